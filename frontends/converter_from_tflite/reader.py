@@ -1,0 +1,191 @@
+"""Reads a flatbuffer, through the `tflite` package, into records."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from mmap import mmap
+from typing import Any, TypeVar
+
+import numpy as np
+import tflite
+from numpy.typing import NDArray
+
+from converter.errors import InvalidModelError, UnsupportedError
+from converter_from_tflite.options import Options, builtin_options, member_names, newer_fields
+from converter_from_tflite.records import Model, Operator, Quantization, Signature, Subgraph, Tensor
+from converter_from_tflite.weights import Level, Sparsity
+
+T = TypeVar("T")
+
+SCHEMA_VERSION = 3
+ABSENT = -1
+MAX_RANK = 32
+TYPE_NAMES = member_names(tflite.TensorType) | {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
+NEWER_TENSOR_FIELDS = {10: "its data in an external file"}
+QUANTIZATION_DETAILS = {1: "custom quantization", 2: "blockwise quantization", 3: "quantization along several axes"}
+INDEX_VECTORS = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}
+
+
+def read_model(data: bytes | mmap) -> Model:
+    """Weights stay views of `data`."""
+    try:
+        return _Reader(data).model()
+    except (struct.error, IndexError, TypeError, ValueError) as error:  # the accessors check no offset
+        raise InvalidModelError("the TFLite file is cut short or damaged; download or export it again") from error
+
+
+class _Reader:
+    def __init__(self, data: bytes | mmap) -> None:
+        self.bytes = np.frombuffer(data, np.uint8)
+        self.root = tflite.Model.GetRootAs(data)
+        # Tables may share their parts, so a small file could otherwise unfold without end.
+        self.budget = 4 * len(data)
+        self.buffers = [self.buffer(table) for table in self.tables(self.root, "Buffers")]
+        self.codes = [self.operator_code(table) for table in self.tables(self.root, "OperatorCodes")]
+
+    def model(self) -> Model:
+        if self.root.Version() != SCHEMA_VERSION:
+            raise UnsupportedError(f"the file has TFLite schema version {self.root.Version()}; only 3 can be read")
+        subgraphs = tuple(self.subgraph(table) for table in self.tables(self.root, "Subgraphs"))
+        if not subgraphs:
+            raise InvalidModelError("the TFLite file holds no graph; export it again")
+        signatures = {
+            self.text(table.SignatureKey()): self.signature(table, subgraphs[table.SubgraphIndex()])
+            for table in self.tables(self.root, "SignatureDefs")
+        }
+        return Model(subgraphs, signatures)
+
+    def buffer(self, table: Any) -> NDArray[np.uint8] | None:
+        if table.Offset() > 1:  # 0 and 1 both mean that the data is inside the flatbuffer
+            return self.past_flatbuffer(table.Offset(), table.Size())
+        return table.DataAsNumpy() if table.DataLength() else None
+
+    def past_flatbuffer(self, offset: int, size: int) -> NDArray[np.uint8]:
+        if offset + size > self.bytes.size:
+            raise IndexError("data past the end of the file")
+        return self.bytes[offset : offset + size]
+
+    def operator_code(self, table: Any) -> tuple[str, bool]:
+        """The operator's name, and whether it is a builtin."""
+        # The package's BuiltinCode() gives the old field's value whenever the new one's is small.
+        offset = table._tab.Offset(10)
+        new_code = struct.unpack_from("<i", self.bytes.data, table._tab.Pos + offset)[0] if offset else 0
+        code = max(new_code, table.DeprecatedBuiltinCode())
+        if code == tflite.BuiltinOperator.CUSTOM:
+            return self.text(table.CustomCode()), False
+        return member_names(tflite.BuiltinOperator).get(code, f"builtin number {code}"), True
+
+    def subgraph(self, table: Any) -> Subgraph:
+        tensors = tuple(self.tensor(item, index) for index, item in enumerate(self.tables(table, "Tensors")))
+        operators = tuple(self.operator(item, tensors) for item in self.tables(table, "Operators"))
+        inputs, outputs = (_pick(tensors, self.integers(table, field)) for field in ("Inputs", "Outputs"))
+        return Subgraph(inputs, outputs, operators, tensors)
+
+    def tensor(self, table: Any, index: int) -> Tensor:
+        name = self.text(table.Name()) or f"tensor_{index}"
+        shape = self.integers(table, "Shape")
+        if len(shape) > MAX_RANK or min(shape, default=0) < 0:
+            raise InvalidModelError(f"tensor {name!r} has the impossible shape {list(shape[:MAX_RANK])}")
+        signature = self.integers(table, "ShapeSignature")
+        quantization, sparsity = table.Quantization(), table.Sparsity()
+        return Tensor(
+            name=name,
+            type=TYPE_NAMES.get(table.Type(), f"number {table.Type()}"),
+            shape=shape,
+            shape_signature=signature if len(signature) == len(shape) else shape,
+            quantization=quantization and _quantization(quantization, name, shape),
+            is_variable=table.IsVariable(),
+            stored=self.buffers[table.Buffer()] if table.Buffer() else None,
+            sparsity=sparsity and self.sparsity(sparsity),
+            obstacle=_obstacle(table, quantization),
+        )
+
+    def sparsity(self, table: Any) -> Sparsity:
+        levels = tuple(self.level(item) for item in self.tables(table, "DimMetadata"))
+        return Sparsity(self.integers(table, "TraversalOrder"), self.integers(table, "BlockMap"), levels)
+
+    def level(self, table: Any) -> Level:
+        if table.Format() == tflite.DimensionType.DENSE:
+            return Level(table.DenseSize())
+        segments = self.index_vector(table.ArraySegmentsType(), table.ArraySegments())
+        return Level(table.DenseSize(), segments, self.index_vector(table.ArrayIndicesType(), table.ArrayIndices()))
+
+    def index_vector(self, kind: int, raw: Any) -> NDArray[np.int64]:
+        if raw is None or kind not in INDEX_VECTORS:
+            raise ValueError("a compressed axis without indices")
+        table = INDEX_VECTORS[kind]()
+        table.Init(raw.Bytes, raw.Pos)
+        return np.array(self.integers(table, "Values"), np.int64)
+
+    def operator(self, table: Any, tensors: Sequence[Tensor]) -> Operator:
+        operator_type, is_builtin = self.codes[table.OpcodeIndex()]
+        inputs = self.integers(table, "Inputs")
+        return Operator(
+            type=operator_type,
+            inputs=tuple(None if index == ABSENT else _pick(tensors, [index])[0] for index in inputs),
+            outputs=_pick(tensors, self.integers(table, "Outputs")),
+            intermediates=_pick(tensors, self.integers(table, "Intermediates")),
+            options=builtin_options(table, operator_type) if is_builtin else Options({}, {}),
+            custom_options=self.custom_options(table),
+        )
+
+    def custom_options(self, table: Any) -> bytes:
+        if table.LargeCustomOptionsOffset() > 1:
+            options = self.past_flatbuffer(table.LargeCustomOptionsOffset(), table.LargeCustomOptionsSize())
+        else:
+            options = table.CustomOptionsAsNumpy() if table.CustomOptionsLength() else self.bytes[:0]
+        self.spend(options.size)
+        return options.tobytes()
+
+    def signature(self, table: Any, subgraph: Subgraph) -> Signature:
+        def named(field: str) -> dict[str, Tensor]:
+            return {self.text(item.Name()): subgraph.tensors[item.TensorIndex()] for item in self.tables(table, field)}
+
+        return Signature(subgraph, named("Inputs"), named("Outputs"))
+
+    def tables(self, table: Any, field: str) -> list[Any]:
+        count = getattr(table, f"{field}Length")()
+        self.spend(8 * count)
+        return [getattr(table, field)(index) for index in range(count)]
+
+    def integers(self, table: Any, field: str) -> tuple[int, ...]:
+        vector = getattr(table, f"{field}AsNumpy")()
+        if isinstance(vector, int):  # the accessor's 0 for a field that is absent
+            return ()
+        self.spend(vector.size)
+        return tuple(vector.tolist())
+
+    def text(self, raw: bytes | None) -> str:
+        self.spend(len(raw or b""))
+        return (raw or b"").decode(errors="replace")
+
+    def spend(self, size: int) -> None:
+        self.budget -= size
+        if self.budget < 0:
+            raise ValueError("more content than the file has room for")
+
+
+def _pick(items: Sequence[T], indices: Sequence[int]) -> tuple[T, ...]:
+    if min(indices, default=0) < 0:
+        raise IndexError("a negative index")
+    return tuple(items[index] for index in indices)
+
+
+def _quantization(table: Any, name: str, shape: tuple[int, ...]) -> Quantization | None:
+    count = table.ScaleLength()
+    if not count:
+        return None
+    # Published models give their biases the axis of the filter that they belong to.
+    axis = table.QuantizedDimension() if count > 1 and len(shape) > 1 else 0
+    if table.ZeroPointLength() != count or axis < 0 or (count > 1 and shape[axis : axis + 1] != (count,)):
+        raise InvalidModelError(f"the scales and zero points of tensor {name!r} do not match its shape {list(shape)}")
+    return Quantization(table.ScaleAsNumpy(), table.ZeroPointAsNumpy(), axis)
+
+
+def _obstacle(tensor: Any, quantization: Any) -> str | None:
+    if slots := newer_fields(tensor):
+        return NEWER_TENSOR_FIELDS.get(slots[0], "a field that is newer than this converter")
+    if quantization and (quantization.DetailsType() or newer_fields(quantization)):
+        return QUANTIZATION_DETAILS.get(quantization.DetailsType(), "a quantization that is newer than this converter")
+    return None

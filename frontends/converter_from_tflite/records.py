@@ -1,0 +1,87 @@
+"""A TFLite file as plain records, with its indices resolved."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from converter.errors import InvalidModelError, UnsupportedError
+from converter_from_tflite.options import Options
+from converter_from_tflite.weights import ELEMENT_TYPES, Sparsity, decode
+
+
+@dataclass(frozen=True, eq=False)
+class Quantization:
+    """real = scale * (stored - zero_point). Several scales run along `axis`; with one, `axis` is 0."""
+
+    scales: NDArray[np.float32]
+    zero_points: NDArray[np.int64]
+    axis: int
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    name: str
+    type: str  # as the schema spells it: FLOAT32, INT4, RESOURCE, ...
+    shape: tuple[int, ...]
+    shape_signature: tuple[int, ...]  # the shape, with -1 where a dimension is dynamic
+    quantization: Quantization | None
+    is_variable: bool
+    stored: NDArray[np.uint8] | None  # a constant's bytes, as a view of the file
+    sparsity: Sparsity | None
+    obstacle: str | None  # what the tensor has that cannot be read; a refusal only where it is used
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type that holds its elements: int8 for INT4, for example."""
+        if self.obstacle or self.type not in ELEMENT_TYPES:
+            raise UnsupportedError(f"tensor {self.name!r} has {self.obstacle or f'the element type {self.type}'}")
+        return np.dtype(ELEMENT_TYPES[self.type])
+
+    @cached_property
+    def data(self) -> NDArray[Any] | None:
+        """A constant's dense elements, or None for a tensor that is computed."""
+        if self.stored is None:
+            return None
+        dtype = self.dtype
+        try:
+            return decode(self.stored, self.type, self.shape, self.sparsity).astype(dtype, copy=False)
+        except (ValueError, IndexError) as error:
+            raise InvalidModelError(f"the data of tensor {self.name!r} is damaged: {error}") from error
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    type: str  # a builtin's name, or a custom operator's
+    inputs: tuple[Tensor | None, ...]  # None where an optional input is left out
+    outputs: tuple[Tensor, ...]
+    intermediates: tuple[Tensor, ...]
+    options: Options
+    custom_options: bytes
+
+
+@dataclass(frozen=True, eq=False)
+class Subgraph:
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    operators: tuple[Operator, ...]
+    tensors: tuple[Tensor, ...]
+
+
+@dataclass(frozen=True)
+class Signature:
+    """An entry point, with its own names for a subgraph's inputs and outputs."""
+
+    subgraph: Subgraph
+    inputs: dict[str, Tensor]
+    outputs: dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Model:
+    subgraphs: tuple[Subgraph, ...]
+    signatures: dict[str, Signature]
