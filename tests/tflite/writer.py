@@ -216,7 +216,8 @@ def _index(items, item):
 def _operator_code(kind):
     code = getattr(tflite.BuiltinOperator, kind, tflite.BuiltinOperator.CUSTOM)
     custom_code = kind if code == tflite.BuiltinOperator.CUSTOM else None
-    return Table("OperatorCode", builtin_code=code, deprecated_builtin_code=min(code, 127), custom_code=custom_code)
+    codes = {"builtin_code": code, "deprecated_builtin_code": min(code, 127), "custom_code": custom_code}
+    return Table("OperatorCode", version=2 if kind == "BROADCAST_TO" else 1, **codes)  # LiteRT has no version 1 of it
 
 
 def _quantization(tensor):

@@ -1,0 +1,1 @@
+"""Draws TFLite models of float and plain integer tensors, answered by LiteRT."""

@@ -1,0 +1,39 @@
+"""LiteRT's reference kernels as the oracle."""
+
+import json
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+
+def answer(model, runs):
+    """Feeds each of `runs`, {name: array}, to one interpreter. Raises RuntimeError or ValueError if LiteRT refuses."""
+    interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    indices = {detail["name"]: detail["index"] for detail in interpreter.get_input_details()}
+    answers, shapes = [], None
+    for inputs in runs:
+        if shapes != (shapes := [array.shape for array in inputs.values()]):  # allocating resets the state
+            for name, array in inputs.items():
+                interpreter.resize_tensor_input(indices[name], array.shape)
+            interpreter.allocate_tensors()
+        for name, array in inputs.items():
+            interpreter.set_tensor(indices[name], array)
+        interpreter.invoke()
+        answers.append({y["name"]: _fetch(interpreter, y) for y in interpreter.get_output_details()})
+    return answers
+
+
+def _fetch(interpreter, detail):
+    is_empty = 0 in detail["shape"]  # which get_tensor rejects
+    return np.zeros(detail["shape"], detail["dtype"]) if is_empty else interpreter.get_tensor(detail["index"])
+
+
+def write_case(folder, model, runs, about, **case):
+    """Writes nothing if LiteRT refuses the model."""
+    answers = answer(model, runs)
+    folder.mkdir(parents=True)
+    (folder / "model.tflite").write_bytes(model)
+    (folder / "case.json").write_text(json.dumps({"model": "model.tflite", "about": about, **case}), "utf-8")
+    for number, (inputs, outputs) in enumerate(zip(runs, answers)):
+        arrays = {f"in:{name}": x for name, x in inputs.items()} | {f"out:{name}": y for name, y in outputs.items()}
+        np.savez(folder / f"run{number}.npz", **arrays)
