@@ -1,0 +1,90 @@
+"""A model under construction, with the random choices that every operator needs."""
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from tests.tflite.writer import Graph, Tensor, constant, serialize
+
+ACTIVATIONS = ("NONE", "NONE", "NONE", "RELU", "RELU6", "RELU_N1_TO_1")
+
+
+def half_range(dtype):
+    return 2 ** (np.iinfo(dtype).bits - 1)
+
+
+def span(tensor):
+    """About the largest real magnitude that a tensor holds."""
+    return float(np.max(tensor.scale)) * half_range(tensor.dtype)
+
+
+class Net:
+    def __init__(self, random):
+        self.random, self.graph, self.steps = random, Graph(), []
+        self.dtype = self.pick("int8", "int8", "uint8", "int16")
+        self.ties = self.chance(0.3)
+
+    def pick(self, *choices):
+        return choices[self.random.integers(len(choices))]
+
+    def chance(self, probability):
+        return bool(self.random.random() < probability)
+
+    def integer(self, low, high):
+        return int(self.random.integers(low, high + 1))
+
+    def elements(self, shape, dtype, limit=None):
+        info = np.iinfo(dtype)
+        low, high = (-limit, limit) if limit else (info.min, info.max)
+        return self.random.integers(low, high, shape, dtype, endpoint=True)
+
+    def scale(self, about, count=None):
+        """Powers of two, in some models, put many results on a tie between two integers."""
+        exponent = np.log2(about) + self.random.uniform(-1, 1, count)
+        return np.float32(2 ** (np.round(exponent) if self.ties else exponent))
+
+    def tensor(self, dtype, reach):
+        """A computed tensor that holds real values up to about `reach`."""
+        zero_point = 0 if dtype == "int16" else self.integer(-100, 100) + 128 * (dtype == "uint8")
+        return Tensor((), dtype, self.scale(reach / half_range(dtype)), zero_point)
+
+    def input(self, shape, dtype=None, reach=None):
+        like = self.tensor(dtype or self.dtype, reach or self.pick(1, 4, 12))
+        return self.graph.input(shape, like.dtype, scale=like.scale, zero_point=like.zero_point)
+
+    def constant(self, shape, dtype, reach, zero_point=None):
+        like = self.tensor(dtype, reach)
+        zero_point = like.zero_point if zero_point is None else zero_point
+        return constant(self.elements(shape, dtype), dtype=dtype, scale=like.scale, zero_point=zero_point)
+
+    def op(self, kind, *inputs, **options):
+        """Adds an operator, and has LiteRT work out its output's shape."""
+        self.steps.append(f"{kind} {inputs[-1 if kind == 'TRANSPOSE_CONV' else 0].dtype}")
+        y = self.graph.op(kind, *inputs, **options)
+        y.shape = tuple(self.load(y)[1].get_output_details()[0]["shape"].tolist())
+        return y
+
+    def free_dimensions(self):
+        """Sometimes declares the height and width dynamic. The runs keep the sizes that were drawn."""
+        x, *others = self.graph.inputs
+        sized = ("FULLY_CONNECTED", "BATCH_MATMUL", "TRANSPOSE_CONV", "REDUCE_PROD")
+        if len(x.shape) == 4 and not others and not self.about().startswith(sized) and self.chance(0.2):
+            x.fields["shape_signature"] = np.array([x.shape[0], -1, -1, x.shape[3]], np.int32)
+
+    def about(self):
+        return ", ".join(self.steps)
+
+    def load(self, output):
+        model = serialize(self.graph.returning(output))
+        interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+        interpreter.allocate_tensors()
+        return model, interpreter
+
+    def run(self, interpreter):
+        arrays = {}
+        for x, details in zip(self.graph.inputs, interpreter.get_input_details()):
+            arrays[f"in:{x.name}"] = self.elements(x.shape, x.dtype)
+            interpreter.set_tensor(details["index"], arrays[f"in:{x.name}"])
+        interpreter.invoke()
+        return arrays | {
+            f"out:{y['name']}": interpreter.get_tensor(y["index"]) for y in interpreter.get_output_details()
+        }

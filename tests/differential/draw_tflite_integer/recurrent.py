@@ -1,0 +1,59 @@
+"""Models of one operator that keeps a state."""
+
+import math
+
+from tests.tflite.writer import Tensor, constant
+
+from .net import span
+
+
+def lstm(net):
+    batch, steps, features, cells = net.integer(1, 3), net.integer(1, 5), net.integer(1, 9), net.pick(2, 5, 8, 20)
+    coupled, peepholes, normalized, projected = (net.chance(0.35) for _ in range(4))
+    outputs = net.integer(1, 9) if projected and not peepholes else cells
+    options = {"fused_activation_function": "TANH", "cell_clip": net.pick(0.0, 0.7), "proj_clip": net.pick(0.0, 0.5)}
+    if net.chance(0.7):
+        kind, options["time_major"] = "UNIDIRECTIONAL_SEQUENCE_LSTM", net.chance(0.5)
+        x = net.input([steps, batch, features] if options["time_major"] else [batch, steps, features], "int8", 2)
+    else:
+        kind, x = "LSTM", net.input([batch, features], "int8", 2)
+
+    def per_gate(make, present=True, gates=4):
+        return [make() if present and (gate or not coupled) else None for gate in range(gates)]
+
+    def matrix(rows, columns):
+        return net.constant([rows, columns], "int8", 2 / math.sqrt(columns), zero_point=0)
+
+    def bias(size):
+        return constant(net.elements(size, "int32", 3000), scale=1e-4)
+
+    hidden = net.tensor("int8", 1)
+    out = net.tensor("int8", 1) if projected else Tensor((), "int8", hidden.scale, hidden.zero_point)
+    inputs = [
+        *per_gate(lambda: matrix(cells, features)),
+        *per_gate(lambda: matrix(cells, outputs)),
+        *per_gate(lambda: net.constant([cells], "int16", 0.5), peepholes, gates=3),
+        *per_gate(lambda: bias(cells)),
+        *([matrix(outputs, cells), net.pick(bias(outputs), None)] if projected else [None, None]),
+        Tensor((batch, outputs), "int8", out.scale, out.zero_point, is_variable=True),
+        Tensor((batch, cells), "int16", 2.0 ** -net.integer(9, 15), is_variable=True),
+        *per_gate(lambda: net.constant([cells], "int16", net.pick(1, 8)), normalized),
+    ]
+    intermediates = [*(net.tensor("int16", 8) for _ in range(4)), hidden]
+    net.steps.append(f"{coupled=} {peepholes=} {normalized=} {projected=} {cells=}")
+    return net.op(kind, x, *inputs, out=out, intermediates=intermediates, **options)
+
+
+def svdf(net):
+    batch, features, units, rank, memory = (net.integer(1, high) for high in (3, 9, 5, 3, 6))
+    x = net.input([batch, features], "int8")
+    feature_weights = net.constant([units * rank, features], "int8", 1 / math.sqrt(features), zero_point=0)
+    time_weights = net.constant([units * rank, memory], "int16", 4)
+    time_weights.data >>= 4
+    bias = net.pick(constant(net.elements(units, "int32", 10**6), scale=1e-6), None)
+    state = Tensor((batch, memory * units * rank), "int16", net.tensor("int16", span(x)).scale, is_variable=True)
+    options = {"rank": rank, "fused_activation_function": "RELU"}
+    return net.op("SVDF", x, feature_weights, time_weights, bias, state, out=net.tensor("int8", span(x)), **options)
+
+
+RECURRENT = (lstm, lstm, lstm, svdf)
