@@ -1,5 +1,11 @@
 """The ways in which the converter refuses."""
 
+import difflib
+import struct
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class ConverterError(Exception):
     """Base of every refusal. The message gives the cause and the way out."""
@@ -11,3 +17,36 @@ class InvalidModelError(ConverterError):
 
 class UnsupportedError(ConverterError):
     """The model may be sound, but its answer cannot be reproduced."""
+
+
+@contextmanager
+def explained(context: str) -> Iterator[None]:
+    """Puts `context` before the message of a refusal, and makes a refusal of what damaged input trips over."""
+    prefix = f"{context}: " if context else ""
+    try:
+        yield
+    except ConverterError as error:
+        error.args = (f"{prefix}{error}",)
+        raise
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError, struct.error) as error:
+        raise InvalidModelError(
+            f"{prefix}cannot be made sense of ({type(error).__name__}: {error}). "
+            "If its own framework runs this model, please report the output of --debug"
+        ) from error
+
+
+@contextmanager
+def os_errors(path: Path) -> Iterator[None]:
+    """Makes a refusal of a failure to read or write `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise ConverterError(f"{path}: {error}; check the path, its permissions and the free space") from error
+    except MemoryError as error:
+        raise ConverterError(f"{path}: out of memory; free some, or choose smaller input shapes") from error
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
+    """A complaint that offers the nearest real names."""
+    nearest = difflib.get_close_matches(name, list(known), n=8, cutoff=0)
+    return f"there is no {kind} {name!r}; " + (f"try {', '.join(map(repr, nearest))}" if nearest else "there are none")

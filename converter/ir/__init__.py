@@ -1,0 +1,52 @@
+"""The layer graph. This package, and its modules `layers`, `dims`, `windows` and `broadcasting`, are public."""
+
+from converter.ir.builder import Builder
+from converter.ir.checks import Checks, Guard
+from converter.ir.dims import Dim, Expr, Shape, Symbol
+from converter.ir.einsum import einsum
+from converter.ir.graph import Graph, Node, Origin, State, Tensor
+from converter.ir.interpreter import Interpreter
+from converter.ir.layer import Layer, Nested
+from converter.ir.recorder import Operand
+from converter.ir.rewrite import Rule, rewrite
+from converter.ir.sampling import random_normal, random_uniform
+from converter.ir.shaping import normalize_axis
+from converter.ir.text import Labels, format_graph, format_layer
+from converter.ir.types import Array, DType, Quantization, TensorType, with_dim
+from converter.ir.typical import typical_sizes
+from converter.ir.validate import validate
+
+__all__ = [
+    "Array",
+    "Builder",
+    "Checks",
+    "DType",
+    "Dim",
+    "Expr",
+    "Graph",
+    "Guard",
+    "Interpreter",
+    "Labels",
+    "Layer",
+    "Nested",
+    "Node",
+    "Operand",
+    "Origin",
+    "Quantization",
+    "Rule",
+    "Shape",
+    "State",
+    "Symbol",
+    "Tensor",
+    "TensorType",
+    "einsum",
+    "format_graph",
+    "format_layer",
+    "normalize_axis",
+    "random_normal",
+    "random_uniform",
+    "rewrite",
+    "typical_sizes",
+    "validate",
+    "with_dim",
+]

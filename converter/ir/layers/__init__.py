@@ -1,0 +1,71 @@
+"""Every built-in layer."""
+
+from converter.ir.layers.control import If, While
+from converter.ir.layers.convolution import Conv, ConvTranspose
+from converter.ir.layers.elementwise import Bias, Bitcast, Cast, Elementwise, Scale
+from converter.ir.layers.functions import FUNCTIONS
+from converter.ir.layers.indexing import Gather, GatherElements, GatherND, ScatterND
+from converter.ir.layers.linear import FFT, FullyConnected, MatMul, TensorDot
+from converter.ir.layers.movement import Broadcast, Concat, Pad, Repeat, Reshape, Slice, Tile, Transpose
+from converter.ir.layers.normalization import BatchNorm, L2Normalize, LayerNorm, LocalResponseNorm, Softmax
+from converter.ir.layers.pooling import ArgMaxPool, AveragePool, GlobalAveragePool, MaxPool
+from converter.ir.layers.quantization import Dequantize, Quantize, Quantized
+from converter.ir.layers.recurrent import GRU, LSTM, RNN
+from converter.ir.layers.reduction import ArgReduce, CumSum, Reduce
+from converter.ir.layers.resize import Resize
+from converter.ir.layers.selection import NonMaxSuppression, NonZero, TopK
+from converter.ir.layers.sizes import Iota, ReadSizes, Sizes
+
+__all__ = [
+    "FFT",
+    "FUNCTIONS",
+    "GRU",
+    "LSTM",
+    "RNN",
+    "ArgMaxPool",
+    "ArgReduce",
+    "AveragePool",
+    "BatchNorm",
+    "Bias",
+    "Bitcast",
+    "Broadcast",
+    "Cast",
+    "Concat",
+    "Conv",
+    "ConvTranspose",
+    "CumSum",
+    "Dequantize",
+    "Elementwise",
+    "FullyConnected",
+    "Gather",
+    "GatherElements",
+    "GatherND",
+    "GlobalAveragePool",
+    "If",
+    "Iota",
+    "L2Normalize",
+    "LayerNorm",
+    "LocalResponseNorm",
+    "MatMul",
+    "MaxPool",
+    "NonMaxSuppression",
+    "NonZero",
+    "Pad",
+    "Quantize",
+    "Quantized",
+    "ReadSizes",
+    "Reduce",
+    "Repeat",
+    "Reshape",
+    "Resize",
+    "Scale",
+    "ScatterND",
+    "Sizes",
+    "Slice",
+    "Softmax",
+    "TensorDot",
+    "Tile",
+    "TopK",
+    "Transpose",
+    "While",
+]

@@ -1,0 +1,168 @@
+"""Layers that rearrange elements without looking at them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from converter.ir.checks import Checks
+from converter.ir.dims import Shape, is_at_least, minimum, product
+from converter.ir.layer import Layer
+from converter.ir.types import Array, TensorType, with_dim
+from converter.ir.windows import (
+    Pads,
+)
+
+if TYPE_CHECKING:
+    from converter.ir.builder import Builder
+    from converter.ir.graph import Tensor
+
+
+@dataclass(frozen=True)
+class Reshape(Layer):
+    """The same elements in the same order. `Builder.reshape` turns a -1 into an expression of the input's sizes."""
+
+    shape: Shape
+
+    def infer(self, check: Checks, x: TensorType) -> TensorType:
+        check.equal(x.size, product(self.shape), f"cannot reshape {list(x.shape)} to {list(self.shape)}")
+        return x.with_shape(self.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        return x.reshape(self.shape)
+
+
+@dataclass(frozen=True)
+class Transpose(Layer):
+    """Axis i of the output is axis `order[i]` of the input."""
+
+    order: tuple[int, ...]
+
+    def infer(self, check: Checks, x: TensorType) -> TensorType:
+        check.that(sorted(self.order) == list(range(x.rank)), f"{list(self.order)} is no order of the axes of {x}")
+        return x.with_shape(x.shape[axis] for axis in self.order)
+
+    def evaluate(self, x: Array) -> Array:
+        return x.transpose(self.order)
+
+
+@dataclass(frozen=True)
+class Broadcast(Layer):
+    """Stretches axes of size 1 to `shape`, which has the input's rank. A dynamic size may be 1 or already match."""
+
+    shape: Shape
+
+    def infer(self, check: Checks, x: TensorType) -> TensorType:
+        reason = f"cannot broadcast {list(x.shape)} to {list(self.shape)}"
+        check.that(x.rank == len(self.shape), reason)
+        for old, new in zip(x.shape, self.shape):
+            check.equal((old - 1) * (old - new), 0, reason)
+        return x.with_shape(self.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        return np.broadcast_to(x, tuple(map(int, self.shape)))
+
+
+@dataclass(frozen=True)
+class Slice(Layer):
+    """Along each axis, `shape[i]` elements from `starts[i]`, `steps[i]` apart. Steps may be negative.
+
+    The ranges lie inside the input at every size; `Builder.slice` and `Builder.narrow` see to that.
+    """
+
+    starts: Shape
+    shape: Shape
+    steps: tuple[int, ...]
+
+    def infer(self, check: Checks, x: TensorType) -> TensorType:
+        check.that(
+            len(self.starts) == len(self.shape) == len(self.steps) == x.rank, f"needs a range for each axis of {x}"
+        )
+        for size, start, count, step in zip(x.shape, self.starts, self.shape, self.steps):
+            check.that(step != 0, "a step is zero")
+            ends = (start, start + (count - 1) * step)
+            outside = is_at_least(count, 1) and any(is_at_least(-1, end) or is_at_least(end, size) for end in ends)
+            check.that(not outside, f"the slice reaches outside {list(x.shape)}")
+        return x.with_shape(self.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        from_starts = x[tuple(slice(start, None, step) for start, step in zip(self.starts, self.steps))]
+        return from_starts[tuple(map(slice, self.shape))]
+
+
+@dataclass(frozen=True)
+class Concat(Layer):
+    axis: int
+
+    def infer(self, check: Checks, *parts: TensorType) -> TensorType:
+        check.same_dtype(*parts)
+        check.axes([self.axis], min(part.rank for part in parts))
+        shape = parts[0].shape
+        for part in parts[1:]:
+            shape = check.same_shape(part.shape, with_dim(shape, self.axis, part.shape[self.axis]), "a part")
+        return parts[0].with_shape(with_dim(shape, self.axis, sum(part.shape[self.axis] for part in parts)))
+
+    def evaluate(self, *parts: Array) -> Array:
+        return np.concatenate(parts, self.axis)
+
+
+@dataclass(frozen=True)
+class Pad(Layer):
+    """Extends each axis, in the modes of `numpy.pad`. The second input is the scalar that "constant" fills with."""
+
+    pads: Pads
+    mode: Literal["constant", "edge", "reflect", "symmetric", "wrap"] = "constant"
+
+    def infer(self, check: Checks, x: TensorType, fill: TensorType) -> TensorType:
+        check.same_dtype(x, fill)
+        check.that(len(self.pads) == x.rank and fill.rank == 0, f"needs a scalar, and pads for each axis of {x}")
+        for before, after in self.pads:
+            check.at_least(minimum(before, after), 0, "pads must not be negative")
+        return x.with_shape(before + size + after for size, (before, after) in zip(x.shape, self.pads))
+
+    def evaluate(self, x: Array, fill: Array) -> Array:
+        pads = [(int(before), int(after)) for before, after in self.pads]
+        return np.pad(x, pads, constant_values=fill) if self.mode == "constant" else np.pad(x, pads, self.mode)
+
+
+@dataclass(frozen=True)
+class _Replicate(Layer):
+    counts: Shape
+
+    def infer(self, check: Checks, x: TensorType) -> TensorType:
+        check.that(len(self.counts) == x.rank, f"needs a count for each axis of {x}")
+        return x.with_shape(size * count for size, count in zip(x.shape, self.counts))
+
+    def replicate(self, b: Builder, x: Tensor, *, whole: bool) -> Tensor:
+        for axis, (size, count) in enumerate(zip(x.shape, self.counts)):
+            if count != 1:
+                spread = with_dim(x.shape, axis, *((count, size) if whole else (size, count)))
+                copies = b.broadcast(x, spread, added_axes=[axis if whole else axis + 1])
+                x = b.reshape(copies, with_dim(x.shape, axis, size * count))
+        return x
+
+
+@dataclass(frozen=True)
+class Tile(_Replicate):
+    """Repeats each axis as a whole: a b a b."""
+
+    def evaluate(self, x: Array) -> Array:
+        return np.tile(x, tuple(map(int, self.counts)))
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return self.replicate(b, x, whole=True)
+
+
+@dataclass(frozen=True)
+class Repeat(_Replicate):
+    """Repeats each element along each axis: a a b b."""
+
+    def evaluate(self, x: Array) -> Array:
+        for axis, count in enumerate(self.counts):
+            x = x.repeat(int(count), axis)
+        return x
+
+    def decompose(self, b: Builder, x: Tensor) -> Tensor:
+        return self.replicate(b, x, whole=False)
