@@ -1,0 +1,99 @@
+"""Proves a plan sound at given sizes, by acting it out. It shares no logic with the planner.
+
+Each element that a layer computes is a number of its own. The numbers are written where the plan says, and every
+read must find the ones that the graph says: so a wrong alias shows as surely as an overlap of live values.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from converter.errors import ConverterError
+from converter.ir import Array, Node, Symbol, Tensor, layers
+from converter.ir.dims import substitute
+from converter.memory.plan import Buffer, Plan, Target
+
+_GARBAGE = -1
+
+
+def check_plan(plan: Plan, target: Target, sizes: Mapping[Symbol, int] | None = None) -> None:
+    """Raises ConverterError at the first value that is not where a layer looks for it."""
+    rehearsal = _Rehearsal(plan, plan.typical_sizes if sizes is None else sizes)
+    for tensor in plan.graph.inputs:
+        rehearsal.write(tensor, rehearsal.new_value(tensor))
+    for node in plan.graph.nodes:
+        rehearsal.run(node, set(target.overwrites(node)))
+    for tensor in plan.graph.results:
+        rehearsal.read(tensor, "as a result")
+
+
+class _Rehearsal:
+    def __init__(self, plan: Plan, sizes: Mapping[Symbol, int]) -> None:
+        self.plan, self.sizes, self.layout = plan, sizes, plan.layout(sizes)
+        self.in_arena = {tensor for tensor, view in plan.views.items() if isinstance(view.storage, Buffer)}
+        self.cell_bytes = math.gcd(plan.alignment, *(tensor.dtype.itemsize for tensor in self.in_arena))
+        self.arena = np.full(self.layout.arena_bytes // self.cell_bytes, _GARBAGE, np.int64)
+        self.values: dict[Tensor, Array] = {}
+        self.serials = itertools.count()
+
+    def run(self, node: Node, overwritable: set[Tensor]) -> None:
+        when = f"at {type(node.layer).__name__} {node.name!r}"
+        for tensor in node.inputs:
+            self.read(tensor, when)
+        outputs = [tensor for tensor in node.outputs if tensor in self.in_arena]
+        if node not in self.plan.free and any(y in self.plan.views and y not in outputs for y in node.outputs):
+            raise ConverterError(f"the memory plan is unsound: a constant or a state is overwritten {when}")
+        if isinstance(node.layer, layers.Concat) and any(self.plan.is_in_place(part, node) for part in node.inputs):
+            self._concatenate(node, node.layer.axis)
+        elif node in self.plan.free and outputs:
+            self.values[outputs[0]] = np.asarray(
+                node.layer.substitute(self.sizes).evaluate(self.values[node.inputs[0]])
+            )
+        else:
+            for tensor in outputs:
+                self.write(tensor, self.new_value(tensor))
+        if scratch := self.plan.scratch.get(node):
+            start = self.layout.offsets[scratch]
+            end = start + int(substitute(scratch.nbytes, self.sizes))
+            self.arena[start // self.cell_bytes : -(-end // self.cell_bytes)] = _GARBAGE
+        spent = [tensor for tensor in overwritable if outputs and self._lie_alike(tensor, outputs[0])]
+        intact = [tensor for tensor in node.inputs if not any(self._lie_alike(tensor, other) for other in spent)]
+        for tensor in (*intact, *outputs):
+            self.read(tensor, when)
+
+    def new_value(self, tensor: Tensor) -> Array:
+        shape = [int(substitute(dim, self.sizes)) for dim in tensor.shape]
+        return np.arange(math.prod(shape)).reshape(shape) + (next(self.serials) << 36)
+
+    def write(self, tensor: Tensor, value: Array) -> None:
+        self.values[tensor] = value
+        self.arena[self._cells(tensor)] = value[..., None]
+
+    def read(self, tensor: Tensor, when: str) -> None:
+        if tensor in self.in_arena and np.any(self.arena[self._cells(tensor)] != self.values[tensor][..., None]):
+            raise ConverterError(f"the memory plan is unsound: {tensor.name!r} is not in its place {when}")
+
+    def _concatenate(self, node: Node, axis: int) -> None:
+        (output,) = node.outputs
+        kept = [self.plan.is_in_place(part, node) for part in node.inputs]
+        parts = [self.values[part] if keep else self.new_value(part) for part, keep in zip(node.inputs, kept)]
+        copied = np.concatenate([np.full(part.shape, not keep) for part, keep in zip(parts, kept)], axis)
+        self.values[output] = np.concatenate(parts, axis)
+        if node not in self.plan.free:
+            self.arena[self._cells(output)[copied]] = self.values[output][copied][..., None]
+
+    def _lie_alike(self, one: Tensor, other: Tensor) -> bool:
+        return {one, other} <= self.in_arena and np.array_equal(self._cells(one), self._cells(other))
+
+    def _cells(self, tensor: Tensor) -> Array:
+        """[*shape, cells of one element]: positions in the arena."""
+        view = self.plan.views[tensor]
+        assert isinstance(view.storage, Buffer)
+        offset, *numbers = (int(substitute(dim, self.sizes)) for dim in (view.offset, *view.shape, *view.strides))
+        indices = np.indices(numbers[: tensor.rank], sparse=True)
+        elements = np.asarray(offset + sum(index * stride for index, stride in zip(indices, numbers[tensor.rank :])))
+        width = tensor.dtype.itemsize // self.cell_bytes
+        start = self.layout.offsets[view.storage] // self.cell_bytes
+        return np.asarray(start + elements[..., None] * width + np.arange(width))
