@@ -1,0 +1,91 @@
+"""Describes a graph and its memory plan as plain data, for `inspect` and for a package's manifest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from converter.ir import Dim, Graph, Labels, Node, Symbol, Tensor, format_layer, typical_sizes
+from converter.ir.dims import format_dim, substitute
+from converter.ir.layers import Quantized
+
+if TYPE_CHECKING:
+    from converter.memory import Plan
+
+
+def describe_interface(graph: Graph) -> dict[str, Any]:
+    return {
+        "inputs": [_describe_tensor(tensor.name, tensor) for tensor in graph.inputs],
+        "outputs": [_describe_tensor(name, tensor) for name, tensor in graph.outputs.items()],
+        "states": [_describe_tensor(state.name, state.read) for state in graph.states],
+        "input_aliases": dict(graph.aliases),
+        "typical_sizes": {symbol.name: size for symbol, size in typical_sizes(graph).items()},
+    }
+
+
+def describe(graph: Graph, plan: Plan) -> dict[str, Any]:
+    """The layers are those of `graph`, as it was read. The memory is that of `plan`, which may have optimized it."""
+    labels = Labels(graph)
+    layers = [_describe_node(node, labels, plan.typical_sizes) for node in graph.nodes]
+    return {
+        **describe_interface(graph),
+        "guards": [str(guard) for guard in graph.guards],
+        "layers": layers,
+        "parameters": _count_parameters(graph.nodes),
+        "flops": sum(layer["flops"] or 0 for layer in layers),
+        "memory": _describe_memory(plan),
+    }
+
+
+def _describe_tensor(name: str, tensor: Tensor) -> dict[str, Any]:
+    shape = [dim if isinstance(dim, int) else format_dim(dim, lambda symbol: symbol.name) for dim in tensor.shape]
+    quantization = {"quantization": asdict(tensor.quantization)} if tensor.quantization else {}
+    return {"name": name, "dtype": str(tensor.dtype), "shape": shape, **quantization}
+
+
+def _describe_node(node: Node, labels: Labels, sizes: Mapping[Symbol, int]) -> dict[str, Any]:
+    return {
+        "name": node.name,
+        "type": type(node.layer).__name__,
+        "definition": format_layer(node.layer),
+        "source": [asdict(origin) for origin in node.origins],
+        "inputs": [labels[tensor] for tensor in node.inputs if tensor.value is None],
+        "outputs": [_describe_tensor(labels[tensor], tensor) for tensor in node.outputs],
+        "parameters": _count_parameters([node]),
+        "flops": _at(node.flops, sizes),
+    }
+
+
+def _describe_memory(plan: Plan) -> dict[str, Any]:
+    graph, layout, labels = plan.graph, plan.layout(), Labels(plan.graph)
+    tensors = [*graph.inputs, *(tensor for node in graph.nodes for tensor in node.outputs)]
+    unplanned = [-(-(_at(x.type.nbytes, plan.typical_sizes) or 0) // plan.alignment) * plan.alignment for x in tensors]
+    return {
+        "arena_bytes": layout.arena_bytes,
+        "lower_bound_bytes": layout.lower_bound_bytes,
+        "unplanned_bytes": sum(unplanned) + sum(layout.nbytes[buffer] for buffer in plan.scratch.values()),
+        "aliases": [
+            {"tensor": labels[tensor], "of": labels[alias.of], "reason": alias.reason}
+            for tensor in tensors
+            if (alias := plan.aliases.get(tensor))
+        ],
+    }
+
+
+def _count_parameters(nodes: Iterable[Node]) -> int:
+    return sum(int(tensor.size) for tensor in set(_weights(nodes)))
+
+
+def _weights(nodes: Iterable[Node]) -> Iterator[Tensor]:
+    """Without scalars, which are options such as a slope, and with one of a quantized operator's two forms."""
+    for node in nodes:
+        yield from (tensor for tensor in node.inputs if tensor.value is not None and tensor.rank)
+        for graph in [node.layer.real] if isinstance(node.layer, Quantized) else node.subgraphs:
+            yield from _weights(graph.nodes)
+
+
+def _at(dim: Dim, sizes: Mapping[Symbol, int]) -> int | None:
+    """None for what depends on data."""
+    value = substitute(dim, sizes)
+    return value if isinstance(value, int) else None
