@@ -2,32 +2,26 @@
 
 from __future__ import annotations
 
-import hashlib
-import importlib.util
 import os
-import sys
 import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from converter.errors import ConverterError, explained, os_errors
-from converter.manifest import is_package, read_manifest, write_manifest
+from converter.loading import LoadedModel
+from converter.manifest import is_package, write_manifest
 from converter.output import check_replaceable, staged
 from converter.plugins import EmitRequest, ReadRequest
 from converter.registry import detect_format, load_backend, load_frontend
 
 if TYPE_CHECKING:
-    from converter.ir import Array, Graph
+    from converter.ir import Graph
 
 PathLike: TypeAlias = str | os.PathLike[str]
 InputShapes: TypeAlias = Mapping[str, Sequence[int | str]]
-
-
-class Model(Protocol):
-    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]: ...
-    def reset(self) -> None: ...
 
 
 def read(
@@ -85,28 +79,14 @@ def convert(
     return output
 
 
-def load(path: PathLike, *, threads: int | None = None) -> Model:
+def load(path: PathLike, *, threads: int | None = None) -> LoadedModel:
     """The model of an emitted package, whose code this runs; or of a model file, converted to NumPy on the spot."""
+    load_again = partial(load, Path(path).resolve(), threads=threads)
     if is_package(Path(path)):
-        return _import_model(Path(path), threads)
+        return LoadedModel(Path(path), threads, load_again)
     folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-    model = _import_model(convert(path, Path(folder.name, "model")), threads)
+    model = LoadedModel(convert(path, Path(folder.name, "model")), threads, load_again)
     weakref.finalize(model, folder.cleanup)
-    return model
-
-
-def _import_model(package: Path, threads: int | None) -> Model:
-    files = read_manifest(package)["files"]
-    if missing := [name for name in files if not (package / name).is_file()]:
-        raise ConverterError(f"{package} lacks {', '.join(missing)}; convert the model again")
-    # A name of its own for each version of a package, so that one replaced by --force is imported anew.
-    versions = [(status.st_ino, status.st_mtime_ns) for status in ((package / name).stat() for name in files)]
-    name = "emitted_" + hashlib.sha256(ascii((package.resolve(), versions)).encode()).hexdigest()[:16]
-    spec = importlib.util.spec_from_file_location(name, package.resolve() / "__init__.py")
-    assert spec is not None and spec.loader is not None
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    model: Model = module.Model(threads=threads)
     return model
 
 

@@ -15,6 +15,10 @@ def frontend_names() -> list[str]:
     return sorted(_entry_points("frontends"))
 
 
+def backend_names() -> list[str]:
+    return sorted(_entry_points("backends"))
+
+
 def load_frontend(name: str) -> Frontend:
     return _load("frontends", "format", name, Frontend)
 

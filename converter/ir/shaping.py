@@ -113,7 +113,7 @@ class Shaping(Recorder):
         first, end = (low, high) if step > 0 else (high, low)
         first, end = first if start is None else place(start), end if stop is None else place(stop)
         count = maximum(ceil_div(end - first if step > 0 else first - end, abs(int(step))), 0)
-        return self._slice(x, axis, first, *self.as_sizes([count]), int(step))
+        return self._slice(x, axis, first, self.as_sizes([count])[0], int(step))
 
     def narrow(self, x: Tensor, axis: int, start: Dim, count: Dim) -> Tensor:
         """Exactly `count` elements from `start`, which must all exist."""
