@@ -1,0 +1,29 @@
+"""Reads Caffe models. Everything but the recognition of files is imported on first use."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from converter.plugins import Frontend, ReadRequest
+
+from .files import recognizes
+
+if TYPE_CHECKING:
+    from converter.ir import Graph
+
+
+def _read(request: ReadRequest) -> Graph:
+    from .reader import read
+
+    return read(request)
+
+
+def _operators() -> list[str]:
+    from .reader import layer_types
+
+    return layer_types()
+
+
+FRONTEND = Frontend(
+    interface=1, title="Caffe", recognizes=recognizes, read=_read, operators=_operators, options=frozenset({"weights"})
+)

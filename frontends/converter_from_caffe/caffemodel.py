@@ -92,8 +92,9 @@ def _options(message: Message) -> Options:
         if field.name != "blobs":
             values = [content] if isinstance(content, Message | bytes | int | float) else content
             options.add(field.name, *map(_option_value, values))
-    for unknown in UnknownFieldSet(message):
-        options.add(f"field {unknown.field_number}", "")
+    unknown = UnknownFieldSet(message)
+    for index in range(len(unknown)):
+        options.add(f"field {unknown[index].field_number}", "")
     return options
 
 

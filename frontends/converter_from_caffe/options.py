@@ -61,6 +61,12 @@ class Options:
         """The nested message, which is empty if the field is absent."""
         return _single(name, self.messages(name), Options())
 
+    def filler(self, name: str, default: float | None = None) -> Options | float | None:
+        """Takes out a filler, most of whose options only steer training. `default` stands for an absent one."""
+        filler = self.message(name) if name in self else default
+        self.ignore(name)
+        return filler
+
     def text(self, name: str, default: str | None = None) -> str:
         return _single(name, self.texts(name), default)
 
@@ -87,7 +93,7 @@ class Options:
     def _values(self, name: str, kind: type[T], expected: str) -> list[T]:
         self._read.add(name)
         values = self.fields.get(name, [])
-        fitting = [value for value in values if isinstance(value, kind)]
+        fitting: list[T] = [value for value in values if isinstance(value, kind)]
         if len(fitting) != len(values):
             raise InvalidModelError(f"{name} must be {expected}")
         return fitting

@@ -35,14 +35,14 @@ def decode_name(raw: bytes) -> str:
 
 def _message(tokens: Tokenizer, closer: str, depth: int) -> Options:
     if depth > MAX_NESTING:
-        raise tokens.ParseError(f"blocks are nested more than {MAX_NESTING} deep")
+        raise _error(tokens, f"blocks are nested more than {MAX_NESTING} deep")
     message = Options()
     while tokens.token != closer:
         if tokens.AtEnd():
-            raise tokens.ParseError(f"the file ends before a closing {closer}; if it was cut short, copy it again")
+            raise _error(tokens, f"the file ends before a closing {closer}; if it was cut short, copy it again")
         name = tokens.ConsumeIdentifier()
         if not tokens.TryConsume(":") and tokens.token not in (*_BRACKETS, "["):
-            raise tokens.ParseError(f"expected : or {{ after {name[:80]}")
+            raise _error(tokens, f"expected : or {{ after {name[:80]}")
         message.add(name, *(_list(tokens, depth) if tokens.TryConsume("[") else [_value(tokens, depth)]))
         if tokens.token in (",", ";"):
             tokens.NextToken()
@@ -67,7 +67,7 @@ def _value(tokens: Tokenizer, depth: int) -> str | Options:
         tokens.NextToken()
         return _message(tokens, _BRACKETS[token], depth + 1)
     if not any(character.isalnum() for character in token):
-        raise tokens.ParseError("expected a value")
+        raise _error(tokens, "expected a value")
     tokens.NextToken()
     return token
 
@@ -77,10 +77,14 @@ def _string(tokens: Tokenizer) -> str:
     parts = []
     while (token := tokens.token).startswith(_QUOTES):
         if not token[1:].endswith(token[0]):
-            raise tokens.ParseError("a string has no closing quote")
+            raise _error(tokens, "a string has no closing quote")
         try:
             parts.append(token[1:-1].encode("utf-8", "surrogateescape").decode("unicode_escape").encode("latin-1"))
         except UnicodeError:
-            raise tokens.ParseError("a string has a bad escape; write a backslash as two") from None
+            raise _error(tokens, "a string has a bad escape; write a backslash as two") from None
         tokens.NextToken()
     return decode_name(b"".join(parts))
+
+
+def _error(tokens: Tokenizer, cause: str) -> ParseError:
+    return tokens.ParseError(cause)  # type: ignore[arg-type]  # the stubs mistake this text for a Message

@@ -1,0 +1,130 @@
+"""Pooling over windows, pyramids and regions of interest."""
+
+import numpy as np
+
+from converter.errors import UnsupportedError
+from converter.ir import Builder, Dim, Shape, Tensor, layers
+from converter.ir.dims import ceil_div, maximum
+from converter.ir.windows import ceil_pads
+
+from ..options import Options
+from ..table import LAYERS, Operator
+from .spatial import image_size, per_axis
+
+_LOWEST = float(np.finfo(np.float32).min)
+_MAX_PYRAMID_HEIGHT = 16
+
+
+@LAYERS.register("Pooling")
+def pooling(b: Builder, op: Operator, x: Tensor) -> list[Tensor]:
+    options, sizes = op.options("pooling"), image_size(x)
+    is_max, with_mask = _is_max(options), len(op.outputs) > 1
+    strides, pads = per_axis(options, "stride", 2, 1), per_axis(options, "pad", 2, 0)
+    rounds_up = options.choice("round_mode", ("CEIL", "FLOOR"), "CEIL") == "CEIL"
+    rounds_up &= options.flag("ceil_mode", True)
+    if options.flag("global_pooling", False):
+        b.check.that(strides + pads == (1, 1, 0, 0), "global pooling takes no stride or pad")
+        if with_mask:
+            return _pool(b, x, is_max, sizes, strides, pads, with_mask=True)
+        return [_global_pool(b, x, is_max)]
+    kernel = per_axis(options, "kernel_size", 2)
+    results = _pool(b, x, is_max, kernel, strides, pads, rounds_up=rounds_up, with_mask=with_mask)
+    if any(pads) or not rounds_up:
+        return results
+    # Without padding Caffe keeps a last window that starts past the image, which a stride wider than the kernel allows.
+    empty = [
+        ceil_div(size - width, stride) + 1 - count if width < stride else 0
+        for size, width, stride, count in zip(sizes, kernel, strides, results[0].shape[2:])
+    ]
+    if not is_max:
+        b.check.equal(sum(empty), 0, "the last window lies outside the image, and has no average")
+        return results
+    return [b.pad(y, zip([0] * 4, [0, 0, *empty]), fill=fill) for y, fill in zip(results, [_LOWEST, -1])]
+
+
+@LAYERS.register("SPP")
+def pyramid_pooling(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    options, sizes = op.options("spp"), image_size(x)
+    is_max, height = _is_max(options), options.integer("pyramid_height", least=1)
+    b.check.that(height <= _MAX_PYRAMID_HEIGHT, f"pyramid_height is over the limit of {_MAX_PYRAMID_HEIGHT}")
+    levels = [_global_pool(b, x, is_max)]
+    for level in range(1, height):
+        kernel = tuple(ceil_div(size, 2**level) for size in sizes)
+        pads = tuple((width * 2**level - size + 1) // 2 for width, size in zip(kernel, sizes))
+        levels += _pool(b, x, is_max, kernel, kernel, pads)
+    return levels[0] if height == 1 else b.concat([b.as_matrix(level, 1) for level in levels], 1)
+
+
+@LAYERS.register("ROIPooling")
+def roi_pooling(b: Builder, op: Operator, x: Tensor, rois: Tensor) -> Tensor:
+    """Each round of a loop looks at one more cell in every bin of every region."""
+    options, (height, width) = op.options("roi_pooling"), image_size(x)
+    rois = b.reshape(rois, (-1, 5))
+    corners = b.elementwise("round_away", b.mul(b.narrow(rois, 1, 1, 4), options.number("spatial_scale", 1)))
+    left, top, right, bottom = b.split(corners, 4, 1)
+    rows = _bins(b, top, bottom, options.integer("pooled_h", least=1), height)
+    columns = _bins(b, left, right, options.integer("pooled_w", least=1), width)
+    first_row, heights = (b.unsqueeze(part, [2]) for part in rows)
+    first_column, widths = (b.unsqueeze(part, [1]) for part in columns)
+    images = b.unsqueeze(b.cast(b.narrow(rois, 1, 0, 1), np.int64), [2])
+    corner = b.add(b.mul(b.add(b.mul(images, height), first_row), width), first_column)
+    areas = b.mul(heights, widths)
+    cells = b.as_matrix(b.move_axis(x, 1, -1), 3)
+
+    def cell(number: Tensor) -> Tensor:
+        """[regions, rows, columns, channels]. A bin that has no more cells repeats its last one."""
+        number, step = b.maximum(b.minimum(number, b.sub(areas, 1)), 0), b.maximum(widths, 1)
+        row = b.div(number, step)
+        return b.gather(cells, b.add(corner, b.add(b.mul(row, width), b.sub(number, b.mul(row, step)))), 0)
+
+    def look_further(number: Tensor, best: Tensor) -> list[Tensor]:
+        following = b.add(number, 1)
+        return [b.elementwise("less", following, largest), following, b.maximum(best, cell(number))]
+
+    largest, zero, one = b.reduce("max", areas, range(3)), b.tensor(0, np.int64), b.tensor(1, np.int64)
+    _, best = b.loop(b.elementwise("less", one, largest), [one, cell(zero)], look_further)
+    return b.move_axis(b.where(b.unsqueeze(b.elementwise("greater", areas, 0), [3]), best, 0), -1, 1)
+
+
+def _bins(b: Builder, first: Tensor, last: Tensor, count: int, size: Dim) -> tuple[Tensor, Tensor]:
+    """Along one axis, [regions, count]: where each bin starts in the image, and how many of its cells lie there."""
+    step = b.div(b.maximum(b.add(b.sub(last, first), 1), 1), count)
+    edges = b.mul(b.cast(b.arange(count + 1), np.float32), step)
+    starts = b.clip(b.add(b.elementwise("floor", b.narrow(edges, 1, 0, count)), first), 0, size)
+    ends = b.clip(b.add(b.elementwise("ceil", b.narrow(edges, 1, 1, count)), first), 0, size)
+    return b.cast(b.minimum(starts, size - 1), np.int64), b.cast(b.sub(ends, starts), np.int64)
+
+
+def _is_max(options: Options) -> bool:
+    method = options.choice("pool", ("MAX", "AVE", "STOCHASTIC"), "MAX")
+    if method == "STOCHASTIC":
+        raise UnsupportedError("STOCHASTIC pooling is not supported")
+    return method == "MAX"
+
+
+def _global_pool(b: Builder, x: Tensor, is_max: bool) -> Tensor:
+    return b.reduce("max", x, [2, 3], keep=True) if is_max else b.apply(layers.GlobalAveragePool(), x)
+
+
+def _pool(
+    b: Builder,
+    x: Tensor,
+    is_max: bool,
+    kernel: Shape,
+    strides: Shape,
+    pads: Shape,
+    *,
+    rounds_up: bool = True,
+    with_mask: bool = False,
+) -> list[Tensor]:
+    """The windows that start in the image or before it. An average counts padding, but not what hangs over it."""
+    for width, pad in zip(kernel, pads):
+        b.check.at_least(width, pad + 1, "the pad must be smaller than the kernel")
+    padding = tuple(zip(pads, pads))
+    grown = ceil_pads(x.shape[2:], kernel, strides, padding, clip=True) if rounds_up else padding
+    grown = tuple((before, maximum(before, after)) for before, after in grown)
+    window = kernel, strides, (1, 1), grown
+    if not is_max:
+        return [b.apply(layers.AveragePool(*window, counted_pads=padding), x)]
+    mask = [b.cast(b.apply(layers.ArgMaxPool(*window), x), np.float32)] if with_mask else []
+    return [b.apply(layers.MaxPool(*window), x), *mask]

@@ -1,0 +1,47 @@
+"""A layer of the source as its lowering sees it, and the table of lowerings."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from converter.ir import Builder, Tensor
+from converter.lowering import OperatorTable
+
+from .options import Options
+from .schema import OPTION_BLOCKS
+from .weights import Learned, Weights
+
+# Options that steer training, the choice of a kernel, or the precision of NVIDIA's fork.
+_IRRELEVANT = {
+    *("loss_weight", "propagate_down", "lr_mult", "decay_mult", "moving_average_fraction", "stable_prod_grad"),
+    *("engine", "force_nd_im2col", "debug_info", "cudnn_math_override", "phase"),
+    *("forward_type", "backward_type", "forward_math", "backward_math"),
+}
+
+
+@dataclass(frozen=True)
+class Operator:
+    type: str
+    name: str
+    inputs: list[str]
+    outputs: list[str]
+    fields: Options
+    weights: Weights
+
+    @property
+    def is_training(self) -> bool:
+        """A layer's own `phase` overrides the net's."""
+        return self.fields.choice("phase", ("TRAIN", "TEST"), "TEST") == "TRAIN"
+
+    def options(self, block: str) -> Options:
+        return self.fields.message(f"{block}_param")
+
+    def blobs(self, b: Builder, *needed: Learned) -> list[Tensor]:
+        return self.weights.take(b, self.name, needed)
+
+    def unread_options(self) -> Iterable[str]:
+        """Caffe ignores a block that belongs to another type of layer."""
+        unread = (name for name in self.fields.unread() if name not in OPTION_BLOCKS)
+        return {name for name in unread if name.rpartition(".")[2] not in _IRRELEVANT}
+
+
+LAYERS = OperatorTable[Operator]()

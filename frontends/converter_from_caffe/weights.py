@@ -1,0 +1,92 @@
+"""Gives each layer its blobs: from the caffemodel by the layer's name, from a shared `param`, or from a filler."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from converter.errors import ConverterError, InvalidModelError
+from converter.ir import Builder, Shape, Tensor
+
+from .caffemodel import Blob, read_blobs
+from .options import Options
+
+_ADVICE = "give the caffemodel that belongs to this prototxt with --weights"
+
+
+class Learned(NamedTuple):
+    """A blob that a layer needs. `filler`, a block of options or a plain value, stands in if none is stored."""
+
+    shape: Shape
+    filler: Options | float | None = None
+
+
+class Weights:
+    def __init__(self, caffemodels: list[Path], params: dict[str, list[str]]) -> None:
+        """`params` has, for each layer of the net, the names under which its blobs are shared, or empty ones."""
+        self._files, self._params = caffemodels, params
+        self._stored: dict[str, list[Blob]] = {}
+        self._shared: dict[str, Blob] = {}
+        self._ambiguous: set[str] = set()
+        for layer, blobs in read_blobs(caffemodels[0]) if len(caffemodels) == 1 else []:
+            if layer in self._stored:
+                self._ambiguous.add(layer)
+            self._stored[layer] = blobs
+            self._shared.update((param, blob) for param, blob in zip(params.get(layer, []), blobs) if param)
+
+    def take(self, b: Builder, layer: str, needed: Sequence[Learned]) -> list[Tensor]:
+        if not needed:
+            return []
+        if self._complaint:
+            raise ConverterError(self._complaint)
+        if layer in self._ambiguous:
+            raise InvalidModelError("several layers with weights have this name, and Caffe matches weights by name")
+        self._ambiguous.add(layer)
+        stored, params = self._stored.get(layer, []), self._params[layer]
+        if stored and len(stored) != len(needed):
+            raise InvalidModelError(f"needs {len(needed)} blobs, but {self._files[0].name} has {len(stored)}; {_ADVICE}")
+        blobs = dict(enumerate(stored)) | {i: self._shared[p] for i, p in enumerate(params) if p in self._shared}
+        return [self._tensor(b, layer, index, blobs.get(index), learned) for index, learned in enumerate(needed)]
+
+    @cached_property
+    def _complaint(self) -> str:
+        """What is wrong with the choice of the caffemodel."""
+        if len(self._files) > 1:
+            return f"the weights could be any of {', '.join(file.name for file in self._files)}; {_ADVICE}"
+        if self._stored and self._stored.keys().isdisjoint(self._params):
+            known = ", ".join(map(repr, list(self._stored)[:3]))
+            return f"{self._files[0].name} is another network's: its layers ({known}, ...) are not in this one; {_ADVICE}"
+        return ""
+
+    def _tensor(self, b: Builder, layer: str, index: int, blob: Blob | None, learned: Learned) -> Tensor:
+        if blob is None:
+            if (filled := fill(b, *learned)) is not None:
+                return filled
+            cause = f"{self._files[0].name} has no weights for it" if self._files else "its weights were not found"
+            raise InvalidModelError(f"{cause}; {_ADVICE}")
+        # Old files store every blob with four axes, by putting ones in front.
+        rank = max(blob.ndim, len(learned.shape))
+        found, wanted = ((1,) * (rank - len(shape)) + shape for shape in (blob.shape, learned.shape))
+        complaint = f"blob {index} has shape {list(blob.shape)} in {self._files[0].name}, not {list(learned.shape)}"
+        for size, expected in zip(found, wanted):
+            b.check.equal(size, expected, f"{complaint}; check the input's shape, or {_ADVICE}")
+        return b.constant(blob.reshape(found[rank - len(learned.shape) :]), f"{layer}.{index}")
+
+
+def fill(b: Builder, shape: Shape, filler: Options | float | None) -> Tensor | None:
+    """The blob that a filler makes, or None if it is random."""
+    if not isinstance(filler, Options):
+        return None if filler is None else b.full(shape, filler, np.float32)
+    kind = filler.text("type", "constant")
+    if kind == "constant":
+        return b.full(shape, filler.number("value", 0), np.float32)
+    if kind == "bilinear":
+        b.check.that(len(shape) == 4 and shape[2] == shape[3], "the bilinear filler needs a square 2-D kernel")
+        half = (int(shape[3]) + 1) // 2
+        centre = (2 * half - 1 - half % 2) / (2 * half)  # as in Caffe 1.0
+        cells = b.cast(b.arange(shape[3]), np.float32)
+        ramp = b.sub(1, b.elementwise("abs", b.sub(b.div(cells, half), centre)))
+        return b.broadcast(b.mul(b.unsqueeze(ramp, [1]), ramp), shape)
+    return None
