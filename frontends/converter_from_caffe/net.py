@@ -54,7 +54,8 @@ def build_net(definition: Options, caffemodels: list[Path], *, is_saved: bool) -
     for op in operators:
         with explained(f"{op.type} {op.name!r}"):
             if op.type == "Input":
-                inputs += zip(op.outputs, per_top(op, shapes_in(op.options("input"), "shape") or [None]))
+                shapes = shapes_in(op.options("input"), "shape")
+                inputs += zip(op.outputs, per_top(op, shapes)) if shapes else ((top, None) for top in op.outputs)
             elif op.type in DATA_SOURCES:
                 fed.update(zip(op.outputs, _fed_shapes(op)))
     operators = [op for op in operators if op.type != "Input" and op.type not in DATA_SOURCES]

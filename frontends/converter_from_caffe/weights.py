@@ -46,7 +46,9 @@ class Weights:
         self._ambiguous.add(layer)
         stored, params = self._stored.get(layer, []), self._params[layer]
         if stored and len(stored) != len(needed):
-            raise InvalidModelError(f"needs {len(needed)} blobs, but {self._files[0].name} has {len(stored)}; {_ADVICE}")
+            raise InvalidModelError(
+                f"needs {len(needed)} blobs, but {self._files[0].name} has {len(stored)}; {_ADVICE}"
+            )
         blobs = dict(enumerate(stored)) | {i: self._shared[p] for i, p in enumerate(params) if p in self._shared}
         return [self._tensor(b, layer, index, blobs.get(index), learned) for index, learned in enumerate(needed)]
 
@@ -57,7 +59,9 @@ class Weights:
             return f"the weights could be any of {', '.join(file.name for file in self._files)}; {_ADVICE}"
         if self._stored and self._stored.keys().isdisjoint(self._params):
             known = ", ".join(map(repr, list(self._stored)[:3]))
-            return f"{self._files[0].name} is another network's: its layers ({known}, ...) are not in this one; {_ADVICE}"
+            return (
+                f"{self._files[0].name} is another network's: its layers ({known}, ...) are not in this one; {_ADVICE}"
+            )
         return ""
 
     def _tensor(self, b: Builder, layer: str, index: int, blob: Blob | None, learned: Learned) -> Tensor:

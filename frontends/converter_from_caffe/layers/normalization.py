@@ -33,7 +33,11 @@ def folded_batch_norm(b: Builder, op: Operator, x: Tensor) -> Tensor:
 @LAYERS.register("LRN")
 def local_response_norm(b: Builder, op: Operator, x: Tensor) -> Tensor:
     options = op.options("lrn")
-    size, alpha, beta = options.integer("local_size", 5, least=1), options.number("alpha", 1), options.number("beta", 0.75)
+    size, alpha, beta = (
+        options.integer("local_size", 5, least=1),
+        options.number("alpha", 1),
+        options.number("beta", 0.75),
+    )
     bias, reach = options.number("k", 1), size // 2
     b.check.that(size % 2 == 1, "local_size must be odd")
     image_size(x)

@@ -25,8 +25,9 @@ def batch_reindex(b: Builder, op: Operator, x: Tensor, indices: Tensor) -> Tenso
 
 
 @LAYERS.register("Filter")
-def filter_batch(b: Builder, op: Operator, first: Tensor, second: Tensor, *others: Tensor) -> list[Tensor]:
-    *blobs, selector = first, second, *others
+def filter_batch(b: Builder, op: Operator, *bottoms: Tensor) -> list[Tensor]:
+    b.check.that(len(bottoms) > 1, "needs a blob and a selector")
+    *blobs, selector = bottoms
     for blob in blobs:
         b.check.same_shape(blob.shape[:1], (selector.size,), "the batch of a bottom")
     kept = b.squeeze(b.nonzero(b.reshape(selector, [-1])), [1])

@@ -39,8 +39,8 @@ def write_run(net, model, file):
         model.blobs[name].data[...] = array
     outputs = model.forward()
     # A pooling window that lies wholly outside the image gives NaN or the lowest float, and nothing is learned.
-    if not all((np.abs(blob.data) < 1e6).all() for blob in model.blobs.values()):
-        raise ValueError("the answer is not finite")
+    if not all(blob.count and (np.abs(blob.data) < 1e6).all() for blob in model.blobs.values()):
+        raise ValueError("the answer is empty or not finite")
     np.savez(file, **{f"in:{k}": v for k, v in inputs.items()}, **{f"out:{k}": v for k, v in outputs.items()})
 
 
