@@ -5,6 +5,7 @@ from converter.ir.layers.convolution import Conv, ConvTranspose
 from converter.ir.layers.elementwise import Bias, Bitcast, Cast, Elementwise, Scale
 from converter.ir.layers.functions import FUNCTIONS
 from converter.ir.layers.indexing import Gather, GatherElements, GatherND, ScatterND
+from converter.ir.layers.integer import IntegerProduct, Requantize, Rounding
 from converter.ir.layers.linear import FFT, FullyConnected, MatMul, TensorDot
 from converter.ir.layers.movement import Broadcast, Concat, Pad, Repeat, Reshape, Slice, Tile, Transpose
 from converter.ir.layers.normalization import BatchNorm, L2Normalize, LayerNorm, LocalResponseNorm, Softmax
@@ -42,6 +43,7 @@ __all__ = [
     "GatherND",
     "GlobalAveragePool",
     "If",
+    "IntegerProduct",
     "Iota",
     "L2Normalize",
     "LayerNorm",
@@ -56,8 +58,10 @@ __all__ = [
     "ReadSizes",
     "Reduce",
     "Repeat",
+    "Requantize",
     "Reshape",
     "Resize",
+    "Rounding",
     "Scale",
     "ScatterND",
     "Sizes",
