@@ -1,0 +1,57 @@
+"""The TFLite frontend. Only `read` and `operators` load the rest of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from converter.plugins import Frontend, ReadRequest
+
+if TYPE_CHECKING:
+    from converter.ir import Graph
+
+IDENTIFIER = b"TFL3"
+
+
+def recognizes(path: Path) -> bool:
+    return bool(_models_at(path))
+
+
+def read(request: ReadRequest) -> Graph:
+    from converter.errors import ConverterError
+    from converter_from_tflite.program import convert_model
+    from converter_from_tflite.reader import read_model
+
+    models = _models_at(request.path)
+    if len(models) > 1:
+        raise ConverterError(f"the folder holds several models; name one of {', '.join(m.name for m in models)}")
+    if not models:
+        raise ConverterError(f"it is no TFLite model, which has {IDENTIFIER.decode()} in its first 8 bytes")
+    return convert_model(read_model(models[0].read_bytes()), request)
+
+
+def operators() -> Iterable[str]:
+    from converter_from_tflite.ops import OPERATORS
+
+    return OPERATORS.lowerings
+
+
+def _models_at(path: Path) -> list[Path]:
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    return [file for file in files if file.is_file() and _has_identifier(file)]
+
+
+def _has_identifier(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(8)[4:] == IDENTIFIER
+
+
+FRONTEND = Frontend(
+    interface=1,
+    title="TFLite",
+    recognizes=recognizes,
+    read=read,
+    operators=operators,
+    options=frozenset({"signature"}),
+)

@@ -12,8 +12,9 @@ import tflite
 from numpy.typing import NDArray
 
 from converter.errors import InvalidModelError, UnsupportedError
+from converter.ir import Quantization
 from converter_from_tflite.options import Options, builtin_options, member_names, newer_fields
-from converter_from_tflite.records import Model, Operator, Quantization, Signature, Subgraph, Tensor
+from converter_from_tflite.records import Model, Operator, Signature, Subgraph, Tensor
 from converter_from_tflite.weights import Level, Sparsity
 
 T = TypeVar("T")
@@ -77,33 +78,45 @@ class _Reader:
         return member_names(tflite.BuiltinOperator).get(code, f"builtin number {code}"), True
 
     def subgraph(self, table: Any) -> Subgraph:
-        tensors = tuple(self.tensor(item, index) for index, item in enumerate(self.tables(table, "Tensors")))
+        inputs, outputs = self.vector(table, "Inputs"), self.vector(table, "Outputs")
+        items = self.tables(table, "Tensors")
+        names = _distinct([self.text(item.Name()) or "tensor" for item in items], inputs + outputs)
+        tensors = tuple(map(self.tensor, items, names))
         operators = tuple(self.operator(item, tensors) for item in self.tables(table, "Operators"))
-        inputs, outputs = (_pick(tensors, self.integers(table, field)) for field in ("Inputs", "Outputs"))
-        return Subgraph(inputs, outputs, operators, tensors)
+        return Subgraph(_pick(tensors, inputs), _pick(tensors, outputs), operators, tensors)
 
-    def tensor(self, table: Any, index: int) -> Tensor:
-        name = self.text(table.Name()) or f"tensor_{index}"
-        shape = self.integers(table, "Shape")
+    def tensor(self, table: Any, name: str) -> Tensor:
+        shape = self.vector(table, "Shape")
         if len(shape) > MAX_RANK or min(shape, default=0) < 0:
             raise InvalidModelError(f"tensor {name!r} has the impossible shape {list(shape[:MAX_RANK])}")
-        signature = self.integers(table, "ShapeSignature")
+        signature = self.vector(table, "ShapeSignature")
+        type_name = TYPE_NAMES.get(table.Type(), f"number {table.Type()}")
         quantization, sparsity = table.Quantization(), table.Sparsity()
         return Tensor(
             name=name,
-            type=TYPE_NAMES.get(table.Type(), f"number {table.Type()}"),
+            type=type_name,
             shape=shape,
             shape_signature=signature if len(signature) == len(shape) else shape,
-            quantization=quantization and _quantization(quantization, name, shape),
+            quantization=self.quantization(quantization, name, shape) if quantization and "INT" in type_name else None,
             is_variable=table.IsVariable(),
             stored=self.buffers[table.Buffer()] if table.Buffer() else None,
             sparsity=sparsity and self.sparsity(sparsity),
             obstacle=_obstacle(table, quantization),
         )
 
+    def quantization(self, table: Any, name: str, shape: tuple[int, ...]) -> Quantization | None:
+        scales, zero_points = self.vector(table, "Scale"), self.vector(table, "ZeroPoint")
+        if not scales:
+            return None
+        # Published models give their biases the axis of the filter that they belong to.
+        axis = None if len(scales) == 1 else table.QuantizedDimension() if len(shape) > 1 else 0
+        if len(zero_points) != len(scales) or (axis is not None and dict(enumerate(shape)).get(axis) != len(scales)):
+            raise InvalidModelError(f"the scales and zero points of {name!r} do not match its shape {list(shape)}")
+        return Quantization(scales, zero_points, axis)
+
     def sparsity(self, table: Any) -> Sparsity:
         levels = tuple(self.level(item) for item in self.tables(table, "DimMetadata"))
-        return Sparsity(self.integers(table, "TraversalOrder"), self.integers(table, "BlockMap"), levels)
+        return Sparsity(self.vector(table, "TraversalOrder"), self.vector(table, "BlockMap"), levels)
 
     def level(self, table: Any) -> Level:
         if table.Format() == tflite.DimensionType.DENSE:
@@ -116,16 +129,16 @@ class _Reader:
             raise ValueError("a compressed axis without indices")
         table = INDEX_VECTORS[kind]()
         table.Init(raw.Bytes, raw.Pos)
-        return np.array(self.integers(table, "Values"), np.int64)
+        return np.array(self.vector(table, "Values"), np.int64)
 
     def operator(self, table: Any, tensors: Sequence[Tensor]) -> Operator:
         operator_type, is_builtin = self.codes[table.OpcodeIndex()]
-        inputs = self.integers(table, "Inputs")
+        inputs = self.vector(table, "Inputs")
         return Operator(
             type=operator_type,
             inputs=tuple(None if index == ABSENT else _pick(tensors, [index])[0] for index in inputs),
-            outputs=_pick(tensors, self.integers(table, "Outputs")),
-            intermediates=_pick(tensors, self.integers(table, "Intermediates")),
+            outputs=_pick(tensors, self.vector(table, "Outputs")),
+            intermediates=_pick(tensors, self.vector(table, "Intermediates")),
             options=builtin_options(table, operator_type) if is_builtin else Options({}, {}),
             custom_options=self.custom_options(table),
         )
@@ -149,7 +162,7 @@ class _Reader:
         self.spend(8 * count)
         return [getattr(table, field)(index) for index in range(count)]
 
-    def integers(self, table: Any, field: str) -> tuple[int, ...]:
+    def vector(self, table: Any, field: str) -> tuple[Any, ...]:
         vector = getattr(table, f"{field}AsNumpy")()
         if isinstance(vector, int):  # the accessor's 0 for a field that is absent
             return ()
@@ -172,15 +185,13 @@ def _pick(items: Sequence[T], indices: Sequence[int]) -> tuple[T, ...]:
     return tuple(items[index] for index in indices)
 
 
-def _quantization(table: Any, name: str, shape: tuple[int, ...]) -> Quantization | None:
-    count = table.ScaleLength()
-    if not count:
-        return None
-    # Published models give their biases the axis of the filter that they belong to.
-    axis = table.QuantizedDimension() if count > 1 and len(shape) > 1 else 0
-    if table.ZeroPointLength() != count or axis < 0 or (count > 1 and shape[axis : axis + 1] != (count,)):
-        raise InvalidModelError(f"the scales and zero points of tensor {name!r} do not match its shape {list(shape)}")
-    return Quantization(table.ScaleAsNumpy(), table.ZeroPointAsNumpy(), axis)
+def _distinct(names: list[str], favoured: Sequence[int]) -> list[str]:
+    """Of tensors that share a name, all but one get their index added. The `favoured` ones have first claim."""
+    owners: dict[str, int] = {}
+    for index in (*favoured, *range(len(names))):
+        while owners.setdefault(names[index], index) != index:
+            names[index] += f"_{index}"
+    return names
 
 
 def _obstacle(tensor: Any, quantization: Any) -> str | None:

@@ -4,28 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from converter.errors import InvalidModelError, UnsupportedError
+from converter.ir import Array, DType, Quantization
 from converter_from_tflite.options import Options
-from converter_from_tflite.weights import ELEMENT_TYPES, Sparsity, decode
-
-
-@dataclass(frozen=True, eq=False)
-class Quantization:
-    """real = scale * (stored - zero_point). Several scales run along `axis`; with one, `axis` is 0."""
-
-    scales: NDArray[np.float32]
-    zero_points: NDArray[np.int64]
-    axis: int
+from converter_from_tflite.weights import ELEMENT_TYPES, PACKED_BITS, Sparsity, decode
 
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
-    name: str
+    name: str  # unique in its subgraph
     type: str  # as the schema spells it: FLOAT32, INT4, RESOURCE, ...
     shape: tuple[int, ...]
     shape_signature: tuple[int, ...]  # the shape, with -1 where a dimension is dynamic
@@ -36,20 +27,20 @@ class Tensor:
     obstacle: str | None  # what the tensor has that cannot be read; a refusal only where it is used
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         """The type that holds its elements: int8 for INT4, for example."""
-        if self.obstacle or self.type not in ELEMENT_TYPES:
+        is_known = self.type in ELEMENT_TYPES and (self.type not in PACKED_BITS or self.stored is not None)
+        if self.obstacle or not is_known:
             raise UnsupportedError(f"tensor {self.name!r} has {self.obstacle or f'the element type {self.type}'}")
         return np.dtype(ELEMENT_TYPES[self.type])
 
     @cached_property
-    def data(self) -> NDArray[Any] | None:
+    def data(self) -> Array | None:
         """A constant's dense elements, or None for a tensor that is computed."""
         if self.stored is None:
             return None
-        dtype = self.dtype
         try:
-            return decode(self.stored, self.type, self.shape, self.sparsity).astype(dtype, copy=False)
+            return decode(self.stored, self.dtype, PACKED_BITS.get(self.type), self.shape, self.sparsity)
         except (ValueError, IndexError) as error:
             raise InvalidModelError(f"the data of tensor {self.name!r} is damaged: {error}") from error
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from converter.errors import UnsupportedError
+from converter.ir import Array, DType
 
 ELEMENT_TYPES = {
     "BOOL": "bool",
@@ -50,12 +50,9 @@ class Sparsity:
     levels: tuple[Level, ...]
 
 
-def decode(
-    stored: NDArray[np.uint8], type_name: str, shape: tuple[int, ...], sparsity: Sparsity | None
-) -> NDArray[Any]:
+def decode(stored: Array, dtype: DType, bits: int | None, shape: tuple[int, ...], sparsity: Sparsity | None) -> Array:
     """Raises ValueError or IndexError where the bytes do not fit the shape."""
-    dtype = np.dtype(ELEMENT_TYPES[type_name])
-    elements = _unpack(stored, PACKED_BITS[type_name], dtype) if type_name in PACKED_BITS else stored.view(dtype)
+    elements = _unpack(stored, bits, dtype) if bits else stored.view(dtype)
     if sparsity:
         return _densify(elements, shape, sparsity)
     if elements.size < math.prod(shape):
@@ -63,13 +60,13 @@ def decode(
     return elements[: math.prod(shape)].reshape(shape)
 
 
-def _unpack(stored: NDArray[np.uint8], bits: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+def _unpack(stored: NDArray[np.uint8], bits: int, dtype: DType) -> Array:
     """The low bits come first. Each field goes to the top of a byte and back, which extends its sign."""
     at_top = stored[:, None] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
     return np.asarray(at_top.view(dtype).ravel() >> (8 - bits))
 
 
-def _densify(elements: NDArray[Any], shape: tuple[int, ...], sparsity: Sparsity) -> NDArray[Any]:
+def _densify(elements: Array, shape: tuple[int, ...], sparsity: Sparsity) -> Array:
     if math.prod(shape) > MAX_SPARSE_ELEMENTS:
         raise UnsupportedError(f"a sparse tensor of shape {list(shape)} is past the limit of 2**26 elements")
     rank = len(shape)

@@ -37,7 +37,7 @@ def test_records():
     conv, reshape = model.subgraphs[0].operators
     x, filters, bias = conv.inputs
     assert (x.name, x.shape, x.shape_signature, x.data, bias) == ("x", (1, 4, 4, 2), (-1, 4, 4, 2), None, None)
-    assert filters.quantization.scales.tolist() == [1, 2, 3]
+    assert filters.quantization.scales == (1, 2, 3)
     assert not filters.data.flags.owndata
     assert reshape.options.vector("new_shape") == (-1,)
     assert model.signatures["main"].inputs == {"in": x}

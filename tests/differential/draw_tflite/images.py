@@ -119,8 +119,8 @@ def resize(d):
     x, _ = image(d, smallest=d.choice([1, 6]))
     flags = dict.fromkeys(d.choice([[], ["align_corners"], ["half_pixel_centers"]]), True)
     size = d.setting(d.ints(2, 1, 23))
-    nearest = d.op("RESIZE_NEAREST_NEIGHBOR", x, size, align_corners=d.chance(), half_pixel_centers=d.chance())
-    return [nearest, d.op("RESIZE_BILINEAR", x, size, **{"align_corners": False} | flags)]
+    nearest = d.op("RESIZE_NEAREST_NEIGHBOR", x, size, **flags)
+    return [nearest, d.op("RESIZE_BILINEAR", x, size, **flags)]
 
 
 @drawer

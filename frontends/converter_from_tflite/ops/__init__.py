@@ -1,0 +1,19 @@
+"""The lowerings, by family. Importing a family enters it in the table."""
+
+from converter_from_tflite.operation import OPERATORS
+from converter_from_tflite.ops import (  # noqa: F401
+    control,
+    detection,
+    elementwise,
+    images,
+    indexing,
+    mediapipe,
+    products,
+    recurrent,
+    reductions,
+    shapes,
+    slicing,
+    types,
+)
+
+__all__ = ["OPERATORS"]

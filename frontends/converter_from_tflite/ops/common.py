@@ -1,0 +1,75 @@
+"""What several families share."""
+
+import numpy as np
+
+from converter.errors import UnsupportedError
+from converter.ir import Builder, Dim, Operand, Quantization, Tensor, layers
+from converter_from_tflite.operation import Op
+
+CLAMPS = {"RELU6": (0, 6), "RELU_0_TO_1": (0, 1), "RELU_N1_TO_1": (-1, 1)}
+
+
+def activation(b: Builder, name: str, x: Tensor) -> Tensor:
+    if name in CLAMPS:
+        return b.clip(x, *CLAMPS[name])
+    if name in ("RELU", "TANH"):
+        return b.elementwise(name.lower(), x)
+    if name != "NONE":
+        raise UnsupportedError(f"the activation {name} is not supported")
+    return x
+
+
+def activate(b: Builder, op: Op, x: Tensor) -> Tensor:
+    """The fused activation of an operator that is not recurrent."""
+    name = op.options.choice("fused_activation_function")
+    if name == "TANH":
+        raise UnsupportedError("it has a fused TANH, which LiteRT skips; export the model with TANH as an operator")
+    return activation(b, name, x)
+
+
+def fixed(b: Builder, x: Tensor, what: str) -> list[int]:
+    """The elements of a tensor that must be known at conversion."""
+    sizes = b.sizes(x)
+    if not all(isinstance(size, int) for size in sizes):
+        raise UnsupportedError(f"its {what} must be constant, but depends on the model's inputs")
+    return [int(size) for size in sizes]
+
+
+def fixed_axis(b: Builder, x: Tensor) -> int:
+    b.check.equal(x.size, 1, "needs one axis")
+    return fixed(b, x, "axis")[0]
+
+
+def one_size(b: Builder, x: Tensor) -> Dim:
+    return b.sizes(b.reshape(x, ()))[0]
+
+
+def pairs_of(b: Builder, x: Tensor) -> list[tuple[Dim, Dim]]:
+    """The rows of an [n, 2] tensor of pads or crops."""
+    sizes = b.as_sizes(b.sizes(x))
+    return list(zip(sizes[::2], sizes[1::2], strict=True))
+
+
+def pad_end(b: Builder, x: Tensor, axis: int, size: Dim, fill: Operand = 0) -> Tensor:
+    """x cut or extended to `size` along `axis`."""
+    pads = [(0, size if index == axis % x.rank else 0) for index in range(x.rank)]
+    return b.narrow(b.pad(x, pads, fill=fill), axis, 0, size)
+
+
+def zero_of(op: Op) -> int:
+    """What stands for zero in the output."""
+    quantization = op.record.outputs[0].quantization
+    return quantization.zero_points[0] if quantization else 0
+
+
+def dequantize(b: Builder, x: Tensor) -> Tensor:
+    return b.apply(layers.Dequantize(x.quantization), x) if x.quantization else b.cast(x, np.float32)
+
+
+def as_float_weights(b: Builder, x: Tensor) -> Tensor:
+    """The weights of a dynamic-range model, which LiteRT takes as int8 around zero even where the file says uint8."""
+    if x.quantization is None:
+        return x
+    scales, axis = x.quantization.scales, x.quantization.axis
+    signed = b.cast(x, np.int8) if x.dtype == np.uint8 else x
+    return b.apply(layers.Dequantize(Quantization(scales, (0,) * len(scales), axis)), signed)

@@ -1,0 +1,107 @@
+"""Branches, loops, calls and resource variables."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from converter.errors import UnsupportedError
+from converter.ir import Builder, Interpreter, Tensor
+from converter_from_tflite.operation import Op, register
+from converter_from_tflite.records import Subgraph
+from converter_from_tflite.variables import check_size
+
+
+class _Threaded:
+    """The variables, which go through a branch or a loop as further values if it writes any."""
+
+    def __init__(self, op: Op) -> None:
+        self.variables = op.program.variables
+        self.before = dict(self.variables.values)
+        self.keys = list(self.before) if op.program.writes_variables(op) else []
+
+    def read(self) -> list[Tensor]:
+        return [self.variables.values[key] for key in self.keys]
+
+    def write(self, values: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Takes the variables from the start of `values`, and returns the rest."""
+        self.variables.values = self.before | dict(zip(self.keys, values))
+        return values[len(self.keys) :]
+
+
+@register("IF")
+def branch(b: Builder, op: Op, condition: Tensor, *arguments: Tensor) -> Sequence[Tensor]:
+    then, otherwise = op.program.callees(op)
+    variables = _Threaded(op)
+    before = variables.read()
+
+    def take(subgraph: Subgraph) -> list[Tensor]:
+        variables.write(before)
+        results = op.program.call(subgraph, arguments)
+        return [*variables.read(), *results]
+
+    return variables.write(b.branch(condition, lambda: take(then), lambda: take(otherwise)))
+
+
+@register("WHILE")
+def loop(b: Builder, op: Op, *first: Tensor) -> list[Tensor]:
+    """What the body hands on unchanged, such as weights, stays outside the loop."""
+    test, body = op.program.callees(op)
+    changing = [index for index, (x, y) in enumerate(zip(body.inputs, body.outputs, strict=True)) if x is not y]
+    variables = _Threaded(op)
+
+    def enter(carried: Sequence[Tensor]) -> list[Tensor]:
+        changed = dict(zip(changing, variables.write(carried)))
+        return [changed.get(index, value) for index, value in enumerate(first)]
+
+    def leave(values: Sequence[Tensor]) -> list[Tensor]:
+        (again,) = op.program.call(test, values)
+        return [again, *variables.read(), *(values[index] for index in changing)]
+
+    condition, *carried = leave(first)
+    return enter(b.loop(condition, carried, lambda *values: leave(op.program.call(body, enter(values)))))
+
+
+@register("STABLEHLO_COMPOSITE")
+def composite(b: Builder, op: Op, *arguments: Tensor) -> list[Tensor]:
+    """Its subgraph is its definition."""
+    op.options.ignore("name", "version", "composite_attributes", "composite_attributes_format")
+    return op.program.call(op.program.callees(op)[0], arguments)
+
+
+@register("CALL_ONCE")
+def call_once(b: Builder, op: Op) -> None:
+    """Runs the set-up at conversion. If nothing else assigns, the variables are plain weights."""
+    (subgraph,) = op.program.callees(op)
+    setup = op.program.apart(subgraph)
+    setup.call(subgraph, [])
+    assigned = {name: value for name, value in setup.variables.values.items() if isinstance(name, str)}
+    for name, value in assigned.items():
+        check_size(name, map(int, value.shape))
+    for name, initial in (Interpreter(setup.b.finish(assigned)).run({}) if assigned else {}).items():
+        if op.program.assigns_resources:
+            op.program.variables.start(name, initial, assigned[name].quantization)
+        else:
+            op.program.variables.values[name] = b.constant(initial, name, assigned[name].quantization)
+
+
+@register("VAR_HANDLE")
+def variable_handle(b: Builder, op: Op) -> Tensor:
+    """A handle is a constant that spells the variable's name."""
+    name = "/".join(filter(None, map(op.options.text, ["container", "shared_name"]))) or "variable"
+    return b.constant(np.frombuffer(name.encode(), np.uint8))
+
+
+@register("READ_VARIABLE")
+def read_variable(b: Builder, op: Op, handle: Tensor) -> Tensor:
+    return op.program.variables.read(_variable_name(handle))
+
+
+@register("ASSIGN_VARIABLE")
+def assign_variable(b: Builder, op: Op, handle: Tensor, value: Tensor) -> None:
+    op.program.variables.values[_variable_name(handle)] = value
+
+
+def _variable_name(handle: Tensor) -> str:
+    if handle.value is None:
+        raise UnsupportedError("which variable it means is known only when the model runs")
+    return handle.value.tobytes().decode()

@@ -1,0 +1,114 @@
+"""Convolutions and matrix products. Each is first laid out as a layer with its operands, which integer models share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from converter.ir import Builder, Layer, Shape, Tensor, TensorType, broadcasting, layers, windows
+from converter_from_tflite.operation import Op, register
+from converter_from_tflite.ops.common import activate, as_float_weights
+
+Product = tuple[Layer, *tuple[Tensor, ...]]
+
+
+def window_pads(op: Op, sizes: Shape, kernel: Shape, strides: Sequence[int], dilations: Sequence[int]) -> windows.Pads:
+    if op.options.choice("padding") == "VALID":
+        return ((0, 0),) * len(sizes)
+    return windows.same_pads(sizes, kernel, strides, dilations)
+
+
+def conv(b: Builder, op: Op, x: Tensor, filters: Tensor, bias: Tensor | None = None) -> Product:
+    match op.type:
+        case "CONV_2D":
+            weights = _permute(b, filters, (0, 3, 1, 2))
+        case "CONV_3D":
+            weights = _permute(b, filters, (4, 3, 0, 1, 2))
+        case _:
+            op.options.ignore("depth_multiplier")  # LiteRT goes by the shapes too
+            weights = _permute(b, filters, (3, 0, 1, 2))
+    strides, dilations = _steps(b, op, x)
+    pads = window_pads(op, x.shape[1:-1], weights.shape[2:], strides, dilations)
+    groups = x.shape[-1] // weights.shape[1]
+    if op.type != "DEPTHWISE_CONV_2D" and not isinstance(groups, int):
+        groups = 1
+    return layers.Conv(strides, dilations, pads, int(groups), channel_axis=-1), x, weights, *_vector(b, bias)
+
+
+def transpose_conv(
+    b: Builder, op: Op, shape: Tensor, filters: Tensor, x: Tensor, bias: Tensor | None = None
+) -> Product:
+    weights = _permute(b, filters, (3, 0, 1, 2) if op.type == "TRANSPOSE_CONV" else (4, 3, 0, 1, 2))
+    strides, dilations = _steps(b, op, x)
+    sizes = b.as_sizes(b.sizes(shape)[1:-1])
+    pads = window_pads(op, sizes, weights.shape[2:], strides, dilations)
+    return conv_transpose_layer(x, weights, strides, dilations, pads, sizes), x, weights, *_vector(b, bias)
+
+
+def conv_transpose_layer(
+    x: Tensor, weights: Tensor, strides: tuple[int, ...], dilations: tuple[int, ...], pads: windows.Pads, sizes: Shape
+) -> Layer:
+    """The adjoint of the convolution that takes an image of `sizes`, with `pads`, to x."""
+    crops = []
+    for axis, ((before, _), size) in enumerate(zip(pads, sizes, strict=True)):
+        full = (x.shape[1 + axis] - 1) * strides[axis] + windows.extent(weights.shape[2 + axis], dilations[axis])
+        crops.append((before, full - before - size))
+    return layers.ConvTranspose(strides, dilations, tuple(crops), channel_axis=-1)
+
+
+def fully_connected(b: Builder, op: Op, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Product:
+    rows = x if op.options.flag("keep_num_dims") else b.reshape(x, [-1, weights.shape[-1]])
+    return layers.FullyConnected(), rows, weights, *_vector(b, bias)
+
+
+def batch_matmul(b: Builder, op: Op, *operands: Tensor) -> Product:
+    matrices = [
+        _permute(b, x, (*range(x.rank - 2), x.rank - 1, x.rank - 2)) if op.options.flag(option) else x
+        for x, option in zip(operands, ["adj_x", "adj_y"], strict=True)
+    ]
+    batches = broadcasting.stretched([x.shape[:-2] for x in matrices])
+    return layers.MatMul(), *(b.broadcast(x, batch + x.shape[-2:]) for x, batch in zip(matrices, batches))
+
+
+PRODUCTS: dict[str, Callable[..., Product]] = {
+    "BATCH_MATMUL": batch_matmul,
+    "CONV_2D": conv,
+    "CONV_3D": conv,
+    "CONV_3D_TRANSPOSE": transpose_conv,
+    "DEPTHWISE_CONV_2D": conv,
+    "FULLY_CONNECTED": fully_connected,
+    "TRANSPOSE_CONV": transpose_conv,
+}
+
+
+@register(*PRODUCTS)
+def product(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
+    layer, x, weights, *bias = PRODUCTS[op.type](b, op, *inputs)
+    b.check.same_dtype(x.type, kinds="f")
+    y = b.apply(layer, x, as_float_weights(b, weights), *bias)
+    return y if op.type == "BATCH_MATMUL" else activate(b, op, y)
+
+
+def _steps(b: Builder, op: Op, x: Tensor) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The strides and the dilations."""
+    axes = "dhw" if "3D" in op.type else "hw"
+    b.check.equal(x.rank, len(axes) + 2, "the input has the wrong rank")
+    strides = tuple(op.options.integer(f"stride_{axis}") for axis in axes)
+    b.check.at_least(min(strides), 1, "strides must be positive")
+    if op.type == "TRANSPOSE_CONV":
+        return strides, (1, 1)
+    return strides, tuple(op.options.integer(f"dilation_{axis}_factor") for axis in axes)
+
+
+def _vector(b: Builder, bias: Tensor | None) -> list[Tensor]:
+    return [b.reshape(bias, [-1])] if bias else []
+
+
+def _permute(b: Builder, x: Tensor, order: tuple[int, ...]) -> Tensor:
+    """A transpose that leaves quantized weights as integers, with their scales on the axis that they belong to."""
+    node = b.producer(x)
+    if node and isinstance(node.layer, layers.Dequantize) and node.inputs[0].quantization == node.layer.quantization:
+        integers = _permute(b, node.inputs[0], order)
+        return b.apply(replace(node.layer, quantization=integers.quantization or node.layer.quantization), integers)
+    y = b.apply(layers.Transpose(order), x)
+    if x.quantization and x.quantization.axis is not None:
+        y.type = TensorType(y.dtype, y.shape, replace(x.quantization, axis=order.index(x.quantization.axis)))
+    return y

@@ -1,0 +1,173 @@
+"""Recurrent operators. Each keeps its state in variable tensors, from run to run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from converter.errors import InvalidModelError, UnsupportedError
+from converter.ir import Builder, Tensor, layers
+from converter_from_tflite.operation import Op, register
+from converter_from_tflite.ops.common import activation, as_float_weights
+
+Optionals = Sequence[Tensor | None]
+States = Sequence[Tensor]
+
+
+@dataclass(frozen=True)
+class Direction:
+    """One pass over a sequence. Its weights and biases come one for each gate."""
+
+    weights: Optionals
+    recurrence: Optionals
+    biases: Optionals
+    states: dict[int, Tensor | None]
+    """By their places among the operator's inputs."""
+    peepholes: Optionals = (None,) * 3
+    projection: Optionals = (None,) * 2
+    norms: Optionals = (None,) * 4
+    second_weights: Optionals = ()
+    reverse: bool = False
+
+
+@register("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN")
+def rnn(b: Builder, op: Op, x: Tensor, *operands: Tensor) -> Tensor:
+    weights, recurrence, bias, hidden = _floats(b, operands)
+    return _run(b, op, _rnn_pass, Direction([weights], [recurrence], [bias], {4: hidden}), x)
+
+
+@register("BIDIRECTIONAL_SEQUENCE_RNN")
+def bidirectional_rnn(b: Builder, op: Op, *inputs: Tensor | None) -> list[Tensor]:
+    t = _floats(b, inputs)
+    forward = Direction(t[1:2], t[2:3], t[3:4], {4: t[4]}, second_weights=t[10:11])
+    backward = Direction(t[5:6], t[6:7], t[7:8], {8: t[8]}, second_weights=t[11:12], reverse=True)
+    return _run_both_ways(b, op, _rnn_pass, forward, backward, _present(t[0]), t[9])
+
+
+@register("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")
+def lstm(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
+    t = _floats(b, inputs)
+    direction = Direction(t[1:5], t[5:9], t[12:16], {18: t[18], 19: t[19]}, t[9:12], t[16:18], t[20:] or [None] * 4)
+    return _run(b, op, _lstm_pass, direction, _present(t[0]))
+
+
+@register("BIDIRECTIONAL_SEQUENCE_LSTM")
+def bidirectional_lstm(b: Builder, op: Op, *inputs: Tensor | None) -> list[Tensor]:
+    t = _floats(b, inputs)
+
+    def direction(own: Optionals, state: int, second_weights: Optionals, reverse: bool) -> Direction:
+        states = {state: t[state], state + 1: t[state + 1]}
+        return Direction(
+            own[:4], own[4:8], own[11:15], states, own[8:11], own[15:], second_weights=second_weights, reverse=reverse
+        )
+
+    forward, backward = direction(t[1:18], 35, t[40:44], False), direction(t[18:35], 37, t[44:48], True)
+    return _run_both_ways(b, op, _lstm_pass, forward, backward, _present(t[0]), t[39])
+
+
+@register("SVDF")
+def svdf(b: Builder, op: Op, x: Tensor, features: Tensor, times: Tensor, bias: Tensor | None, past: Tensor) -> Tensor:
+    """A filter over the last few runs' features; each unit sums `rank` of them."""
+    batch, (filters, length), rank = x.shape[0], times.shape, op.options.integer("rank")
+    newest = b.unsqueeze(b.apply(layers.FullyConnected(), x, as_float_weights(b, features)), [-1])
+    memory = b.concat([b.slice(b.reshape(past, [batch, filters, length]), -1, 1), newest], -1)
+    op.write_variable(4, memory)
+    terms = b.reshape(b.mul(memory, as_float_weights(b, times)), [batch, filters // rank, rank * length])
+    y = b.reduce("sum", terms, [-1])
+    return activation(b, op.options.choice("fused_activation_function"), b.add(y, bias) if bias else y)
+
+
+Pass = Callable[[Builder, Op, Direction, Tensor, Tensor, States], tuple[Tensor, States]]
+"""From a time-major sequence, all gates' input weights and the first states, to the outputs and the last states."""
+
+
+def _run(b: Builder, op: Op, run_pass: Pass, direction: Direction, x: Tensor, second: Tensor | None = None) -> Tensor:
+    weights = _joined(b, direction.weights)
+    if second:
+        x, weights = b.concat([x, second], -1), b.concat([weights, _joined(b, direction.second_weights)], -1)
+    is_batch_major = "SEQUENCE" in op.type and not op.options.flag("time_major")
+    steps = b.unsqueeze(x, [0]) if x.rank == 2 else b.move_axis(x, int(is_batch_major), 0)
+    first = [b.reshape(_present(state), [steps.shape[1], -1]) for state in direction.states.values()]
+    y, last = run_pass(b, op, direction, steps, weights, first)
+    for index, state in zip(direction.states, last):
+        op.write_variable(index, state)
+    return b.squeeze(y, [0]) if x.rank == 2 else b.move_axis(y, 0, int(is_batch_major))
+
+
+def _run_both_ways(
+    b: Builder, op: Op, run_pass: Pass, forward: Direction, backward: Direction, x: Tensor, second: Tensor | None
+) -> list[Tensor]:
+    """A second input with weights of its own feeds both directions; without them it is the backward one's input."""
+    if any(forward.second_weights):
+        outputs = [_run(b, op, run_pass, direction, x, _present(second)) for direction in (forward, backward)]
+    else:
+        outputs = [_run(b, op, run_pass, forward, x), _run(b, op, run_pass, backward, second or x)]
+    return [b.concat(outputs, -1)] if op.options.flag("merge_outputs") else outputs
+
+
+def _rnn_pass(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, first: States) -> tuple[Tensor, States]:
+    function, recurrence = op.options.choice("fused_activation_function"), _joined(b, d.recurrence)
+
+    def step(states: States, items: Sequence[Tensor]) -> tuple[States, States]:
+        hidden = activation(b, function, b.add(items[0], b.apply(layers.FullyConnected(), states[0], recurrence)))
+        return [hidden], [hidden]
+
+    last, (y,) = b.scan(step, first, [b.apply(layers.FullyConnected(), x, weights, _joined(b, d.biases))], d.reverse)
+    return y, last
+
+
+def _lstm_pass(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, first: States) -> tuple[Tensor, States]:
+    """The gates are input, forget, cell and output. Without an input gate, it is one minus the forget gate."""
+    function = op.options.choice("fused_activation_function")
+    if function == "NONE":
+        raise UnsupportedError("an LSTM without an activation has no defined answer in LiteRT")
+    cell_clip, projection_clip = op.options.number("cell_clip"), op.options.number("proj_clip")
+    gates = [gate for gate, matrix in enumerate(d.weights) if matrix]
+    peepholes = [d.peepholes[0], d.peepholes[1], None, d.peepholes[2]]
+    recurrence, bias = _joined(b, d.recurrence), _joined(b, d.biases)
+    if (function, len(gates)) == ("TANH", 4) and cell_clip <= 0 and not any([*peepholes, *d.projection, *d.norms]):
+        operands = weights, recurrence, bias, b.full(bias.shape, 0, bias.dtype)
+        y, *last = b.apply_all(layers.LSTM(d.reverse), x, *operands, *first)
+        return y, last
+
+    def open_gate(gate: int, totals: dict[int, Tensor], cell: Tensor) -> Tensor:
+        total = totals[gate]
+        if peephole := peepholes[gate]:
+            total = b.add(total, b.mul(cell, peephole))
+        if any(d.norms):
+            total = b.apply(layers.LayerNorm((1,), 1e-8), total, _present(d.norms[gate]), _present(d.biases[gate]))
+        return activation(b, function, total) if gate == 2 else b.elementwise("sigmoid", total)
+
+    def step(states: States, items: Sequence[Tensor]) -> tuple[States, States]:
+        hidden, cell = states
+        fed = b.add(items[0], b.apply(layers.FullyConnected(), hidden, recurrence))
+        totals = dict(zip(gates, b.split(fed, len(gates), 1)))
+        forget = open_gate(1, totals, cell)
+        admit = open_gate(0, totals, cell) if 0 in totals else b.sub(1, forget)
+        cell = _clip(b, b.add(b.mul(forget, cell), b.mul(admit, open_gate(2, totals, cell))), cell_clip)
+        hidden = b.mul(open_gate(3, totals, cell), activation(b, function, cell))
+        if d.projection[0]:
+            hidden = _clip(b, b.apply(layers.FullyConnected(), hidden, *filter(None, d.projection)), projection_clip)
+        return [hidden, cell], [hidden]
+
+    fed = b.apply(layers.FullyConnected(), x, weights, *([] if any(d.norms) else [bias]))
+    last, (y,) = b.scan(step, first, [fed], d.reverse)
+    return y, last
+
+
+def _floats(b: Builder, inputs: Optionals) -> list[Tensor | None]:
+    return [as_float_weights(b, x) if x else None for x in inputs]
+
+
+def _joined(b: Builder, per_gate: Optionals) -> Tensor:
+    return b.concat([x for x in per_gate if x], 0)
+
+
+def _present(x: Tensor | None) -> Tensor:
+    if x is None:
+        raise InvalidModelError("an input that it needs is left out")
+    return x
+
+
+def _clip(b: Builder, x: Tensor, limit: float) -> Tensor:
+    return b.clip(x, -limit, limit) if limit > 0 else x
