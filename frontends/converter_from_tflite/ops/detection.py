@@ -41,7 +41,9 @@ def non_max_suppression(
     def take_best(count: Tensor, scores: Tensor) -> list[Tensor]:
         best = b.arg_reduce("max", scores, 0)
         overlap = _overlaps(b, low, high, best)
-        stays = b.elementwise("and", b.elementwise("less", overlap, max_overlap), b.elementwise("greater", scores, min_score))
+        stays = b.elementwise(
+            "and", b.elementwise("less", overlap, max_overlap), b.elementwise("greater", scores, min_score)
+        )
         faded = b.mul(scores, _fading(b, overlap, sigma)) if sigma else scores
         count, left = b.add(count, 1), b.where(stays, faded, -np.inf)
         return [goes_on(count, left), count, left, b.cast(best, np.int32), b.gather(scores, best, 0)]

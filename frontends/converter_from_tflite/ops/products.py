@@ -7,7 +7,7 @@ from converter.ir import Builder, Layer, Shape, Tensor, TensorType, broadcasting
 from converter_from_tflite.operation import Op, register
 from converter_from_tflite.ops.common import activate, as_float_weights
 
-Product = tuple[Layer, *tuple[Tensor, ...]]
+Product = tuple[Layer, Tensor, Tensor, *tuple[Tensor, ...]]
 
 
 def window_pads(op: Op, sizes: Shape, kernel: Shape, strides: Sequence[int], dilations: Sequence[int]) -> windows.Pads:
@@ -65,7 +65,8 @@ def batch_matmul(b: Builder, op: Op, *operands: Tensor) -> Product:
         for x, option in zip(operands, ["adj_x", "adj_y"], strict=True)
     ]
     batches = broadcasting.stretched([x.shape[:-2] for x in matrices])
-    return layers.MatMul(), *(b.broadcast(x, batch + x.shape[-2:]) for x, batch in zip(matrices, batches))
+    left, right = (b.broadcast(x, batch + x.shape[-2:]) for x, batch in zip(matrices, batches))
+    return layers.MatMul(), left, right
 
 
 PRODUCTS: dict[str, Callable[..., Product]] = {
@@ -98,8 +99,8 @@ def _steps(b: Builder, op: Op, x: Tensor) -> tuple[tuple[int, ...], tuple[int, .
     return strides, tuple(op.options.integer(f"dilation_{axis}_factor") for axis in axes)
 
 
-def _vector(b: Builder, bias: Tensor | None) -> list[Tensor]:
-    return [b.reshape(bias, [-1])] if bias else []
+def _vector(b: Builder, bias: Tensor | None) -> tuple[Tensor, ...]:
+    return (b.reshape(bias, [-1]),) if bias else ()
 
 
 def _permute(b: Builder, x: Tensor, order: tuple[int, ...]) -> Tensor:

@@ -22,7 +22,7 @@ def rank_of(b: Builder, op: Op, x: Tensor) -> Tensor:
 @register("RESHAPE")
 def reshape(b: Builder, op: Op, x: Tensor, shape: Tensor | None = None) -> Tensor:
     new_shape = op.options.vector("new_shape")
-    if shape and (shape.rank, shape.dtype) == (1, np.int32):
+    if shape and shape.rank == 1 and shape.dtype == np.int32:
         return b.reshape(x, b.sizes(shape))
     return b.reshape(x, () if new_shape == (0,) else new_shape)  # old files spell a scalar [0]
 
