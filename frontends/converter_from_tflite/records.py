@@ -36,9 +36,9 @@ class Tensor:
 
     @cached_property
     def data(self) -> Array | None:
-        """A constant's dense elements, or None for a tensor that is computed."""
-        if self.stored is None:
-            return None
+        """A constant's dense elements, or None if the file has none."""
+        if self.stored is None:  # which is also how an empty constant is stored
+            return np.empty(self.shape, self.dtype) if 0 in self.shape else None
         try:
             return decode(self.stored, self.dtype, PACKED_BITS.get(self.type), self.shape, self.sparsity)
         except (ValueError, IndexError) as error:

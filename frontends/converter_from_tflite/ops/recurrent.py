@@ -41,7 +41,8 @@ def bidirectional_rnn(b: Builder, op: Op, *inputs: Tensor | None) -> list[Tensor
     t = _floats(b, inputs)
     forward = Direction(t[1:2], t[2:3], t[3:4], {4: t[4]}, second_weights=t[10:11])
     backward = Direction(t[5:6], t[6:7], t[7:8], {8: t[8]}, second_weights=t[11:12], reverse=True)
-    return _run_both_ways(b, op, _rnn_pass, forward, backward, _present(t[0]), t[9])
+    takes_second = op.options.flag("time_major") or any(forward.second_weights)  # else LiteRT passes it over
+    return _run_both_ways(b, op, _rnn_pass, forward, backward, _present(t[0]), t[9] if takes_second else None)
 
 
 @register("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")

@@ -83,7 +83,7 @@ def comparisons(d):
 @drawer
 def select(d):
     dtype = d.number_type()
-    x, shape = d.operand((1, 2, 3, 4), dtype)
+    x, shape = d.operand((1, 2, 3, 4), dtype, smallest=2)  # for one element LiteRT keeps the declared shape
     rows = d.either(d.values(d.choice([shape, shape[:1], []]), "bool", 0, 1))
     mask, y = d.values(d.broadcast_partner(shape), "bool", 0, 1), d.values(d.broadcast_partner(shape), dtype)
     whole = d.op("SELECT", rows, x, d.either(d.values(shape, dtype)), out=dtype)

@@ -25,6 +25,7 @@ class Draw(random.Random):
         self.inputs = {}
         self.further_runs = []  # each holds the inputs that differ from the first run's
         self.offer = None  # in a chain, the previous link's output and its shape
+        self.has_state = False
         self.is_dynamic = self.chance(0.3)
 
     def chance(self, probability=0.5):
@@ -81,9 +82,13 @@ class Draw(random.Random):
 
     def repeat_runs(self, count=2):
         """Further runs on other values, to show the state."""
+        self.has_state = True
         for _ in range(count):
             floats = {name: x for name, x in self.inputs.items() if x.dtype.kind == "f"}
             self.further_runs.append({name: self.values(x.shape) for name, x in floats.items()})
 
     def runs(self):
-        return [self.inputs, *(self.inputs | changed for changed in self.further_runs)]
+        runs = [self.inputs, *(self.inputs | changed for changed in self.further_runs)]
+        if self.has_state:  # which LiteRT resets when a shape changes
+            return [run for run in runs if all(run[name].shape == x.shape for name, x in self.inputs.items())]
+        return runs

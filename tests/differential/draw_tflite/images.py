@@ -74,6 +74,7 @@ def network_of_any_size(d):
     channels = d.randint(1, 4)
     first, *others = (d.values([d.randint(1, 2), *d.ints(2, 3, 12), channels]) for _ in range(3))
     x = d.input(first, dynamic_axes=[0, 1, 2])
+    d.is_dynamic = True
     d.further_runs += [{x.name: other} for other in others]
     for add in d.choices([add_conv, add_depthwise, add_pool, add_gate, add_upsampling, add_padding], k=4):
         x, channels = add(d, x, channels, padding="SAME")

@@ -3,12 +3,16 @@
 import json
 
 import numpy as np
+import tflite
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 
 def answer(model, runs):
     """Feeds each of `runs`, {name: array}, to one interpreter. Raises RuntimeError or ValueError if LiteRT refuses."""
-    interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    # The reference kernel of this one operator leaves out its window's last cell; the default kernel is TensorFlow's.
+    has_lrn = "LOCAL_RESPONSE_NORMALIZATION" in _operator_types(model)
+    kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if has_lrn else OpResolverType.BUILTIN_REF
+    interpreter = Interpreter(model_content=model, experimental_op_resolver_type=kernels)
     indices = {detail["name"]: detail["index"] for detail in interpreter.get_input_details()}
     answers, shapes = [], None
     for inputs in runs:
@@ -21,6 +25,11 @@ def answer(model, runs):
         interpreter.invoke()
         answers.append({y["name"]: _fetch(interpreter, y) for y in interpreter.get_output_details()})
     return answers
+
+
+def _operator_types(model):
+    root = tflite.Model.GetRootAs(model)
+    return {tflite.opcode2name(root.OperatorCodes(index).BuiltinCode()) for index in range(root.OperatorCodesLength())}
 
 
 def _fetch(interpreter, detail):

@@ -54,6 +54,7 @@ def bidirectional_lstm(d):
     width, cells, coupled, time_major, merge = d.randint(1, 4), d.randint(3, 5), d.chance(0.3), d.chance(), d.chance()
     size = d.choice([cells, cells, 2])
     x, batch = sequence(d, time_major, width)
+    merge &= time_major or batch == 1  # else LiteRT writes past the end of the state
     parameters = [p for _ in range(2) for p in lstm_parameters(d, width, cells, size, coupled)]
     states = [state(batch, length) for length in (size, cells, size, cells)]
     second, second_weights = second_input(d, x, [not coupled, 1, 1, 1] * 2, cells, width)
