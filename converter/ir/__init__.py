@@ -2,6 +2,7 @@
 
 from converter.ir.builder import Builder
 from converter.ir.checks import Checks, Guard
+from converter.ir.detection import select_detections
 from converter.ir.dims import Dim, Expr, Shape, Symbol
 from converter.ir.einsum import einsum
 from converter.ir.graph import Graph, Node, Origin, State, Tensor
@@ -47,6 +48,7 @@ __all__ = [
     "random_uniform",
     "rewrite",
     "typical_sizes",
+    "select_detections",
     "validate",
     "with_dim",
 ]

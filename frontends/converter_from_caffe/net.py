@@ -143,6 +143,7 @@ def _outputs(inputs: list[str], fed: list[str], operators: list[Operator]) -> li
 def _with_shared_memory(operators: list[Operator]) -> Iterator[Operator]:
     """Some tops are their bottom's memory, so a layer in place on one blob changes the others too."""
     sharing: dict[str, list[str]] = {}
+    writers = {top: op for op in reversed(operators) for top in op.outputs}
     for op in operators:
         yield op
         if len(op.inputs) == 1 and (op.type in _VIEWS or (op.type in _VIEWS_IF_SINGLE and len(op.outputs) == 1)):
@@ -150,5 +151,9 @@ def _with_shared_memory(operators: list[Operator]) -> Iterator[Operator]:
             group += [top for top in op.outputs if top not in sharing]
             sharing.update(dict.fromkeys(op.outputs, group))
         elif op.outputs and op.outputs[:1] == op.inputs[:1]:
-            for other in sharing.get(op.outputs[0], []):
-                yield replace(op, type=SHARED_MEMORY, inputs=[op.outputs[0], other], outputs=[other], fields=Options())
+            top = op.outputs[0]
+            for other in sharing.get(top, [top]):
+                if other in writers and op.type != "Dropout":
+                    writers[other].overwritten.add(other)
+                if other != top:
+                    yield replace(op, type=SHARED_MEMORY, inputs=[top, other], outputs=[other], fields=Options())

@@ -1,7 +1,7 @@
 """A layer of the source as its lowering sees it, and the table of lowerings."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from converter.ir import Builder, Tensor
 from converter.lowering import OperatorTable
@@ -26,6 +26,8 @@ class Operator:
     outputs: list[str]
     fields: Options
     weights: Weights
+    overwritten: set[str] = field(default_factory=set)
+    """The tops that a later layer changes in place."""
 
     @property
     def is_training(self) -> bool:

@@ -42,12 +42,12 @@ def convolution(b: Builder, op: Operator, first: Tensor, *others: Tensor) -> lis
 
 @LAYERS.register("Im2col")
 def im2col(b: Builder, op: Operator, x: Tensor) -> Tensor:
-    """A convolution in which each filter picks one cell of one channel's window."""
+    """A convolution of each channel by itself, in which each filter picks one cell of the window."""
     window = _window(op.options("convolution"), x)
-    channels, cells = int(x.shape[window.axis]), math.prod(window.kernel)
-    pickers = b.tile(b.cast(b.one_hot(b.arange(cells), cells), np.float32), [channels, 1])
-    filters = b.reshape(pickers, (channels * cells, 1, *window.kernel))
-    return _per_image(b, _conv(window, x, channels), window.axis, x, filters)
+    axis, cells = window.axis, math.prod(window.kernel)
+    filters = b.reshape(b.cast(b.one_hot(b.arange(cells), cells), np.float32), (cells, 1, *window.kernel))
+    y = _per_image(b, _conv(window, x, 1), axis + 1, b.unsqueeze(x, [axis + 1]), filters)
+    return b.reshape(y, (*x.shape[:axis], x.shape[axis] * cells, *y.shape[axis + 2 :]))
 
 
 @LAYERS.register("InnerProduct")
@@ -78,7 +78,7 @@ def _window(options: Options, x: Tensor) -> _Window:
     spatial = x.rank - axis - 1
     return _Window(
         axis,
-        kernel=per_axis(options, "kernel_size", spatial),
+        kernel=per_axis(options, "kernel_size", spatial, None if spatial else 1),
         strides=per_axis(options, "stride", spatial, 1),
         dilations=per_axis(options, "dilation", spatial, 1),
         pads=per_axis(options, "pad", spatial, 0),
@@ -95,5 +95,10 @@ def _conv(window: _Window, x: Tensor, groups: int) -> layers.Conv:
 
 
 def _per_image(b: Builder, layer: layers.Conv | layers.ConvTranspose, axis: int, x: Tensor, *blobs: Tensor) -> Tensor:
-    y = b.apply(layer, b.reshape(x, (product(x.shape[:axis]), *x.shape[axis:])), *blobs)
+    images = b.reshape(x, (product(x.shape[:axis]), *x.shape[axis:]))
+    if images.rank == 2:  # Caffe allows no spatial axes at all
+        single_cell = type(layer)((1,), (1,), ((0, 0),), layer.groups)
+        y = b.squeeze(b.apply(single_cell, b.unsqueeze(images, [2]), b.unsqueeze(blobs[0], [2]), *blobs[1:]), [2])
+    else:
+        y = b.apply(layer, images, *blobs)
     return b.reshape(y, x.shape[:axis] + y.shape[1:])

@@ -5,14 +5,11 @@ import math
 import numpy as np
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, Dim, Tensor, layers
-from converter.ir.dims import minimum
+from converter.ir import Builder, Dim, Tensor, select_detections
 
 from ..options import Options
 from ..table import LAYERS, Operator
 from .spatial import image_size, per_axis
-
-_LOWEST = float(np.finfo(np.float32).min)
 
 
 @LAYERS.register("PriorBox")
@@ -58,10 +55,7 @@ def _prior_sizes(b: Builder, options: Options) -> list[tuple[float, float]]:
 def detection_output(
     b: Builder, op: Operator, offsets: Tensor, scores: Tensor, priors: Tensor, image: Tensor | None = None
 ) -> Tensor:
-    """[1, 1, count, 7]: rows of (image, label, score, box), by image, label and falling score.
-
-    The candidates stay in one table of a fixed size, in that order, from which the last step picks the rows.
-    """
+    """[1, 1, count, 7]: rows of (image, label, score, box), by image, label and falling score."""
     options = op.options("detection_output")
     if image is not None and "visualize" not in options:
         raise UnsupportedError("a fourth bottom is supported only as the image for `visualize`")
@@ -78,11 +72,29 @@ def detection_output(
     boxes = _decode(b, options, offsets if shared else b.gather(offsets, labels, 1), priors)
     scores = b.gather(b.move_axis(b.reshape(scores, (batch, count, classes)), 2, 1), labels, 1)
 
-    limit = options.message("nms_param").integer("top_k", -1)
-    scores, chosen = b.top_k(scores, count if limit < 0 else minimum(limit, count), 2)
-    boxes = b.gather(b.as_matrix(boxes, 3), b.add(chosen, _row_starts(b, boxes)), 0)
-    kept = _keep_best(b, options.integer("keep_top_k", -1), scores, _suppress(b, options, boxes, scores))
+    suppression = options.message("nms_param")
+    overlap = suppression.number("nms_threshold", 0.3)
+    if suppression.number("eta", 1) < 1 and overlap > 0.5:
+        raise UnsupportedError("adaptive suppression (eta below 1) is not supported")
+    scores, boxes, _, kept = select_detections(
+        b,
+        boxes,
+        scores,
+        min_score=options.number("confidence_threshold", -math.inf),
+        max_overlap=overlap,
+        per_class=_limit(suppression, "top_k"),
+        per_image=_limit(options, "keep_top_k"),
+    )
+    return _rows(b, labels, scores, boxes, b.reshape(kept, [-1]))
 
+
+def _limit(options: Options, name: str) -> int | None:
+    limit = options.integer(name, -1)
+    return None if limit < 0 else limit
+
+
+def _rows(b: Builder, labels: Tensor, scores: Tensor, boxes: Tensor, kept: Tensor) -> Tensor:
+    batch = scores.shape[0]
     images = b.cast(b.arange(batch), np.float32)
     columns = [b.broadcast(images, scores.shape, [1, 2]), b.broadcast(b.cast(labels, np.float32), scores.shape, [0, 2])]
     table = b.as_matrix(b.concat([b.stack([*columns, scores], -1), boxes], -1), 3)
@@ -107,41 +119,3 @@ def _decode(b: Builder, options: Options, offsets: Tensor, priors: Tensor) -> Te
     else:
         boxes = b.add(anchors, offsets if coding == "CORNER" else b.mul(offsets, b.tile(sizes, [1, 2])))
     return b.clip(boxes, 0, 1) if options.flag("clip", False) else boxes  # OpenCV's option
-
-
-def _suppress(b: Builder, options: Options, boxes: Tensor, scores: Tensor) -> Tensor:
-    """1 for each candidate that survives within its image and class, else 0, along one axis."""
-    suppression = options.message("nms_param")
-    overlap, least = suppression.number("nms_threshold", 0.3), options.number("confidence_threshold", _LOWEST)
-    if suppression.number("eta", 1) < 1 and overlap > 0.5:
-        raise UnsupportedError("adaptive suppression (eta below 1) is not supported")
-    batch, classes, count = scores.shape
-    low, high = b.split(b.reshape(boxes, (batch * classes, count, 4)), 2, -1)
-    upright = b.concat([low, b.maximum(low, high)], -1)  # a box that is inside out overlaps nothing
-    thresholds = b.tensor(overlap, np.float32), b.tensor(least, np.float32)
-    layer = layers.NonMaxSuppression(b.fresh_symbol(), count)
-    survivors = b.apply(layer, upright, b.reshape(scores, (batch * classes, 1, count)), *thresholds)
-    return _marked(b, scores.size, b.add(b.mul(b.narrow(survivors, 1, 0, 1), count), b.narrow(survivors, 1, 2, 1)))
-
-
-def _keep_best(b: Builder, limit: int, scores: Tensor, kept: Tensor) -> Tensor:
-    """`kept`, with at most `limit` candidates in each image."""
-    scores = b.as_matrix(scores, 1)
-    if limit < 0 or minimum(limit, scores.shape[1]) == scores.shape[1]:
-        return kept
-    rivals = b.where(b.elementwise("greater", b.reshape(kept, scores.shape), 0), scores, _LOWEST)
-    _, best = b.top_k(rivals, minimum(limit, scores.shape[1]), 1)
-    starts = b.unsqueeze(b.mul(b.arange(scores.shape[0]), scores.shape[1]), [1])
-    return b.mul(kept, _marked(b, scores.size, b.add(best, starts)))
-
-
-def _row_starts(b: Builder, boxes: Tensor) -> Tensor:
-    """[images, classes or 1, 1]: where the boxes of each start among all."""
-    batch, classes, count, _ = boxes.shape
-    return b.reshape(b.mul(b.arange(batch * classes), count), (batch, classes, 1))
-
-
-def _marked(b: Builder, size: Dim, positions: Tensor) -> Tensor:
-    """`size` zeros, with ones at `positions`."""
-    zeros, ones = b.full([size], 0, np.float32), b.full([positions.size], 1, np.float32)
-    return b.apply(layers.ScatterND(), zeros, b.reshape(positions, (positions.size, 1)), ones)

@@ -36,10 +36,11 @@ def pooling(b: Builder, op: Operator, x: Tensor) -> list[Tensor]:
         ceil_div(size - width, stride) + 1 - count if width < stride else 0
         for size, width, stride, count in zip(sizes, kernel, strides, results[0].shape[2:])
     ]
-    if not is_max:
-        b.check.equal(sum(empty), 0, "the last window lies outside the image, and has no average")
-        return results
-    return [b.pad(y, zip([0] * 4, [0, 0, *empty]), fill=fill) for y, fill in zip(results, [_LOWEST, -1])]
+    for size, width, stride in zip(sizes, kernel, strides):
+        if not is_max and width < stride:
+            b.check.at_least(size % stride, 1, "the last window starts at the image's edge, and Caffe's average is 0/0")
+    fills = [_LOWEST, -1] if is_max else [0]
+    return [b.pad(y, zip([0] * 4, [0, 0, *empty]), fill=fill) for y, fill in zip(results, fills)]
 
 
 @LAYERS.register("SPP")

@@ -68,11 +68,11 @@ def write_case(seed, folder):
 
 
 def resize_input(net, model):
-    """Gives the first input another size on some axes, and returns the shape with those axes dynamic."""
+    """Gives the first input a larger size on some axes, and returns the shape with those axes dynamic."""
     name = model.inputs[0]
     sizes = list(model.blobs[name].shape)
     free = [axis for axis in range(len(sizes)) if axis != 1 and net.chance(0.7)]
-    model.blobs[name].reshape(*(net.integer(1, 11) if axis in free else size for axis, size in enumerate(sizes)))
+    model.blobs[name].reshape(*(size + net.integer(0, 6) * (axis in free) for axis, size in enumerate(sizes)))
     return {name: [f"d{axis}" if axis in free else size for axis, size in enumerate(sizes)]}
 
 
