@@ -1,0 +1,26 @@
+"""The NumPy backend: emits a Python package that needs nothing but NumPy."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from converter.plugins import Backend, EmitRequest
+
+if TYPE_CHECKING:
+    from converter.ir import Graph
+    from converter.memory import Plan
+
+
+def _plan(graph: Graph, optimize: bool) -> Plan:
+    from converter_to_numpy.planning import plan
+
+    return plan(graph, optimize)
+
+
+def _emit(graph: Graph, request: EmitRequest) -> None:
+    from converter_to_numpy.package import write_package
+
+    write_package(_plan(graph, request.optimize), request.path)
+
+
+BACKEND = Backend(interface=1, title="NumPy", emit=_emit, plan=_plan)

@@ -1,0 +1,108 @@
+"""Copies definitions out of the converter's own source files, with all that they use."""
+
+import ast
+import dataclasses
+import functools
+import importlib
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from converter.ir import Layer
+
+_OWN_PACKAGES = ("converter", "converter_to_numpy")
+_AT_RUN_TIME = {"Dim": "Dim: TypeAlias = int", "Symbol": "Symbol: TypeAlias = None"}
+
+
+class Excerpt:
+    """The text of a module that stands alone."""
+
+    def __init__(self, docstring: str) -> None:
+        self._docstring = docstring
+        self._imports: dict[str, set[str]] = defaultdict(set)
+        self._definitions: dict[str, str] = {}
+        self._seen: set[tuple[str, str]] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self._definitions)
+
+    def add(self, module: str, name: str) -> None:
+        """Adds what `name` means in `module`, after what that uses."""
+        if (module, name) in self._seen:
+            return
+        self._seen.add((module, name))
+        source = _parse(module)
+        match source.statements.get(name):
+            case None:  # a local variable or a builtin
+                pass
+            case _ if name in _AT_RUN_TIME:
+                self._imports["from typing import "].add("TypeAlias")
+                self._define(name, _AT_RUN_TIME[name])
+            case ast.ImportFrom(module=str(origin)) if origin.partition(".")[0] in _OWN_PACKAGES:
+                self.add(origin, name)
+            case ast.ImportFrom(module=origin):
+                self._imports[f"from {origin} import "].add(name)
+            case ast.Import() as statement:
+                self._imports[ast.unparse(statement)].add("")
+            case statement:
+                self._define(name, self._copy(module, statement))
+
+    def add_layer(self, layer: type[Layer]) -> None:
+        """Adds a layer's class, stripped to its fields and its `evaluate`."""
+        if layer.__name__ in self._definitions:
+            return
+        members: dict[str, tuple[str, ast.stmt]] = {}
+        for base in reversed(layer.__mro__[: layer.__mro__.index(Layer)]):
+            definition = _parse(base.__module__).statements[base.__name__]
+            assert isinstance(definition, ast.ClassDef)
+            members |= {name: (base.__module__, member) for member in definition.body for name in _names(member)}
+        fields = [self._copy(*members[field.name]) + "\n" for field in dataclasses.fields(layer)]
+        body = "".join(fields) + "\n" * bool(fields) + self._copy(*members["evaluate"])
+        self._imports["from dataclasses import "].add("dataclass")
+        self._define(layer.__name__, f"@dataclass\nclass {layer.__name__}:\n{body}")
+
+    def text(self) -> str:
+        lines = [start + ", ".join(sorted(names)) for start, names in self._imports.items()]
+        lines.sort(key=lambda line: (line.startswith("from"), line))
+        standard, numpy = ("\n".join(line for line in lines if ("numpy" in line) == flag) for flag in (False, True))
+        head = "\n\n".join(filter(None, [f'"""{self._docstring}"""', standard, numpy]))
+        return "\n\n\n".join([head, *self._definitions.values()]) + "\n"
+
+    def _copy(self, module: str, statement: ast.stmt) -> str:
+        for name in sorted(
+            {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)} - _locals(statement)
+        ):
+            self.add(module, name)
+        first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+        return "\n".join(_parse(module).lines[first - 1 : statement.end_lineno])
+
+    def _define(self, name: str, text: str) -> None:
+        assert self._definitions.setdefault(name, text) == text, f"two copied definitions are called {name}"
+
+
+@dataclasses.dataclass(frozen=True)
+class _Source:
+    lines: list[str]
+    statements: dict[str, ast.stmt]
+    """Those at the top level, under the names that they bind."""
+
+
+@functools.cache
+def _parse(module: str) -> _Source:
+    text = Path(str(importlib.import_module(module).__file__)).read_text("utf-8")
+    return _Source(text.split("\n"), {name: item for item in ast.parse(text).body for name in _names(item)})
+
+
+def _names(statement: ast.stmt) -> Iterable[str]:
+    match statement:
+        case ast.Import(names) | ast.ImportFrom(names=names):
+            return [alias.asname or alias.name for alias in names]
+        case ast.FunctionDef(name) | ast.ClassDef(name) | ast.AnnAssign(ast.Name(name)) | ast.Assign([ast.Name(name)]):
+            return [name]
+    return []
+
+
+def _locals(statement: ast.stmt) -> set[str]:
+    nodes = list(ast.walk(statement))
+    stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return stored | {node.arg for node in nodes if isinstance(node, ast.arg)}

@@ -1,0 +1,231 @@
+"""Writes model.py: the network as a function with one call for each layer, and the class `Model`."""
+
+import dataclasses
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from converter.ir import Array, DType, Graph, Guard, Layer, Node, Symbol, Tensor, layers
+from converter.memory import Buffer, Plan
+from converter_to_numpy.calls import Call, choose_call
+from converter_to_numpy.excerpt import Excerpt
+from converter_to_numpy.spelling import Code, Spelling
+
+Lines: TypeAlias = Iterator[str]
+
+
+class ModelWriter:
+    """Writing the text also gathers the weights, and the code that the text calls."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.spell = plan, Spelling()
+        self.weights: list[Array] = []
+        self.excerpts = {
+            "kernels": Excerpt("Each kernel is given its arrays once, and yields the calls that compute its layer."),
+            "layers": Excerpt("The layers that have no tuned kernel, in plain NumPy."),
+        }
+        self._buffers = {buffer: index for index, buffer in enumerate(plan.buffers)}
+        self._values = {state.read: Code(f"states[{index}]") for index, state in enumerate(plan.graph.states)}
+
+    def text(self) -> str:
+        definitions = ["\n".join(lines) for lines in (self._network(), self._buffer_table(), self._model_class())]
+        head = ['"""The network, layer by layer under the names that the source model has."""', ""]
+        head += ["import numpy as np", ""]
+        head += [f"from . import {name}" for name, excerpt in self.excerpts.items() if excerpt]
+        head += ["from .runtime.base import BaseModel"]
+        head += [f"from .runtime.network import {'require, ' * ('require(' in definitions[0])}view"]
+        return "\n\n\n".join(["\n".join(head), *definitions]) + "\n"
+
+    def _network(self) -> Lines:
+        graph = self.plan.graph
+        first_late = next((index for index, node in enumerate(graph.nodes) if _is_late(node)), len(graph.nodes))
+        body = [*self._guards(graph.guards_after[None])]
+        body.append(f"b = arena.place({self.spell.call('buffers', *graph.symbols)})")
+        body += [f"{self._declare(tensor)} = {self._place(tensor)}" for tensor in graph.inputs]
+        body += self._nodes(graph, graph.nodes[:first_late])
+        body += ["", "def finish(net):", *_indent(self._nodes(graph, graph.nodes[first_late:]))]
+        body += [*_indent([self._return(graph)]), "", f"return {self.spell.literal(self._read(graph.inputs))}, finish"]
+        yield f"def {self.spell.call('network', Code('net, arena, weights, states'), *graph.symbols)}:"
+        yield '    """Binds the layers, once for each input shape. Those in `finish` are bound and run each time."""'
+        yield from _indent(body)
+
+    def _buffer_table(self) -> Lines:
+        yield f"def {self.spell.call('buffers', *self.plan.graph.symbols)}:"
+        yield '    """(bytes, first step, last step) of each part of the arena, in the order of placement."""'
+        yield "    return ["
+        rows = (self.spell.literal((buffer.nbytes, buffer.first, buffer.last)) + "," for buffer in self.plan.buffers)
+        packed = " ".join(row.replace(" ", "~") for row in rows)  # so that lines break between rows
+        for line in textwrap.wrap(packed, 112, break_long_words=False, break_on_hyphens=False):
+            yield "        " + line.replace("~", " ")
+        yield "    ]"
+
+    def _model_class(self) -> Lines:
+        graph = self.plan.graph
+        inputs = {
+            tensor.name: (
+                tensor.dtype.name,
+                tuple(dim.name if isinstance(dim, Symbol) else dim for dim in tensor.shape),
+            )
+            for tensor in graph.inputs
+        }
+        yield "class Model(BaseModel):"
+        yield f"    inputs = {inputs!r}"
+        yield f"    outputs = {tuple(graph.outputs)!r}"
+        if graph.aliases:
+            yield f"    aliases = {dict(graph.aliases)!r}"
+        if graph.states:
+            yield f"    _initial_states = {tuple(self._store(state.initial) for state in graph.states)}"
+        yield "    _network = staticmethod(network)"
+
+    def _nodes(self, graph: Graph, nodes: Iterable[Node]) -> Lines:
+        for node in nodes:
+            yield from self._node(node)
+            yield from self._bind_sizes(node.layer.defines, node.outputs)
+            yield from self._guards(graph.guards_after[node])
+
+    def _node(self, node: Node) -> Lines:
+        targets = [self._declare(tensor, node.name) for tensor in node.outputs]
+        if isinstance(node.layer, layers.ReadSizes):
+            yield f"{self.spell.literal(list(node.layer.names))} = np.ravel({self._read(node.inputs)[0]}).tolist()"
+        elif node in self.plan.free:
+            yield f"{targets[0]} = {self._place(node.outputs[0])}"
+        elif node.subgraphs:
+            yield from self._control_flow(node, targets)
+        elif call := choose_call(node):
+            yield f"{targets[0]} = {self._kernel_call(node, call)}"
+        else:
+            arguments = _label(node), self._evaluation(node.layer), *self._read(node.inputs)
+            yield f"[{', '.join(targets)}] = {self.spell.call('net.evaluate', *arguments, out=self._places(node))}"
+
+    def _kernel_call(self, node: Node, call: Call) -> Code:
+        options = {key: self._option(value) for key, value in call.options.items()}
+        if node in self.plan.scratch:
+            options["scratch"] = self._storage(self.plan.scratch[node])
+        elif call.scratch_bytes != 0:
+            options["scratch"] = self.spell.call("np.empty", call.scratch_bytes, Code("np.uint8"))
+        arguments = _label(node), self._copied("kernels", call.kernel), *self._read(call.inputs)
+        return self.spell.call("net.layer", *arguments, **options, out=self._place(node.outputs[0]))
+
+    def _option(self, value: object) -> object:
+        if isinstance(value, Tensor):
+            return self._value(value)
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._option, value))
+        return self._copied("kernels", value) if callable(value) else value
+
+    def _evaluation(self, layer: Layer) -> Code:
+        if isinstance(layer, layers.Elementwise):
+            return self._copied("layers", layers.FUNCTIONS[layer.function].evaluate)
+        self.excerpts["layers"].add_layer(type(layer))
+        values = ((field, getattr(layer, field.name)) for field in dataclasses.fields(layer))
+        fields = {
+            f.name: None if isinstance(value, Symbol) and value in layer.defines else value
+            for f, value in values
+            if not _is_default(f, value)
+        }
+        return Code(self.spell.call(f"layers.{type(layer).__name__}", **fields) + ".evaluate")
+
+    def _copied(self, module: str, function: Callable[..., object]) -> Code:
+        if getattr(np, function.__name__, None) is function:
+            return Code(f"np.{function.__name__}")
+        self.excerpts[module].add(function.__module__, function.__name__)
+        return Code(f"{module}.{function.__name__}")
+
+    def _control_flow(self, node: Node, targets: Sequence[str]) -> Lines:
+        is_loop = isinstance(node.layer, layers.While)
+        roles = ["body"] if is_loop else ["then", "otherwise"]
+        blocks = [self.spell.name((node, role), f"{node.name} {role}") for role in roles]
+        for name, graph in zip(blocks, node.subgraphs):
+            yield from self._block(name, graph)
+        condition, *inputs = self._read(node.inputs)
+        options: dict[str, object] = {}
+        if isinstance(node.layer, layers.While):
+            body = node.layer.body
+            options["collects"] = [(_dtype(x.dtype), x.shape[1:]) for x in node.outputs[node.layer.carried :]]
+            options["replay"] = not body.symbols and not any(map(_is_late, body.nodes))
+        function = "net.loop" if is_loop else "net.branch"
+        call = self.spell.call(function, condition, *blocks, *inputs, **options, out=self._places(node))
+        yield f"[{', '.join(targets)}] = {call}"
+
+    def _block(self, name: str, graph: Graph) -> Lines:
+        outer = {tensor: self._values[tensor] for tensor in graph.inputs if tensor in self._values}
+        yield ""
+        yield f"def {self.spell.call(name, Code('net'), *map(self._declare, graph.inputs))}:"
+        yield from _indent(self._bind_sizes(graph.symbols, graph.inputs))
+        yield from _indent(self._guards(graph.guards_after[None]))
+        yield from _indent(self._nodes(graph, graph.nodes))
+        yield from _indent([self._return(graph), ""])
+        self._values.update(outer)
+
+    def _return(self, graph: Graph) -> str:
+        return f"return {self.spell.literal(self._read(graph.results))}"
+
+    def _bind_sizes(self, symbols: Sequence[Symbol], tensors: Iterable[Tensor]) -> Lines:
+        axes = {dim: (tensor, axis) for tensor in tensors for axis, dim in enumerate(tensor.shape) if dim in symbols}
+        for symbol, (tensor, axis) in axes.items():
+            yield f"{self.spell.literal(symbol)} = {self._value(tensor)}.shape[{axis}]"
+
+    def _guards(self, guards: Iterable[Guard]) -> Lines:
+        for guard in guards:
+            holds = Code(f"{self.spell.literal(guard.left)} {guard.relation} {self.spell.literal(guard.right)}")
+            sizes = {symbol.name: symbol for symbol in sorted(guard.symbols, key=repr)}
+            yield self.spell.call("require", holds, f"{guard.reason}: needs {guard}", sizes)
+
+    def _places(self, node: Node) -> list[Code | None]:
+        """None for an output whose shape is not known beforehand."""
+        return [self._place(x) if x in self.plan.views or not _is_late(node) else None for x in node.outputs]
+
+    def _place(self, tensor: Tensor) -> Code:
+        if (view := self.plan.views.get(tensor)) is None:
+            return self.spell.call("np.empty", tensor.shape, _dtype(tensor.dtype))
+        layout = {"offset": view.offset} if view.offset != 0 else {}
+        strides = {} if view.is_contiguous else {"strides": view.strides}
+        return self.spell.call(
+            "view", self._storage(view.storage), _dtype(tensor.dtype), view.shape, **layout, **strides
+        )
+
+    def _storage(self, storage: Buffer | Tensor) -> Code:
+        return Code(f"b[{self._buffers[storage]}]") if isinstance(storage, Buffer) else self._value(storage)
+
+    def _declare(self, tensor: Tensor, layer_name: str = "") -> Code:
+        self._values[tensor] = self.spell.name(tensor, tensor.name or layer_name)
+        return self._values[tensor]
+
+    def _read(self, tensors: Iterable[Tensor]) -> list[Code]:
+        return [self._value(tensor) for tensor in tensors]
+
+    def _value(self, tensor: Tensor) -> Code:
+        if tensor not in self._values:
+            assert tensor.value is not None
+            if tensor.rank == 0 and tensor.dtype.kind in "biuf" and np.isfinite(tensor.value):
+                self._values[tensor] = Code(f"{_dtype(tensor.dtype)}({tensor.value.item()})")
+            else:
+                self._values[tensor] = Code(f"weights[{self._store(tensor.value)}]")
+        return self._values[tensor]
+
+    def _store(self, array: Array) -> int:
+        self.weights.append(array)
+        return len(self.weights) - 1
+
+
+def _is_late(node: Node) -> bool:
+    """Whether what follows the node cannot be bound until it has run."""
+    return bool(node.layer.defines or node.subgraphs)
+
+
+def _is_default(field: dataclasses.Field[object], value: object) -> bool:
+    return type(value) is type(field.default) and value == field.default
+
+
+def _label(node: Node) -> str:
+    return " + ".join(dict.fromkeys(origin.name for origin in node.origins))
+
+
+def _dtype(dtype: DType) -> Code:
+    return Code(f"np.{dtype.name}")
+
+
+def _indent(lines: Iterable[str]) -> Lines:
+    return (line and f"    {line}" for line in lines)

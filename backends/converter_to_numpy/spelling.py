@@ -1,0 +1,68 @@
+"""Names and values as Python source."""
+
+import keyword
+import math
+import re
+from collections import Counter
+from collections.abc import Hashable
+
+import numpy as np
+
+from converter.ir import Expr
+from converter.ir.dims import format_dim
+
+_MAX_NAME_LENGTH = 32
+_RESERVED = {
+    *keyword.kwlist,
+    *("arena", "b", "buffers", "finish", "kernels", "layers", "net", "np", "require", "states", "view", "weights"),
+    *("float", "max", "min", "staticmethod"),
+}
+
+
+class Code(str):
+    """Text that is Python source already."""
+
+
+class Spelling:
+    def __init__(self) -> None:
+        self._names: dict[Hashable, Code] = {}
+        self._taken = set(_RESERVED)
+        self._uses: Counter[str] = Counter()
+
+    def name(self, thing: Hashable, wish: str) -> Code:
+        """The variable for `thing`, which is as near to `wish` as Python allows."""
+        if thing not in self._names:
+            stem = "_".join(re.findall("[A-Za-z0-9]+", wish))[-_MAX_NAME_LENGTH:].lstrip("_") or "t"
+            name = stem = f"t{stem}" if stem[0].isdigit() else stem
+            while name in self._taken:
+                self._uses[stem] += 1
+                name = f"{stem}_{self._uses[stem]}"
+            self._taken.add(name)
+            self._names[thing] = Code(name)
+        return self._names[thing]
+
+    def call(self, function: str, /, *arguments: object, **keywords: object) -> Code:
+        parts = [*map(self.literal, arguments), *(f"{key}={self.literal(value)}" for key, value in keywords.items())]
+        return Code(f"{function}({', '.join(parts)})")
+
+    def literal(self, value: object) -> str:
+        match value:
+            case Code():
+                return value
+            case np.generic():
+                return self.literal(value.item())
+            case float() if not math.isfinite(value):
+                return f"float('{value}')"
+            case None | str() | int() | float():
+                return repr(value)
+            case Expr():
+                return format_dim(value, lambda symbol: self.name(symbol, symbol.name))
+            case np.dtype():
+                return f"np.dtype(np.{value.name})"
+            case tuple():
+                return f"({', '.join(map(self.literal, value))}{',' * (len(value) == 1)})"
+            case list():
+                return f"[{', '.join(map(self.literal, value))}]"
+            case dict():
+                return "{" + ", ".join(f"{key!r}: {self.literal(item)}" for key, item in value.items()) + "}"
+        raise TypeError(f"{type(value).__name__} cannot be written as Python source")
