@@ -1,0 +1,26 @@
+"""The lowerings, by family. Importing a family enters its operators in the table."""
+
+from converter_from_paddle.ops import (  # noqa: F401
+    activations,
+    arithmetic,
+    arrays,
+    boxes,
+    control,
+    convolution,
+    creation,
+    indexing,
+    interpolation,
+    linear,
+    normalization,
+    pooling,
+    quantization,
+    recurrent,
+    reduction,
+    sampling,
+    shapes,
+    slicing,
+    suppression,
+)
+from converter_from_paddle.table import SIGNATURES, TABLE
+
+__all__ = ["SIGNATURES", "TABLE"]

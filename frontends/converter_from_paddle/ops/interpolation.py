@@ -1,0 +1,76 @@
+"""Resizing."""
+
+from typing import Any
+
+import numpy as np
+
+from converter.ir import Builder, Dim, Shape, Tensor, layers
+from converter.ir.dims import minimum, product
+from converter_from_paddle.table import Call, lowers
+
+_MODES: dict[str, Any] = {
+    "nearest": "nearest",
+    "linear": "linear",
+    "bilinear": "linear",
+    "trilinear": "linear",
+    "bicubic": "cubic",
+}
+_TYPES = " ".join(f"{method}_interp{version}" for method in _MODES for version in ("", "_v1", "_v2"))
+
+
+@lowers(_TYPES, "X | OutSize SizeTensor Scale -> Out")
+def interpolate(b: Builder, op: Call, x: Tensor) -> Tensor:
+    mode = _MODES[op.type.partition("_")[0]]
+    axes = tuple(range(2, x.rank) if op.channel_axis() == 1 else range(1, x.rank - 1))
+    old = tuple(x.shape[axis] for axis in axes)
+    new, scales = _target(b, op, old)
+    coordinates = _coordinates(op, mode)
+    if new == old:
+        return x
+    ratios = None
+    if scales and not op.type.endswith("_v1") and any(a * s != n for a, s, n in zip(old, map(_whole, scales), new)):
+        ratios = tuple(1 / scale for scale in scales)
+        if all(1 <= scale < 1.5 for scale in scales):  # Paddle copies an image whose size stays, whatever the ratio
+            b.check.at_least(product(new), product(old) + 1, "the image is too small for this scale")
+    if coordinates == "half_pixel":
+        # Where one cell comes out, Paddle's ratio is 0.
+        for axis, before, after in zip(axes, old, new):
+            if after == 1:
+                x = b.apply(layers.Resize((axis,), (1,), mode, coordinates, (0.0,)), x)
+            else:
+                b.check.at_least(after, minimum(before, 2), "a resize to one cell needs a fixed size")
+    return b.apply(layers.Resize(axes, new, mode, coordinates, ratios, _rounding(coordinates)), x)
+
+
+def _whole(scale: float) -> int:
+    return int(scale) if scale == int(scale) else 0
+
+
+def _rounding(coordinates: str) -> Any:
+    return "half_up" if coordinates == "align_corners" else "floor"
+
+
+def _coordinates(op: Call, mode: str) -> Any:
+    centred = op.number("align_mode", 1) == 0
+    if op.attribute("align_corners", True):
+        return "align_corners"
+    return "half_pixel" if mode == "cubic" or (mode == "linear" and centred) else "asymmetric"
+
+
+def _target(b: Builder, op: Call, old: Shape) -> tuple[Shape, list[float]]:
+    """The new sizes, and the scale along each axis if one is in force."""
+    fixed = [op.number(name, -1) for name in ("out_d", "out_h", "out_w")][-len(old) :]
+    scales = op.numbers("Scale scale", [])
+    scales = (scales * len(old) if len(scales) == 1 else scales) if scales and min(scales) > 0 else []
+    computed = op.sizes("SizeTensor OutSize", [])
+    if op.tensors("SizeTensor"):
+        scales = []
+    return b.as_sizes(computed or [_scaled(b, size, scale) for size, scale in zip(old, scales)] or fixed), scales
+
+
+def _scaled(b: Builder, size: Dim, scale: float) -> Dim:
+    numerator, denominator = float(scale).as_integer_ratio()
+    if denominator <= 256:
+        return size * numerator // denominator
+    (scaled,) = b.sizes(b.cast(b.mul(b.tensor(size, np.float32), scale), np.int64))  # as it rounds in float32
+    return scaled

@@ -1,0 +1,166 @@
+"""Reads ProgramDesc, the protobuf in the `.pdmodel` and `__model__` files of Paddle 1 and 2."""
+
+from pathlib import Path
+from typing import Any
+
+from converter.errors import InvalidModelError, UnsupportedError
+from converter_from_paddle.ops import SIGNATURES
+from converter_from_paddle.program import (
+    MAX_NESTING,
+    Operator,
+    Program,
+    array_variables,
+    assigned,
+    assignment,
+    walk,
+)
+from converter_from_paddle.schema import element_type, parse
+
+_DENSE_TENSOR, _TENSOR_ARRAY = 7, 13
+_FIRST_WITH_SCALARS = 2_005_000
+# Operators whose names PIR has given to others.
+_RENAMED = {"sum": "add_n", "flatten": "flatten2"} | {
+    type: f"{type}_v1"
+    for type in (
+        "expand",
+        "expand_as",
+        "one_hot",
+        "generate_proposals",
+        "nearest_interp",
+        "linear_interp",
+        "bilinear_interp",
+        "trilinear_interp",
+        "bicubic_interp",
+    )
+}
+_TRAINING_SLOTS = "InAccum", "InState", "Iter", "Seed", "MomentumTensor"
+
+
+def read_program_desc(file: Path) -> Program:
+    reader = _Reader(parse("Program", file.read_bytes()))
+    program = Program(reader.block(0, 0))
+    for variable in reader.message.blocks[0].variables:
+        if variable.persistable and variable.type.kind == _DENSE_TENSOR:
+            program.parameters[variable.name] = list(variable.type.dense.tensor.shape)
+    for name in reader.ends("feed"):
+        declared = reader.types[name].dense.tensor
+        program.inputs[name] = element_type(declared.dtype), list(declared.shape)
+    program.outputs = {name: name for name in reader.ends("fetch")}
+    if not program.outputs:
+        raise InvalidModelError("the program has no outputs, as one saved for training; export it with paddle.jit.save")
+    return program
+
+
+class _Reader:
+    def __init__(self, message: Any) -> None:
+        self.message = message
+        self.types = {variable.name: variable.type for block in message.blocks for variable in block.variables}
+        self.visited: set[int] = set()
+
+    def ends(self, type: str) -> list[str]:
+        """The variables that are fed or fetched, in order."""
+        nodes = [node for node in self.message.blocks[0].operators if node.type == type]
+        nodes.sort(key=lambda node: _attributes(node)["col"])
+        return [(node.outputs if type == "feed" else node.inputs)[0].variables[0] for node in nodes]
+
+    def block(self, index: int, depth: int) -> list[Operator]:
+        if index in self.visited:
+            raise InvalidModelError(f"block {index} is used twice; export the model again")
+        if depth > MAX_NESTING:
+            raise UnsupportedError(f"branches and loops are nested more than {MAX_NESTING} deep")
+        self.visited.add(index)
+        block = self.message.blocks[index]
+        arrays = [variable.name for variable in block.variables if variable.type.kind == _TENSOR_ARRAY]
+        operators = [Operator("create_array", name, {}, array_variables(name)) for name in arrays]
+        operators += [self.operator(node, depth) for node in block.operators if node.type not in ("feed", "fetch")]
+        return _join_branches(operators)
+
+    def operator(self, node: Any, depth: int) -> Operator:
+        type, attributes = _RENAMED.get(node.type, node.type), _attributes(node)
+        operands, results = self.slots(node.inputs), self.slots(node.outputs)
+        if type in ("while", "conditional_block", "conditional_block_infer"):
+            return self.control(type, operands, attributes, depth + 1)
+        for attribute in node.attributes:
+            if attribute.variable or attribute.variables:
+                operands[attribute.name] = list(attribute.variables or [attribute.variable])
+        if type == "write_to_array":
+            operands["Array"] = results["Out"]
+        slots = SIGNATURES[type].outputs if type in SIGNATURES else list(results)
+        outputs = [variable for slot in slots if slot != "_" for variable in results.get(slot) or [None]]
+        name = next(filter(None, outputs), type)
+        version = self.message.version.number
+        is_vector = name in self.types and self.types[name].dense.tensor.shape == [1]
+        return Operator(
+            type, name, operands, outputs, attributes, [], version, is_vector and version < _FIRST_WITH_SCALARS
+        )
+
+    def control(self, type: str, operands: dict[str, list[str]], attributes: dict[str, Any], depth: int) -> Operator:
+        body, name = self.block(attributes["sub_block"], depth), f"block {attributes['sub_block']}"
+        if type == "while":
+            return Operator("while", name, {"Condition": operands["Condition"]}, [], blocks=[body])
+        options = {} if attributes.get("is_scalar_condition") else {"a condition that is not a scalar": True}
+        return Operator("if", name, {"Condition": operands["Cond"]}, [], options, [body, []])
+
+    def slots(self, slots: Any) -> dict[str, list[str]]:
+        def variables(name: str) -> list[str]:
+            return array_variables(name) if name in self.types and self.types[name].kind == _TENSOR_ARRAY else [name]
+
+        used = [slot for slot in slots if slot.name not in _TRAINING_SLOTS]
+        return {slot.name: [part for name in slot.variables for part in variables(name)] for slot in used}
+
+
+def _join_branches(operators: list[Operator]) -> list[Operator]:
+    """Makes one two-way `if` of the form in which a `cond` is stored.
+
+    Given:  if c: A;  n = logical_not(c);  if n: B;  mask = cast(c);  y = select_input([b, a], mask)
+    Result: n = logical_not(c);  mask = cast(c);  if c: A; y = a  else: B; y = b
+    """
+    joined: list[Operator] = []
+    makers: dict[str | None, Operator] = {}
+    branches: dict[str, int] = {}  # the place in `joined` of the latest `if` on each condition
+
+    def reopen(variable: str, through: str) -> Operator | None:
+        """Moves to the end the `if` whose condition gave `variable`, unless something since then is in the way."""
+        maker = makers.get(variable)
+        if maker is None or maker.type != through or (place := branches.get(maker.inputs[0])) is None:
+            return None
+        branch, since = joined[place], joined[place + 1 :]
+        if branch.type != "if" or _interferes([branch], since) or _interferes(since, [branch]):
+            return None
+        joined.append(joined.pop(place))
+        branches[maker.inputs[0]] = len(joined) - 1
+        return branch
+
+    for operator in operators:
+        if operator.type == "if" and (branch := reopen(operator.inputs[0], "logical_not")):
+            branch.blocks[1] += operator.blocks[0]
+        elif operator.type == "select_input" and (branch := reopen(operator.operands["Mask"][0], "cast")):
+            choices, targets = operator.operands["X"], list(filter(None, operator.outputs))
+            branch.blocks[0].append(assignment(choices[len(targets) :], targets))
+            branch.blocks[1].append(assignment(choices[: len(targets)], targets))
+        else:
+            if operator.type == "if":
+                branches[operator.inputs[0]] = len(joined)
+            makers.update(dict.fromkeys(operator.outputs, operator))
+            joined.append(operator)
+    return joined
+
+
+def _interferes(writers: list[Operator], others: list[Operator]) -> bool:
+    return any(not assigned(writers).isdisjoint([*other.inputs, *other.outputs]) for other in walk(others))
+
+
+def _attributes(node: Any) -> dict[str, Any]:
+    return {attribute.name: _value(attribute) for attribute in node.attributes}
+
+
+def _value(message: Any) -> Any:
+    """The one field that an attribute or a scalar sets; an empty list sets none."""
+    for field, value in message.ListFields():
+        if field.name == "scalar":
+            return _value(value)
+        if field.name == "scalars":
+            return [_value(item) for item in value]
+        if field.name != "name":
+            return value if isinstance(value, int | float | str | bytes) else list(value)
+    return []
