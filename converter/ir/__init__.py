@@ -47,8 +47,8 @@ __all__ = [
     "random_normal",
     "random_uniform",
     "rewrite",
-    "typical_sizes",
     "select_detections",
+    "typical_sizes",
     "validate",
     "with_dim",
 ]

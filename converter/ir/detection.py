@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from converter.ir.builder import Builder
-from converter.ir.dims import Dim, is_at_least, minimum
+from converter.ir.dims import is_at_least, minimum
 from converter.ir.graph import Tensor
 from converter.ir.layers import NonMaxSuppression, ScatterND
 
