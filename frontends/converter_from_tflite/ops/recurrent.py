@@ -33,7 +33,7 @@ class Direction:
 @register("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN")
 def rnn(b: Builder, op: Op, x: Tensor, *operands: Tensor) -> Tensor:
     weights, recurrence, bias, hidden = _floats(b, operands)
-    return _run(b, op, _rnn_pass, Direction([weights], [recurrence], [bias], {4: hidden}), x)
+    return run_direction(b, op, _rnn_pass, Direction([weights], [recurrence], [bias], {4: hidden}), x)
 
 
 @register("BIDIRECTIONAL_SEQUENCE_RNN")
@@ -42,14 +42,16 @@ def bidirectional_rnn(b: Builder, op: Op, *inputs: Tensor | None) -> list[Tensor
     forward = Direction(t[1:2], t[2:3], t[3:4], {4: t[4]}, second_weights=t[10:11])
     backward = Direction(t[5:6], t[6:7], t[7:8], {8: t[8]}, second_weights=t[11:12], reverse=True)
     takes_second = op.options.flag("time_major") or any(forward.second_weights)  # else LiteRT passes it over
-    return _run_both_ways(b, op, _rnn_pass, forward, backward, _present(t[0]), t[9] if takes_second else None)
+    return _run_both_ways(b, op, _rnn_pass, forward, backward, present(t[0]), t[9] if takes_second else None)
 
 
 @register("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")
 def lstm(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
-    t = _floats(b, inputs)
-    direction = Direction(t[1:5], t[5:9], t[12:16], {18: t[18], 19: t[19]}, t[9:12], t[16:18], t[20:] or [None] * 4)
-    return _run(b, op, _lstm_pass, direction, _present(t[0]))
+    return run_direction(b, op, _lstm_pass, lstm_direction(_floats(b, inputs)), present(inputs[0]))
+
+
+def lstm_direction(t: Optionals) -> Direction:
+    return Direction(t[1:5], t[5:9], t[12:16], {18: t[18], 19: t[19]}, t[9:12], t[16:18], t[20:] or [None] * 4)
 
 
 @register("BIDIRECTIONAL_SEQUENCE_LSTM")
@@ -63,7 +65,7 @@ def bidirectional_lstm(b: Builder, op: Op, *inputs: Tensor | None) -> list[Tenso
         )
 
     forward, backward = direction(t[1:18], 35, t[40:44], False), direction(t[18:35], 37, t[44:48], True)
-    return _run_both_ways(b, op, _lstm_pass, forward, backward, _present(t[0]), t[39])
+    return _run_both_ways(b, op, _lstm_pass, forward, backward, present(t[0]), t[39])
 
 
 @register("SVDF")
@@ -82,13 +84,15 @@ Pass = Callable[[Builder, Op, Direction, Tensor, Tensor, States], tuple[Tensor, 
 """From a time-major sequence, all gates' input weights and the first states, to the outputs and the last states."""
 
 
-def _run(b: Builder, op: Op, run_pass: Pass, direction: Direction, x: Tensor, second: Tensor | None = None) -> Tensor:
+def run_direction(
+    b: Builder, op: Op, run_pass: Pass, direction: Direction, x: Tensor, second: Tensor | None = None
+) -> Tensor:
     weights = _joined(b, direction.weights)
     if second:
         x, weights = b.concat([x, second], -1), b.concat([weights, _joined(b, direction.second_weights)], -1)
     is_batch_major = "SEQUENCE" in op.type and not op.options.flag("time_major")
     steps = b.unsqueeze(x, [0]) if x.rank == 2 else b.move_axis(x, int(is_batch_major), 0)
-    first = [b.reshape(_present(state), [steps.shape[1], -1]) for state in direction.states.values()]
+    first = [b.reshape(present(state), [steps.shape[1], -1]) for state in direction.states.values()]
     y, last = run_pass(b, op, direction, steps, weights, first)
     for index, state in zip(direction.states, last):
         op.write_variable(index, state)
@@ -100,9 +104,9 @@ def _run_both_ways(
 ) -> list[Tensor]:
     """A second input with weights of its own feeds both directions; without them it is the backward one's input."""
     if any(forward.second_weights):
-        outputs = [_run(b, op, run_pass, direction, x, _present(second)) for direction in (forward, backward)]
+        outputs = [run_direction(b, op, run_pass, direction, x, present(second)) for direction in (forward, backward)]
     else:
-        outputs = [_run(b, op, run_pass, forward, x), _run(b, op, run_pass, backward, second or x)]
+        outputs = [run_direction(b, op, run_pass, forward, x), run_direction(b, op, run_pass, backward, second or x)]
     return [b.concat(outputs, -1)] if op.options.flag("merge_outputs") else outputs
 
 
@@ -136,7 +140,7 @@ def _lstm_pass(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, fir
         if peephole := peepholes[gate]:
             total = b.add(total, b.mul(cell, peephole))
         if any(d.norms):
-            total = b.apply(layers.LayerNorm((1,), 1e-8), total, _present(d.norms[gate]), _present(d.biases[gate]))
+            total = b.apply(layers.LayerNorm((1,), 1e-8), total, present(d.norms[gate]), present(d.biases[gate]))
         return activation(b, function, total) if gate == 2 else b.elementwise("sigmoid", total)
 
     def step(states: States, items: Sequence[Tensor]) -> tuple[States, States]:
@@ -164,7 +168,7 @@ def _joined(b: Builder, per_gate: Optionals) -> Tensor:
     return b.concat([x for x in per_gate if x], 0)
 
 
-def _present(x: Tensor | None) -> Tensor:
+def present(x: Tensor | None) -> Tensor:
     if x is None:
         raise InvalidModelError("an input that it needs is left out")
     return x

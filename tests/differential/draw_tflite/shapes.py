@@ -19,6 +19,7 @@ def reshape(d):
 
 @drawer
 def squeeze_and_expand(d):
+    d.offer = None  # whose sizes of 1 may depend on data, and so the rank would
     x, shape = d.operand()
     ones = [axis - len(shape) * d.chance() for axis, size in enumerate(shape) if size == 1 and d.chance()]
     squeezed = d.op("SQUEEZE", x, squeeze_dims=np.array(ones, "int32"))
