@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -54,8 +55,12 @@ def _lower(in_floats: Lowering, b: Builder, op: Op, *inputs: Tensor | None) -> t
 
     if out is None or not kernel.has_real_form:
         return exact()
-    quantize = Quantize(out.quantization, out.dtype)
-    return b.quantized(exact, lambda: [b.apply(quantize, in_floats(b, op, *_dequantized(b, op, inputs)))])
+
+    def real() -> tuple[Tensor]:
+        y = cast(Tensor, in_floats(b, op, *_dequantized(b, op, inputs)))
+        return (b.apply(Quantize(out.quantization, out.dtype), y),)
+
+    return b.quantized(exact, real)
 
 
 def _dequantized(b: Builder, op: Op, inputs: Sequence[Tensor | None]) -> list[Tensor | None]:

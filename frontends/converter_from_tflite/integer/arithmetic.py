@@ -36,9 +36,10 @@ def _combined(b: Builder, function: str, x: Tensor, y: Tensor, gained_bits: int)
 @kernel("ADD", "SUB")
 def add_or_subtract(b: Builder, op: Op, out: Encoding, x: Tensor, y: Tensor) -> Tensor:
     function, out = op.type.lower(), fused(op, out)
-    exponents = [power_of_two(encoding.scale) for encoding in (Encoding.of(x), Encoding.of(y), out)]
-    if op.options.flag("pot_scale_int16") and x.dtype == np.int16 and None not in exponents:
-        shifts = np.subtract(exponents[2], exponents[:2])
+    scales = Encoding.of(x).scale, Encoding.of(y).scale, out.scale
+    exponents = [exponent for exponent in map(power_of_two, scales) if exponent is not None]
+    if op.options.flag("pot_scale_int16") and x.dtype == np.int16 and len(exponents) == len(scales):
+        shifts = [exponents[2] - exponent for exponent in exponents[:2]]
         b.check.that(min(shifts) == 0, "with scales that are powers of two, the output needs its coarser input's")
         return saturate(b, b.elementwise(function, *(shift_right(b, v, n) for v, n in zip((x, y), shifts))), out)
     total, scale = _combined(b, function, x, y, 15 if x.dtype == np.int16 else 20)
@@ -78,4 +79,6 @@ def divide(b: Builder, op: Op, out: Encoding, x: Tensor, y: Tensor) -> Tensor:
 
 @kernel(*COMPARISONS, has_real_form=False)
 def compare(b: Builder, op: Op, out: None, x: Tensor, y: Tensor) -> Tensor:
+    if x.dtype == np.int16 and op.type not in ("EQUAL", "NOT_EQUAL"):  # these kernels disregard the scales
+        return b.elementwise(op.type.lower(), x, y)
     return b.elementwise(op.type.lower(), _on_scale(b, x, 1, 8), _on_scale(b, y, 1, 8))

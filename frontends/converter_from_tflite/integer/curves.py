@@ -58,7 +58,7 @@ def interpolated(curve: Curve, first: float | np.float32, last: float | np.float
     errors = round_away((exact[1:] + samples) / 2) - round_away(curve(knots[:-1] + step / 2) * gain)
     samples = np.append(samples - round_away(errors / 2), round_away(curve(np.asarray(last)) * gain))
     samples = INT16.saturated(np.nan_to_num(samples, nan=np.inf))
-    segments, offsets = np.divmod(every_value(np.int16).astype(np.int32) - INT16.low, 128)
+    segments, offsets = np.divmod(every_value(INT16.dtype).astype(np.int32) - INT16.low, 128)
     return np.asarray(samples[segments] + ((np.diff(samples)[segments] * offsets + 64) >> 7), np.int16)
 
 
@@ -129,7 +129,7 @@ def _positions(x: Encoding, exact_exponents: list[int]) -> Array:
     multiplier, shift = (2.0**exponent if exponent in exact_exponents else float(x.scale)) * 3 * 4096, 0
     while multiplier <= INT16.high / 2 and shift <= 30:
         multiplier, shift = multiplier * 2, shift + 1
-    return (every_value(np.int16).astype(np.int64) * int(multiplier) + (1 << shift >> 1)) >> shift
+    return (every_value(INT16.dtype).astype(np.int64) * int(multiplier) + (1 << shift >> 1)) >> shift
 
 
 def _logistic_of_magnitude(positions: Array, fraction_bits: int, beyond: int) -> Array:

@@ -49,7 +49,9 @@ def _accumulate(
     """A kernel for symmetric weights disregards their zero points."""
     zero_points = Encoding.of(x).zero_point, 0 if is_symmetric else Encoding.of(weights).zero_point
     if weights.dtype == np.int16:
-        return b.apply(IntegerProduct(layer, zero_points, INT64.dtype), x, weights, *(b.cast(v, INT64.dtype) for v in bias))
+        return b.apply(
+            IntegerProduct(layer, zero_points, INT64.dtype), x, weights, *(b.cast(v, INT64.dtype) for v in bias)
+        )
     dtype = INT64.dtype if x.dtype == np.int16 and not _asks_for_narrow_sums(op) else INT32.dtype
     return b.apply(IntegerProduct(layer, zero_points, dtype), x, weights, *bias)
 

@@ -141,14 +141,14 @@ def _product(b: Builder, x: Tensor, zero_point: int, weights: Tensor, *bias: Ten
 
 def _clipped(encoding: Encoding, limit: np.float32) -> Encoding:
     """With stored values within `limit` of 0, unless that is less than 1."""
-    high = int(min(limit, encoding.high))
+    high = int(min(float(limit), encoding.high))
     return replace(encoding, low=-high, high=high) if high > 0 else encoding
 
 
 @cache
 def _table(function: Callable[[Fixed], Fixed], whole_bits: int) -> Tensor:
     b = Builder()
-    return function(Fixed(b, b.constant(every_value(np.int16)), whole_bits)).raw
+    return function(Fixed(b, b.constant(every_value(INT16.dtype)), whole_bits)).raw
 
 
 def _layer_norm(b: Builder, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Array, Builder, DType, Operand, Quantization, Tensor
@@ -38,10 +38,10 @@ class Encoding:
     high: int
 
     @staticmethod
-    def plain(dtype: DTypeLike) -> Encoding:
+    def plain(dtype: DType) -> Encoding:
         """Integers that stand for themselves."""
-        limits = np.iinfo(np.dtype(dtype))
-        return Encoding(np.dtype(dtype), np.float32(1), 0, limits.min, limits.max)
+        limits = np.iinfo(dtype)
+        return Encoding(dtype, np.float32(1), 0, limits.min, limits.max)
 
     @staticmethod
     def of(tensor: Tensor | records.Tensor) -> Encoding:
@@ -62,7 +62,7 @@ class Encoding:
         """With its range narrowed to what the activation lets through."""
         if activation not in ACTIVATION_RANGES:
             raise UnsupportedError(f"there is no integer kernel with the fused activation {activation}")
-        low, high = self.saturated(round_away(np.float32(ACTIVATION_RANGES[activation]) / self.scale)).tolist()
+        low, high = self.saturated(round_away(np.array(ACTIVATION_RANGES[activation], np.float32) / self.scale)).tolist()
         return replace(self, low=low, high=high)
 
     def saturated(self, steps: Array) -> Array:
@@ -70,7 +70,7 @@ class Encoding:
         return np.asarray(np.clip(steps + self.zero_point, self.low, self.high), self.dtype)
 
 
-INT16, INT32, INT64 = map(Encoding.plain, (np.int16, np.int32, np.int64))
+INT16, INT32, INT64 = (Encoding.plain(np.dtype(name)) for name in ("int16", "int32", "int64"))
 
 
 def round_away(values: Array | np.floating[Any]) -> Array:
@@ -144,9 +144,9 @@ def centered(b: Builder, x: Tensor) -> Tensor:
     return b.sub(wide, zero_point) if zero_point else wide
 
 
-def every_value(dtype: DTypeLike) -> Array:
+def every_value(dtype: DType) -> Array:
     """All values of a narrow type, in the order in which they index a table: the negative ones count from its end."""
-    return np.arange(2 ** np.iinfo(np.dtype(dtype)).bits).astype(dtype)
+    return np.arange(2 ** np.iinfo(dtype).bits).astype(dtype)
 
 
 def look_up(b: Builder, table: Array | Tensor, x: Tensor) -> Tensor:
