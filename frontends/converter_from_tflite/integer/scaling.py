@@ -62,7 +62,9 @@ class Encoding:
         """With its range narrowed to what the activation lets through."""
         if activation not in ACTIVATION_RANGES:
             raise UnsupportedError(f"there is no integer kernel with the fused activation {activation}")
-        low, high = self.saturated(round_away(np.array(ACTIVATION_RANGES[activation], np.float32) / self.scale)).tolist()
+        low, high = self.saturated(
+            round_away(np.array(ACTIVATION_RANGES[activation], np.float32) / self.scale)
+        ).tolist()
         return replace(self, low=low, high=high)
 
     def saturated(self, steps: Array) -> Array:
