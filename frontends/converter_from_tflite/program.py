@@ -15,6 +15,7 @@ from converter_from_tflite.variables import Variables
 
 DEFAULT_SIGNATURE = "serving_default"
 MAX_CALLS = 20_000
+MAX_DEPTH = 32
 SUBGRAPH_OPTIONS = {
     "CALL_ONCE": ["init_subgraph_index"],
     "IF": ["then_subgraph_index", "else_subgraph_index"],
@@ -57,13 +58,14 @@ class Program:
     def __init__(self, model: records.Model, entry: records.Subgraph, b: Builder) -> None:
         self.model, self.b = model, b
         self._needed: dict[records.Subgraph, list[Op]] = {}
-        self._writers: dict[records.Subgraph, bool] = {}
+        self._writers: set[records.Subgraph] = set()
         self._constants: dict[records.Tensor, Tensor] = {}
         self._calls = 0
-        ops = self.reachable(entry)
+        self._survey(entry, ())
+        ops = self._reachable(entry)
         OPERATORS.refuse_unsupported(ops)
         self.variables = Variables(b, (x for op in ops for x in op.record.inputs if x and x.is_variable))
-        self.assigns_resources = any(op.type == "ASSIGN_VARIABLE" for op in self.reachable(entry, but="CALL_ONCE"))
+        self.assigns_resources = any(op.type == "ASSIGN_VARIABLE" for op in self._reachable(entry, but="CALL_ONCE"))
 
     def apart(self, entry: records.Subgraph) -> Program:
         """Another entry point of the model, with a builder of its own."""
@@ -76,7 +78,7 @@ class Program:
             raise UnsupportedError(f"subgraphs are called from more than {MAX_CALLS:,} places")
         self.b.check.equal(len(arguments), len(subgraph.inputs), "a subgraph gets the wrong number of inputs")
         values = {x.name: as_declared(self.b, argument, x) for x, argument in zip(subgraph.inputs, arguments)}
-        for op in self.needed(subgraph):
+        for op in self._needed[subgraph]:
             self._load(op.record.inputs, values)
             OPERATORS.lower(self.b, [op], values)
         self._load(subgraph.outputs, values)
@@ -88,31 +90,33 @@ class Program:
             raise InvalidModelError(f"{op.type} {op.name!r} calls a subgraph that the file lacks")
         return [self.model.subgraphs[index] for index in indices]
 
-    def needed(self, subgraph: records.Subgraph) -> list[Op]:
-        if subgraph not in self._needed:
-            ops = [Op(record, self) for record in subgraph.operators]
-            self._needed[subgraph] = needed_operators(ops, (y.name for y in subgraph.outputs), self.writes_variables)
-        return self._needed[subgraph]
-
-    def reachable(self, entry: records.Subgraph, but: str = "") -> list[Op]:
-        """The needed operators of `entry` and of all that it calls, other than through operators of type `but`."""
-        subgraphs, ops = [entry], []
-        for subgraph in subgraphs:
-            for op in self.needed(subgraph):
-                ops.append(op)
-                subgraphs += [callee for callee in self.callees(op) if op.type != but and callee not in subgraphs]
-        return ops
-
     def writes_variables(self, op: Op) -> bool:
         if op.type == "ASSIGN_VARIABLE" or any(x and x.is_variable for x in op.record.inputs):
             return True
-        return any(map(self._is_writer, self.callees(op)))
+        return any(callee in self._writers for callee in self.callees(op))
 
-    def _is_writer(self, subgraph: records.Subgraph) -> bool:
-        if subgraph not in self._writers:
-            self._writers[subgraph] = False  # which ends the search, should it call itself
-            self._writers[subgraph] = any(self.writes_variables(Op(record, self)) for record in subgraph.operators)
-        return self._writers[subgraph]
+    def _survey(self, subgraph: records.Subgraph, callers: tuple[records.Subgraph, ...]) -> None:
+        """Finds the operators that are needed in `subgraph` and in all that it calls."""
+        if subgraph in callers or len(callers) > MAX_DEPTH:
+            raise UnsupportedError(f"a subgraph calls itself, or calls are nested more than {MAX_DEPTH} deep")
+        if subgraph in self._needed:
+            return
+        ops = [Op(record, self) for record in subgraph.operators]
+        for op in ops:
+            for callee in self.callees(op):
+                self._survey(callee, (*callers, subgraph))
+        self._needed[subgraph] = needed_operators(ops, (y.name for y in subgraph.outputs), self.writes_variables)
+        if any(map(self.writes_variables, ops)):
+            self._writers.add(subgraph)
+
+    def _reachable(self, entry: records.Subgraph, but: str = "") -> list[Op]:
+        """The needed operators of `entry` and of all that it calls, other than through operators of type `but`."""
+        subgraphs, ops = [entry], []
+        for subgraph in subgraphs:
+            for op in self._needed[subgraph]:
+                ops.append(op)
+                subgraphs += [callee for callee in self.callees(op) if op.type != but and callee not in subgraphs]
+        return ops
 
     def _load(self, tensors: Sequence[records.Tensor | None], values: dict[str, Tensor]) -> None:
         """Puts those of `tensors` that no operator computes into `values`."""

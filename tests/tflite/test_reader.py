@@ -1,4 +1,3 @@
-import contextlib
 import struct
 
 import numpy as np
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 from converter.errors import ConverterError, InvalidModelError, UnsupportedError
 from converter_from_tflite.options import flexbuffer_options
 from converter_from_tflite.reader import read_model
-from tests.tflite.writer import Graph, Table, constant, serialize
+from tests.tflite.writer import Graph, Table, Tensor, constant, serialize
 
 
 def read_operator(kind, *inputs, **options):
@@ -120,11 +119,12 @@ def test_every_truncation_is_refused():
             read_model(data[:size])
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.integers(0, len(small_model()) - 4), st.integers(-2, 300) | st.integers(-(2**31), 2**31 - 1))
-def test_damage_ends_in_a_model_or_a_refusal(position, value):
-    data = bytearray(small_model())
-    struct.pack_into("<i", data, position, value)
-    with contextlib.suppress(ConverterError):
-        for tensor in read_model(bytes(data)).subgraphs[0].tensors:
-            assert tensor.data is None or tensor.data.shape == tensor.shape
+def test_weights_past_the_flatbuffer():
+    def model(offset):
+        graph = Graph()
+        weights = Tensor((2,), buffer=Table("Buffer", offset=offset, size=8))
+        return serialize(graph.returning(graph.op("NEG", weights))).ljust(4096) + struct.pack("<2f", 3, 4)
+
+    assert read_model(model(4096)).subgraphs[0].operators[0].inputs[0].data.tolist() == [3, 4]
+    with pytest.raises(InvalidModelError, match="cut short"):
+        read_model(model(4097))

@@ -45,6 +45,7 @@ class Tensor:
     is_variable: bool = False
     name: str = ""
     data: np.ndarray | None = None
+    buffer: "Table | None" = None  # in place of `data`
     fields: dict = field(default_factory=dict)  # further fields of its table
 
 
@@ -159,9 +160,9 @@ class _File:
         )
 
     def tensor(self, tensor):
-        buffer = 0
+        buffer = tensor.buffer or self.buffers[0]
         if tensor.data is not None:
-            buffer = _index(self.buffers, Table("Buffer", data=np.frombuffer(tensor.data.tobytes(), np.uint8)))
+            buffer = Table("Buffer", data=np.frombuffer(tensor.data.tobytes(), np.uint8))
         type_name = tensor.dtype if isinstance(tensor.dtype, str) else np.dtype(tensor.dtype).name
         shape = np.array(tensor.shape, np.int32)
         fields = {
@@ -169,7 +170,7 @@ class _File:
             "type": getattr(tflite.TensorType, type_name.upper()),
             "shape": np.abs(shape),
             "shape_signature": shape if -1 in shape else None,
-            "buffer": buffer,
+            "buffer": _index(self.buffers, buffer),
             "is_variable": tensor.is_variable,
             "quantization": None if tensor.scale is None else _quantization(tensor),
         }
