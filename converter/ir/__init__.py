@@ -1,5 +1,6 @@
 """The layer graph. This package, and its modules `layers`, `dims`, `windows` and `broadcasting`, are public."""
 
+from converter.ir.bins import adaptive_pool, bin_cells
 from converter.ir.builder import Builder
 from converter.ir.checks import Checks, Guard
 from converter.ir.detection import select_detections
@@ -11,6 +12,7 @@ from converter.ir.layer import Layer, Nested
 from converter.ir.recorder import Operand
 from converter.ir.rewrite import Rule, rewrite
 from converter.ir.sampling import random_normal, random_uniform
+from converter.ir.scatter import scatter_elements
 from converter.ir.shaping import normalize_axis
 from converter.ir.text import Labels, format_graph, format_layer
 from converter.ir.types import Array, DType, Quantization, TensorType, with_dim
@@ -40,6 +42,8 @@ __all__ = [
     "Symbol",
     "Tensor",
     "TensorType",
+    "adaptive_pool",
+    "bin_cells",
     "einsum",
     "format_graph",
     "format_layer",
@@ -47,6 +51,7 @@ __all__ = [
     "random_normal",
     "random_uniform",
     "rewrite",
+    "scatter_elements",
     "select_detections",
     "typical_sizes",
     "validate",

@@ -42,7 +42,7 @@ def read_parameters(weights: Path, shapes: Mapping[str, list[int]]) -> dict[str,
     """`weights` is a file or a folder; `shapes` are those that the program declares."""
     if not weights.is_dir():
         return _read_file(weights, shapes)
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for name, shape in shapes.items():
         file = weights / name
         if ".." in Path(name).parts or Path(name).is_absolute() or not file.is_file():

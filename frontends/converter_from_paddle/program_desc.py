@@ -15,6 +15,7 @@ from converter_from_paddle.program import (
     walk,
 )
 from converter_from_paddle.schema import element_type, parse
+from converter_from_paddle.table import UNUSED
 
 _DENSE_TENSOR, _TENSOR_ARRAY = 7, 13
 _FIRST_WITH_SCALARS = 2_005_000
@@ -86,7 +87,8 @@ class _Reader:
         if type == "write_to_array":
             operands["Array"] = results["Out"]
         slots = SIGNATURES[type].outputs if type in SIGNATURES else list(results)
-        outputs = [variable for slot in slots if slot != "_" for variable in results.get(slot) or [None]]
+        absent: list[str | None] = [None]
+        outputs = [variable for slot in slots if slot != UNUSED for variable in results.get(slot) or absent]
         name = next(filter(None, outputs), type)
         version = self.message.version.number
         is_vector = name in self.types and self.types[name].dense.tensor.shape == [1]

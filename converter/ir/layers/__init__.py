@@ -16,6 +16,7 @@ from converter.ir.layers.reduction import ArgReduce, CumSum, Reduce
 from converter.ir.layers.resize import Resize
 from converter.ir.layers.selection import NonMaxSuppression, NonZero, TopK
 from converter.ir.layers.sizes import Iota, ReadSizes, Sizes
+from converter.ir.layers.warping import GridSample, RoiAlign
 
 __all__ = [
     "FFT",
@@ -42,6 +43,7 @@ __all__ = [
     "GatherElements",
     "GatherND",
     "GlobalAveragePool",
+    "GridSample",
     "If",
     "IntegerProduct",
     "Iota",
@@ -61,6 +63,7 @@ __all__ = [
     "Requantize",
     "Reshape",
     "Resize",
+    "RoiAlign",
     "Rounding",
     "Scale",
     "ScatterND",

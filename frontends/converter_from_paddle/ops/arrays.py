@@ -41,10 +41,11 @@ def array_write(b: Builder, op: Call, array: list[Tensor], item: Tensor, positio
 
 @lowers("array_read read_from_array slice_array_dense", "X* I -> Out")
 def array_read(b: Builder, op: Call, array: list[Tensor], position: Tensor) -> Tensor:
-    return read_item(b, *array, *b.sizes(position))
+    return read_item(b, array, b.sizes(position)[0])
 
 
-def read_item(b: Builder, rows: Tensor, lengths: Tensor, index: Dim) -> Tensor:
+def read_item(b: Builder, array: list[Tensor], index: Dim) -> Tensor:
+    rows, lengths = array
     index += is_negative(index) * lengths.shape[0]
     length = b.as_sizes(b.sizes(b.narrow(lengths, 0, index, 1)))
     item = b.narrow(rows, 0, _first_row(b, lengths, index), *length or [1])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from converter.ir import Builder, Dim, DType, Operand, Tensor
+from converter.ir import Builder, Dim, DType, Tensor
 from converter_from_paddle.ops.shapes import owners
 from converter_from_paddle.table import Call, lowers
 
@@ -67,9 +67,8 @@ def box_coder(b: Builder, op: Call, priors: Tensor, variances: Tensor | None, ta
 def prior_box(b: Builder, op: Call, features: Tensor, image: Tensor) -> tuple[Tensor, Tensor]:
     dtype, (rows, columns) = features.dtype, features.shape[2:]
     image_size = b.tensor(image.shape[:1:-1], dtype)
-    steps: Operand = [op.number("step_w", 0), op.number("step_h", 0)]
-    if not np.all(steps):
-        steps = b.div(image_size, [columns, rows])
+    given = [op.number("step_w", 0), op.number("step_h", 0)]
+    steps = given if all(given) else b.div(image_size, [columns, rows])
     centres = b.unsqueeze(b.mul(b.add(_grid(b, rows, columns, dtype), op.number("offset", 0.5)), steps), [2])
     boxes = b.div(corners(b, centres, b.tensor(_prior_sizes(op), dtype)), b.tile(image_size, [2]))
     if op.attribute("clip", True):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from converter.ir import Builder, Tensor, layers
+from converter.ir import Builder, Tensor, layers, scatter_elements
 from converter_from_paddle.ops.shapes import broadcast_together
 from converter_from_paddle.table import Call, lowers
 
@@ -72,12 +72,10 @@ def scatter_nd_add(b: Builder, op: Call, x: Tensor, index: Tensor, updates: Tens
 @lowers("put_along_axis", "Input Index Value -> Result")
 def put_along_axis(b: Builder, op: Call, x: Tensor, index: Tensor, values: Tensor) -> Tensor:
     op.choice("Include_self include_self", {True: None}, True)
-    coordinates = [b.align(b.arange(size), index.rank, axis) for axis, size in enumerate(index.shape)]
-    coordinates[op.axis("Axis axis", x.rank)] = b.cast(index, np.int64)
     for axis, size in enumerate(index.shape):
         values = b.narrow(values, axis, 0, size)
-    cells = b.stack([b.broadcast(part, index.shape) for part in coordinates], -1)
-    return b.apply(layers.ScatterND(op.choice("Reduce reduce", _REDUCTIONS, "assign")), x, cells, values)
+    reduction = op.choice("Reduce reduce", _REDUCTIONS, "assign")
+    return scatter_elements(b, x, index, values, op.number("Axis axis"), reduction)
 
 
 @lowers("index_put", "x indices* value -> out")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from converter.ir import Builder, Dim, Shape, Tensor, layers
-from converter.ir.dims import ceil_div, is_at_least, minimum, product
+from converter.ir import Builder, Dim, Shape, Tensor, adaptive_pool, bin_cells, layers
+from converter.ir.dims import is_at_least, minimum, product
 from converter.ir.windows import Pads, ceil_pads, split_channels
 from converter_from_paddle.ops.convolution import window_pads
 from converter_from_paddle.table import Call, lowers
@@ -17,7 +17,7 @@ def pool(b: Builder, op: Call, x: Tensor) -> Tensor:
     exclusive, channel_axis = op.attribute("exclusive", True), op.channel_axis()
     _, _, sizes = split_channels(b.check, x.type, channel_axis)
     if bins := _bin_counts(op, sizes):
-        return _adaptive_pool(b, x, bins, channel_axis, is_max)
+        return adaptive_pool(b, x, bins, channel_axis, is_max=is_max)
     kernel, strides, grown = _window(op, sizes)
     window = kernel, strides, (1,) * len(sizes), grown, channel_axis
     if not is_max:
@@ -33,7 +33,7 @@ def pool(b: Builder, op: Call, x: Tensor) -> Tensor:
 @lowers("max_pool2d_with_index max_pool3d_with_index", "X -> Out Mask")
 def max_pool_with_index(b: Builder, op: Call, x: Tensor) -> tuple[Tensor, Tensor]:
     if bins := _bin_counts(op, x.shape[2:]):
-        y, positions = _adaptive_pool(b, x, bins, 1, is_max=True), _adaptive_positions(b, x, bins)
+        y, positions = adaptive_pool(b, x, bins, 1, is_max=True), _adaptive_positions(b, x, bins)
     else:
         kernel, strides, grown = _window(op, x.shape[2:])
         window = kernel, strides, (1,) * len(kernel), grown
@@ -75,42 +75,14 @@ def _bin_counts(op: Call, sizes: Shape) -> list[Dim]:
     return [1] * len(sizes) if is_global else op.sizes("ksize kernel_size")
 
 
-def _adaptive_pool(b: Builder, x: Tensor, bins: Sequence[Dim], channel_axis: int, is_max: bool) -> Tensor:
-    axes = range(2, x.rank) if channel_axis == 1 else range(1, x.rank - 1)
-    if set(bins) == {1}:
-        return b.reduce("max", x, axes, keep=True) if is_max else b.apply(layers.GlobalAveragePool(channel_axis), x)
-    if all(x.shape[axis] % count == 0 for axis, count in zip(axes, bins)):
-        kernel = tuple(x.shape[axis] // count for axis, count in zip(axes, bins))
-        layer = layers.MaxPool if is_max else layers.AveragePool
-        return b.apply(layer(kernel, kernel, (1,) * len(bins), ((0, 0),) * len(bins), channel_axis), x)
-    for axis, count in zip(axes, bins):
-        cells, inside = _bins(b, x.shape[axis], count)
-        x = b.gather(x, cells, axis)
-        if is_max:
-            x = b.reduce("max", x, [axis + 1])
-        else:
-            inside = b.align(inside, x.rank, axis)
-            total = b.reduce("sum", b.where(inside, x, 0), [axis + 1])
-            x = b.div(total, b.reduce("sum", b.cast(inside, x.dtype), [axis + 1]))
-    return x
-
-
 def _adaptive_positions(b: Builder, x: Tensor, bins: Sequence[Dim]) -> Tensor:
     """Where each bin's first maximum lies. The last axis goes first, to keep the row-major order among equals."""
     positions = b.broadcast(b.reshape(b.arange(product(x.shape[2:])), x.shape[2:]), x.shape)
     for axis, count in reversed(list(enumerate(bins, 2))):
-        cells, _ = _bins(b, x.shape[axis], count)
+        cells, _ = bin_cells(b, x.shape[axis], count)
         x, positions = b.gather(x, cells, axis), b.gather(positions, cells, axis)
         best = b.arg_reduce("max", x, axis + 1, keep=True)
         x, positions = (
             b.squeeze(b.apply(layers.GatherElements(axis + 1), y, best), [axis + 1]) for y in (x, positions)
         )
     return positions
-
-
-def _bins(b: Builder, size: Dim, count: Dim) -> tuple[Tensor, Tensor]:
-    """[count, widest]: the cells of each bin, the last one repeated to fill the row, and which are not repeats."""
-    edges = b.unsqueeze(b.mul(b.arange(count), size), [1])
-    last = b.div(b.add(edges, size - 1), count)
-    cells = b.add(b.div(edges, count), b.arange(ceil_div(size, count) + 1))
-    return b.minimum(cells, last), b.elementwise("less_equal", cells, last)

@@ -22,7 +22,7 @@ def _axes(op: Call, x: Tensor) -> tuple[list[int], bool]:
 @lowers("reduce_sum reduce_mean reduce_prod reduce_max reduce_min reduce_amax reduce_amin")
 def reduce(b: Builder, op: Call, x: Tensor) -> Tensor:
     function = op.type.removeprefix("reduce_")
-    widens = function == "sum" and x.dtype in (bool, np.int32) and op.type == "sum"
+    widens = function == "sum" and (x.dtype == bool or (x.dtype == np.int32 and op.type == "sum"))
     x = b.cast(x, op.dtype("out_dtype dtype", "int64" if widens else x.dtype))
     return b.reduce(_FUNCTIONS.get(function, function), x, *_axes(op, x))
 

@@ -1,69 +1,17 @@
 """Operators that read an image between its cells."""
 
-import functools
-import itertools
-from collections.abc import Sequence
-
-import numpy as np
-
-from converter.ir import Builder, Dim, Tensor
+from converter.ir import Builder, Tensor, layers
 from converter.ir.dims import maximum, product
 from converter_from_paddle.ops.boxes import image_of_each
 from converter_from_paddle.ops.convolution import window_cells
-from converter_from_paddle.program import PADDLE_3
 from converter_from_paddle.table import Call, lowers
 
 
 @lowers("grid_sample grid_sampler", "X Grid -> Output")
 def grid_sample(b: Builder, op: Call, x: Tensor, grid: Tensor) -> Tensor:
-    aligned, outside = op.attribute("align_corners", True), op.choice("padding_mode", _OUTSIDE, "zeros")
-    positions = []
-    for size, coordinates in zip(x.shape[2:], b.unstack(grid, -1)[::-1], strict=True):
-        span = b.tensor(size - 1 if aligned else size, x.dtype)
-        from_edge = outside(b, b.mul(b.add(coordinates, 1), b.mul(span, 0.5)), span)
-        position = from_edge if aligned else b.sub(from_edge, 0.5)
-        positions.append(position if outside is _OUTSIDE["zeros"] else b.clip(position, 0, size - 1))
-    if op.choice("mode", {"bilinear": True, "nearest": False}, "bilinear"):
-        return b.move_axis(_interpolate(b, x, positions), -1, 1)
-    rounding = "round" if op.version >= PADDLE_3 else "round_away"
-    return b.move_axis(_read_cells(b, x, [b.elementwise(rounding, position) for position in positions]), -1, 1)
-
-
-def _reflect(b: Builder, position: Tensor, span: Tensor) -> Tensor:
-    period = b.maximum(b.mul(span, 2), 1)
-    folded = b.elementwise("floor_mod", b.elementwise("abs", position), period)
-    return b.minimum(folded, b.sub(period, folded))
-
-
-_OUTSIDE = {
-    "zeros": lambda b, position, span: position,
-    "border": lambda b, position, span: position,
-    "reflection": _reflect,
-}
-
-
-def _read_cells(b: Builder, x: Tensor, cells: Sequence[Tensor]) -> Tensor:
-    """[batch, ..., channels]: x at whole positions, one tensor [batch, ...] for each spatial axis; 0 outside."""
-    index, inside = b.align(b.arange(x.shape[0]), cells[0].rank, 0), []
-    for size, cell in zip(x.shape[2:], cells):
-        inside.append(b.elementwise("equal", cell, b.clip(cell, 0, size - 1)))
-        index = b.add(b.mul(index, size), b.cast(b.where(inside[-1], cell, 0), np.int64))
-    found = b.gather(b.as_matrix(b.move_axis(x, 1, -1), x.rank - 1), index, 0)
-    return b.where(b.unsqueeze(functools.reduce(functools.partial(b.elementwise, "and"), inside), [-1]), found, 0)
-
-
-def _interpolate(b: Builder, x: Tensor, positions: Sequence[Tensor]) -> Tensor:
-    """As `_read_cells`, linearly between the cells."""
-    neighbours = []
-    for position in positions:
-        low = b.elementwise("floor", position)
-        fraction = b.sub(position, low)
-        neighbours.append([(low, b.sub(1, fraction)), (b.add(low, 1), fraction)])
-    terms = []
-    for corner in itertools.product(*neighbours):
-        cells, weights = zip(*corner)
-        terms.append(b.mul(_read_cells(b, x, cells), b.unsqueeze(functools.reduce(b.mul, weights), [-1])))
-    return functools.reduce(b.add, terms)
+    mode = op.choice("mode", {"bilinear": "linear", "nearest": "nearest"}, "bilinear")
+    outside = op.choice("padding_mode", {name: name for name in ("zeros", "border", "reflection")}, "zeros")
+    return b.apply(layers.GridSample(mode, outside, op.attribute("align_corners", True)), x, grid)
 
 
 @lowers("affine_grid", "Theta | output_shape -> Output")
@@ -85,52 +33,22 @@ def deformable_conv(b: Builder, op: Call, x: Tensor, offsets: Tensor, weights: T
     (batch, channels, *sizes), (outputs, depth, *kernel), counts = x.shape, weights.shape, offsets.shape[2:]
     images = b.reshape(x, [batch * offset_groups, channels // offset_groups, *sizes])
     shifts = b.unstack(b.reshape(offsets, [batch * offset_groups, *kernel, 2, *counts]), 3)
-    positions = []
+    points = []
     for axis, shift in enumerate(shifts):
         cells = b.sub(window_cells(b, counts[axis], kernel[axis], strides[axis], dilations[axis]), pads[axis])
-        positions.append(b.add(shift, b.unsqueeze(b.cast(cells, x.dtype), [1 - axis, 3 - axis])))
-    samples = _interpolate(b, images, positions)
+        positions = b.add(shift, b.unsqueeze(b.cast(cells, x.dtype), [1 - axis, 3 - axis]))
+        points.append(b.sub(b.div(b.add(b.mul(positions, 2), 1), sizes[axis]), 1))
+    grid = b.reshape(b.stack(points[::-1], -1), [images.shape[0], product(kernel), product(counts), 2])
+    samples = b.apply(layers.GridSample(), images, grid)
     if mask:
-        samples = b.mul(samples, b.reshape(mask, [*shifts[0].shape, 1]))
-    patches = b.reshape(b.move_axis(samples, -1, 1), [batch, groups, depth * product(kernel), product(counts)])
+        samples = b.mul(samples, b.reshape(mask, [images.shape[0], 1, *grid.shape[1:3]]))
+    patches = b.reshape(samples, [batch, groups, depth * product(kernel), product(counts)])
     y = b.matmul(b.reshape(weights, [groups, outputs // groups, depth * product(kernel)]), patches)
     return b.reshape(y, [batch, outputs, *counts])
 
 
 @lowers("roi_align", "X ROIs RoisNum? -> Out")
 def roi_align(b: Builder, op: Call, x: Tensor, boxes: Tensor, counts: Tensor | None) -> Tensor:
-    """A loop over the boxes. Each is a product: weights of the rows, the part of the image it covers, columns."""
-    bins, ratio = (op.number("pooled_height"), op.number("pooled_width")), op.number("sampling_ratio", -1)
-    aligned = op.attribute("aligned", False)
-    corners = b.sub(b.mul(boxes, op.number("spatial_scale", 1)), 0.5 if aligned else 0)
-    starts, ends = b.split(corners, 2, 1)
-    extents = b.sub(ends, starts) if aligned else b.maximum(b.sub(ends, starts), 1)
-
-    def pool_box(_: Sequence[Tensor], items: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        image, start, extent = items
-        patch, weights = b.narrow(x, 0, *b.sizes(image), 1), []
-        for axis, count in enumerate(bins):
-            span = b.gather(start, 1 - axis, 0), b.gather(extent, 1 - axis, 0)
-            first, matrix = _bin_weights(b, *span, x.shape[2 + axis], count, ratio)
-            patch = b.narrow(patch, 2 + axis, first, matrix.shape[1])
-            weights.append(matrix)
-        return [], [b.squeeze(b.matmul(weights[0], b.matmul(patch, b.transpose(weights[1], [1, 0]))), [0])]
-
-    _, (pooled,) = b.scan(pool_box, [], [image_of_each(b, boxes, counts, x.shape[0]), starts, extents])
-    return pooled
-
-
-def _bin_weights(b: Builder, start: Tensor, extent: Tensor, size: Dim, bins: int, ratio: int) -> tuple[Dim, Tensor]:
-    """The first cell that a box reads along one axis, and [bins, cells]: each cell's share in each bin's average."""
-    width = b.div(extent, bins)
-    (samples,) = [ratio] if ratio > 0 else b.sizes(b.cast(b.elementwise("ceil", width), np.int64))
-    samples = maximum(samples, 0)
-    within = b.div(b.add(b.cast(b.arange(samples), start.dtype), 0.5), samples)
-    points = b.add(start, b.mul(width, b.add(b.unsqueeze(b.cast(b.arange(bins), start.dtype), [1]), within)))
-    is_near = b.elementwise("equal", points, b.clip(points, -1, size))
-    ends = b.clip(b.stack([start, b.add(start, extent)], 0), 0, size - 1)
-    (first,), (last,) = (b.sizes(b.cast(b.reduce(extreme, ends, [0]), np.int64)) for extreme in ("min", "max"))
-    cells = b.slice(b.cast(b.arange(size), start.dtype), 0, maximum(first, 0), maximum(last, 0) + 2)
-    distances = b.elementwise("abs", b.sub(b.unsqueeze(b.clip(points, 0, size - 1), [2]), cells))
-    shares = b.where(b.unsqueeze(is_near, [2]), b.maximum(b.sub(1, distances), 0), 0)
-    return first, b.div(b.reduce("sum", shares, [1]), samples)
+    bins, samples = (op.number("pooled_height"), op.number("pooled_width")), max(op.number("sampling_ratio", 0), 0)
+    layer = layers.RoiAlign(bins, op.number("spatial_scale", 1.0), samples, op.attribute("aligned", False))
+    return b.apply(layer, x, boxes, image_of_each(b, boxes, counts, x.shape[0]))

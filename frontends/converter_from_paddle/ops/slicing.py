@@ -44,7 +44,7 @@ def slice_(b: Builder, op: Call, source: list[Tensor]) -> Tensor:
     dropped = op.numbers("decrease_axis", [])
     if len(source) == 2 and len(op.operator.outputs) == 1:  # one item of a tensor array
         op.ignore("axes EndsTensor EndsTensorList ends")
-        return read_item(b, *source, *op.sizes("StartsTensor StartsTensorList starts"))
+        return read_item(b, source, op.sizes("StartsTensor StartsTensorList starts")[0])
     (x,) = source
     dropped = [axis % x.rank for axis in dropped]
     for cut in _ranges(op, x):
@@ -60,8 +60,8 @@ def set_value(b: Builder, op: Call, x: Tensor) -> Tensor:
     (value,) = op.tensors("ValueTensor") or [b.constant(listed.reshape(shape))]
     dropped, added = op.numbers("decrease_axes", []), op.numbers("none_axes", [])
     cells = {}
-    for axis, *bounds in _ranges(op, x):
-        cells[axis] = _cut(b, b.arange(x.shape[axis]), (0, *bounds), axis in dropped)
+    for axis, start, stop, step in _ranges(op, x):
+        cells[axis] = _cut(b, b.arange(x.shape[axis]), (0, start, stop, step), axis in dropped)
     sizes = [cells[axis].size if axis in cells else size for axis, size in enumerate(x.shape)]
     # The value broadcasts against the range as the subscript shapes it.
     subscripted: list[Dim] = []

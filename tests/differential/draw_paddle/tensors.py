@@ -86,8 +86,10 @@ def division(d):
 @recipe
 def powers(d):
     x, y = broadcast_pair(d, number_type(d), 1, 4)
-    return [d.call(paddle.pow, x, y), d.call(paddle.pow, x, d.choice(2, 3))] + [
-        d.call(paddle.pow, x.astype("float32"), d.choice(0.5, -1.5))
+    return [
+        d.call(paddle.pow, x, y),
+        d.call(paddle.pow, x, d.choice(2, 3)),
+        d.call(paddle.pow, x.astype("float32"), d.choice(0.5, -1.5)),
     ]
 
 
