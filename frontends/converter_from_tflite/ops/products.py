@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from converter.ir import Builder, Layer, Shape, Tensor, TensorType, broadcasting, layers, windows
+from converter.ir import Builder, Shape, Tensor, TensorType, broadcasting, layers, windows
 from converter_from_tflite.operation import Op, register
 from converter_from_tflite.ops.common import activate, as_float_weights
 
-Product = tuple[Layer, Tensor, Tensor, *tuple[Tensor, ...]]
+ProductLayer = layers.Conv | layers.ConvTranspose | layers.FullyConnected | layers.MatMul
+Product = tuple[ProductLayer, Tensor, Tensor, *tuple[Tensor, ...]]
 
 
 def window_pads(op: Op, sizes: Shape, kernel: Shape, strides: Sequence[int], dilations: Sequence[int]) -> windows.Pads:
@@ -45,7 +46,7 @@ def transpose_conv(
 
 def conv_transpose_layer(
     x: Tensor, weights: Tensor, strides: tuple[int, ...], dilations: tuple[int, ...], pads: windows.Pads, sizes: Shape
-) -> Layer:
+) -> layers.ConvTranspose:
     """The adjoint of the convolution that takes an image of `sizes`, with `pads`, to x."""
     crops = []
     for axis, ((before, _), size) in enumerate(zip(pads, sizes, strict=True)):
