@@ -134,8 +134,12 @@ def test_mean_over_the_image_is_global_pooling(read):
 
 def test_a_spectrum_stays_in_floats(read):
     graph, x = Graph(), numbers(2, 1, 8)
-    spectrum = graph.op("TRANSPOSE", graph.op("RFFT2D", graph.input(x.shape, name="x"), [1, 8], out="complex64"), [2, 1, 0])
-    converted = read(graph.returning(graph.op("COMPLEX_ABS", graph.op("SLICE", spectrum, [1, 0, 0], [-1] * 3), out="float32")))
+    spectrum = graph.op(
+        "TRANSPOSE", graph.op("RFFT2D", graph.input(x.shape, name="x"), [1, 8], out="complex64"), [2, 1, 0]
+    )
+    converted = read(
+        graph.returning(graph.op("COMPLEX_ABS", graph.op("SLICE", spectrum, [1, 0, 0], [-1] * 3), out="float32"))
+    )
     assert all(y.dtype.kind != "c" for node in converted.nodes for y in node.outputs)
     (y,) = Interpreter(converted).run({"x": x}).values()
     assert_allclose(y, np.abs(np.fft.rfft(x)).T[1:], atol=1e-6)
@@ -145,14 +149,20 @@ def test_unseeded_sampling_has_its_distribution(run):
     graph = Graph()
     graph.returning(*(graph.op(kind, [50, 80], out="float32") for kind in ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL")))
     uniform, normal = run(graph)
-    assert_allclose([uniform.min(), uniform.mean(), uniform.max(), normal.mean(), normal.std()], [0, 0.5, 1, 0, 1], atol=0.05)
+    assert_allclose(
+        [uniform.min(), uniform.mean(), uniform.max(), normal.mean(), normal.std()], [0, 0.5, 1, 0, 1], atol=0.05
+    )
 
 
 def test_detection_zeroes_unused_rows_and_takes_uint8(run):
     counts = {"num_classes": 2, "max_detections": 3, "max_classes_per_detection": 1, "_output_quantized": True}
     options = counts | {"nms_score_threshold": 0.5, "nms_iou_threshold": 0.5} | {f"{a}_scale": 1.0 for a in "yxhw"}
     graph, anchors = Graph(), constant(np.array([[1, 1, 2, 2], [1, 1, 2, 2], [5, 5, 2, 2]], np.uint8), scale=1)
-    inputs = [graph.input([1, 3, 4], "uint8", scale=1, zero_point=7), graph.input([1, 3, 2], "uint8", scale=0.25), anchors]
+    inputs = [
+        graph.input([1, 3, 4], "uint8", scale=1, zero_point=7),
+        graph.input([1, 3, 2], "uint8", scale=0.25),
+        anchors,
+    ]
     custom = bytes(flexbuffers.Dumps(options))
     graph.returning(*graph.op("TFLite_Detection_PostProcess", *inputs, custom=custom, out=["float32"] * 4))
     outputs = run(graph, np.full((1, 3, 4), 7, np.uint8), np.array([[[3, 0], [0, 4], [2, 1]]], np.uint8))
@@ -169,7 +179,9 @@ def test_mediapipe_transposed_convolution_goes_by_the_declared_size(apply, decla
     assert_allclose(y, full[:, :size, :size], atol=1e-6)
 
 
-@pytest.mark.parametrize(("height", "width", "stride", "top", "left"), [(2, 2, 2, 0, 0), (3, 2, 1, 1, 0), (2, 3, 4, 0, 0)])
+@pytest.mark.parametrize(
+    ("height", "width", "stride", "top", "left"), [(2, 2, 2, 0, 0), (3, 2, 1, 1, 0), (2, 3, 4, 0, 0)]
+)
 def test_mediapipe_pooling_with_argmax_and_unpooling(run, height, width, stride, top, left):
     graph, x = Graph(), numbers(2, 4, 6, 3).round(1)
     custom = struct.pack("<10i", 1, stride, stride, width, height, 0, 0, 0, 0, 0)

@@ -84,7 +84,9 @@ def counting_loop():
         subgraph.input([], "int32"), subgraph.input([], "resource"), subgraph.input([2])
     test.returning(test.op("GREATER", test.inputs[0], 0, out="bool"))
     count, variable, step = body.inputs
-    body.op("ASSIGN_VARIABLE", variable, body.op("ADD", body.op("READ_VARIABLE", variable, out="float32"), step), out=[])
+    body.op(
+        "ASSIGN_VARIABLE", variable, body.op("ADD", body.op("READ_VARIABLE", variable, out="float32"), step), out=[]
+    )
     body.returning(body.op("SUB", count, 1), variable, step)
     graph.op("CALL_ONCE", init_subgraph_index=start, out=[])
     inputs = graph.input([], "int32", name="n"), handle(graph), X
@@ -109,7 +111,9 @@ def test_a_variable_that_nothing_assigns_is_a_weight(read):
     assert Interpreter(converted).run({"x": X})["y"].tolist() == [1, 4]
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=300, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
 @given(st.data())
 def test_damage_ends_in_a_graph_or_a_refusal(read, data):
     model = bytearray(serialize(counting_loop()))

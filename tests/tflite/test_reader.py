@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 import tflite
 from flatbuffers import flexbuffers
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from converter.errors import ConverterError, InvalidModelError, UnsupportedError
+from converter.errors import InvalidModelError, UnsupportedError
 from converter_from_tflite.options import flexbuffer_options
 from converter_from_tflite.reader import read_model
 from tests.tflite.writer import Graph, Table, Tensor, constant, serialize

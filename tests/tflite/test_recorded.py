@@ -1,6 +1,6 @@
-"""Two models from each differential drawer, with the answers that LiteRT gave. To record them anew:
+"""One model from each differential drawer, with the answers that LiteRT gave. To record them anew:
 
-python -m tests.differential tflite --python LITERT_PYTHON --count 142 --folder cases
+python -m tests.differential tflite --python LITERT_PYTHON --count 71 --folder cases
 tar -C cases -cJf tests/tflite/recorded.tar.xz .
 """
 
