@@ -10,14 +10,19 @@ _HEAD_BYTES = 1 << 16
 _NET_TEXT = re.compile(rb"\blayers?\s*:?\s*[{<\[]|^\s*input(_dim|_shape)?\s*[:{]", re.MULTILINE)
 _SOLVER_TEXT = re.compile(rb"^\s*(net|train_net|net_param|base_lr|lr_policy|max_iter)\s*[:{]", re.MULTILINE)
 _FIRST_FIELD = re.compile(rb"\s*\w+\s*[:{<]")
-# After the net's name comes a layer, which starts with its own name, or a V0 or V1 layer, or an input's name.
-_NET_BINARY = re.compile(rb"(\xa2\x06|\x12)[\x80-\xff]{0,4}[\x00-\x7f][\x0a\x12\x1a\x22]|\x1a[\x01-\x7f][ -~]")
+# After the net's name come perhaps its settings and then a layer of any generation, or else an input's name.
+_NET_BINARY = re.compile(
+    rb"(\x28[\0\1])?(\x32\x02\x08[\0\1])?(\xa2\x06|\x12)[\x80-\xff]{0,4}[\x00-\x7f][\x0a\x12\x1a\x22]"
+    rb"|\x1a[\x01-\x7f][ -~]"
+)
 
 
 class Files(NamedTuple):
     prototxt: Path | None
     caffemodels: list[Path]
-    """Several where the choice is open, which matters only if the net has weights."""
+    """Several where the choice is open."""
+    is_guess: bool = False
+    """The caffemodels only lie beside the prototxt, so they matter only if the net has weights."""
 
 
 def recognizes(path: Path) -> bool:
@@ -33,7 +38,7 @@ def find_files(path: Path, other: Path | None) -> Files:
     if path.is_dir():
         path = _only(_caffemodels(path) or _prototxts(path))
     if _is_text(path):
-        return Files(path, _companions(path, _caffemodels(path.parent), _prototxts(path.parent)))
+        return Files(path, _companions(path, _caffemodels(path.parent), _prototxts(path.parent)), is_guess=True)
     prototxts = _companions(path, _prototxts(path.parent), _caffemodels(path.parent))
     return Files(_choose_prototxt(prototxts, path), [path])
 
@@ -100,9 +105,9 @@ def _kind(file: Path) -> Literal["net", "solver", "weights"] | None:
     # Without its byte order mark and its zero bytes, UTF-16 is recognised too, and then refused with advice.
     text = re.sub(rb"#[^\r\n]*", b"", head.lstrip(b"\xef\xbb\xbf\xfe\xff").replace(b"\0", b""))
     if _FIRST_FIELD.match(text) and not re.search(rb"[\x01-\x08]", text):
+        if _NET_TEXT.search(text) and b"net_param" not in text.partition(b"layer")[0]:
+            return "net"
         if _SOLVER_TEXT.search(text):
             return "solver"
-        if _NET_TEXT.search(text):
-            return "net"
     name_end = 2 + head[1] if head.startswith(b"\x0a") and len(head) > 1 else 0
     return "weights" if min(head[2:name_end], default=32) >= 32 and _NET_BINARY.match(head, name_end) else None

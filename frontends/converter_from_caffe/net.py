@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from converter.errors import InvalidModelError, UnsupportedError, explained
 
+from .files import Files
 from .options import Options
 from .table import Operator
 from .upgrade import current_layers
@@ -31,12 +31,10 @@ class Net(NamedTuple):
     outputs: list[str]
 
 
-def build_net(definition: Options, caffemodels: list[Path], *, is_saved: bool) -> Net:
-    """`is_saved` says that Caffe wrote the definition into a caffemodel, after it had chosen the layers."""
+def build_net(definition: Options, files: Files) -> Net:
     layers = current_layers(definition)
     inputs = _declared_inputs(definition)
-    if is_saved:
-        definition.ignore("state")
+    if files.prototxt is None:  # Caffe saves only the layers that it has chosen
         for layer in layers:
             _leave_training(layer)
     else:
@@ -48,7 +46,7 @@ def build_net(definition: Options, caffemodels: list[Path], *, is_saved: bool) -
     if not layers:
         raise InvalidModelError("the net has no layers for the TEST phase")
 
-    weights = Weights(caffemodels, {layer.text("name", ""): _shared_names(layer) for layer in layers})
+    weights = Weights(files, {layer.text("name", ""): _shared_names(layer) for layer in reversed(layers)})
     operators = [_operator(layer, weights) for layer in layers]
     fed: dict[str, list[int] | None] = {}
     for op in operators:

@@ -19,9 +19,8 @@ from .table import LAYERS
 
 
 def read(request: ReadRequest) -> Graph:
-    prototxt, caffemodels = find_files(request.path, request.weights)
-    definition = read_prototxt(prototxt) if prototxt else read_definition(caffemodels[0])
-    net = build_net(definition, caffemodels, is_saved=prototxt is None)
+    files = find_files(request.path, request.weights)
+    net = build_net(read_prototxt(files.prototxt) if files.prototxt else read_definition(files.caffemodels[0]), files)
     operators = needed_operators(net.operators, net.outputs)
     LAYERS.refuse_unsupported(operators)
     for op in operators:

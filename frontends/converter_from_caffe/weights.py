@@ -1,8 +1,6 @@
 """Gives each layer its blobs: from the caffemodel by the layer's name, from a shared `param`, or from a filler."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +9,7 @@ from converter.errors import ConverterError, InvalidModelError
 from converter.ir import Builder, Shape, Tensor
 
 from .caffemodel import Blob, read_blobs
+from .files import Files
 from .options import Options
 
 _ADVICE = "give the caffemodel that belongs to this prototxt with --weights"
@@ -24,23 +23,24 @@ class Learned(NamedTuple):
 
 
 class Weights:
-    def __init__(self, caffemodels: list[Path], params: dict[str, list[str]]) -> None:
+    def __init__(self, files: Files, params: dict[str, list[str]]) -> None:
         """`params` has, for each layer of the net, the names under which its blobs are shared, or empty ones."""
-        self._files, self._params = caffemodels, params
+        self._files, self._params = files.caffemodels, params
         self._stored: dict[str, list[Blob]] = {}
         self._shared: dict[str, Blob] = {}
         self._ambiguous: set[str] = set()
-        for layer, blobs in read_blobs(caffemodels[0]) if len(caffemodels) == 1 else []:
+        for layer, blobs in read_blobs(self._files[0]) if len(self._files) == 1 else []:
             if layer in self._stored:
                 self._ambiguous.add(layer)
             self._stored[layer] = blobs
             self._shared.update((param, blob) for param, blob in zip(params.get(layer, []), blobs) if param)
+        if not files.is_guess:
+            self._check_file()
 
     def take(self, b: Builder, layer: str, needed: Sequence[Learned]) -> list[Tensor]:
         if not needed:
             return []
-        if self._complaint:
-            raise ConverterError(self._complaint)
+        self._check_file()
         if layer in self._ambiguous:
             raise InvalidModelError("several layers with weights have this name, and Caffe matches weights by name")
         self._ambiguous.add(layer)
@@ -52,17 +52,13 @@ class Weights:
         blobs = dict(enumerate(stored)) | {i: self._shared[p] for i, p in enumerate(params) if p in self._shared}
         return [self._tensor(b, layer, index, blobs.get(index), learned) for index, learned in enumerate(needed)]
 
-    @cached_property
-    def _complaint(self) -> str:
-        """What is wrong with the choice of the caffemodel."""
+    def _check_file(self) -> None:
+        names = ", ".join(file.name for file in self._files)
         if len(self._files) > 1:
-            return f"the weights could be any of {', '.join(file.name for file in self._files)}; {_ADVICE}"
-        if self._stored and self._stored.keys().isdisjoint(self._params):
+            raise ConverterError(f"the weights could be any of {names}; {_ADVICE}")
+        if self._stored and not any(layer in self._params for layer in self._stored):
             known = ", ".join(map(repr, list(self._stored)[:3]))
-            return (
-                f"{self._files[0].name} is another network's: its layers ({known}, ...) are not in this one; {_ADVICE}"
-            )
-        return ""
+            raise InvalidModelError(f"{names} is another network's, with layers such as {known}; {_ADVICE}")
 
     def _tensor(self, b: Builder, layer: str, index: int, blob: Blob | None, learned: Learned) -> Tensor:
         if blob is None:

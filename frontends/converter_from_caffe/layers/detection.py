@@ -105,10 +105,11 @@ def _rows(b: Builder, labels: Tensor, scores: Tensor, boxes: Tensor, kept: Tenso
 
 
 def _decode(b: Builder, options: Options, offsets: Tensor, priors: Tensor) -> Tensor:
-    anchors, variances = b.unstack(b.reshape(b.narrow(priors, 0, 0, 1), (2, offsets.shape[2], 4)), 0)
+    priors = b.reshape(b.narrow(priors, 0, 0, 1), (priors.shape[1], offsets.shape[2], 4))
+    anchors = b.narrow(priors, 0, 0, 1)
     coding = options.choice("code_type", ("CORNER", "CENTER_SIZE", "CORNER_SIZE"), "CORNER", first=1)
     if not options.flag("variance_encoded_in_target", False):
-        offsets = b.mul(offsets, variances)
+        offsets = b.mul(offsets, b.narrow(priors, 0, 1, 1))
     low, high = b.split(anchors, 2, -1)
     sizes = b.sub(high, low)
     if coding == "CENTER_SIZE":
@@ -117,5 +118,5 @@ def _decode(b: Builder, options: Options, offsets: Tensor, priors: Tensor) -> Te
         reaches = b.mul(b.elementwise("exp", growths), b.mul(sizes, 0.5))
         boxes = b.concat([b.sub(centres, reaches), b.add(centres, reaches)], -1)
     else:
-        boxes = b.add(anchors, offsets if coding == "CORNER" else b.mul(offsets, b.tile(sizes, [1, 2])))
+        boxes = b.add(anchors, offsets if coding == "CORNER" else b.mul(offsets, b.tile(sizes, [2])))
     return b.clip(boxes, 0, 1) if options.flag("clip", False) else boxes  # OpenCV's option

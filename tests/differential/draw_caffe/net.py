@@ -3,26 +3,13 @@
 import caffe
 import numpy as np
 
-
-class Enum(str):
-    """A value that the text format writes without quotes."""
+from .text import Dice, text_format
 
 
-def text_format(fields):
-    """A list is a repeated field, a dict a nested message, and None leaves the field out."""
-    parts = []
-    for name, values in fields.items():
-        for value in values if isinstance(values, list) else [values]:
-            if isinstance(value, dict):
-                parts.append(f"{name} {{ {text_format(value)} }}")
-            elif value is not None:
-                parts.append(f'{name}: "{value}"' if type(value) is str else f"{name}: {value}")
-    return " ".join(parts)
-
-
-class Net:
+class Net(Dice):
     def __init__(self, random, folder):
-        self.random, self.file = random, folder / "model.prototxt"
+        super().__init__(random)
+        self.file = folder / "model.prototxt"
         self.layers = []
         self.draws = {}  # for each input, the function that draws its values
 
@@ -43,7 +30,8 @@ class Net:
     def add_neuron(self, kind, x, **blocks):
         """In place at times, where Caffe allows that: when no other layer has read the blob."""
         read = any(x in layer["bottom"] and x not in layer["top"] for layer in self.layers)
-        return self.add(kind, x, in_place=not read and self.chance(0.4), **blocks)
+        is_state = x.startswith("lstm")  # with one time step, which the converter refuses
+        return self.add(kind, x, in_place=not read and not is_state and self.chance(0.4), **blocks)
 
     def input(self, shape, draw=np.random.standard_normal):
         top = self.add("Input", input_param={"shape": {"dim": list(shape)}})
@@ -63,22 +51,3 @@ class Net:
         """An axis of `x`, counted from either end."""
         rank = len(self.shape(x))
         return self.random.randrange(-rank, rank)
-
-    def chance(self, probability=0.5):
-        return self.random.random() < probability
-
-    def maybe(self, value):
-        """The value, or None for the option's default."""
-        return value if self.chance(0.6) else None
-
-    def flag(self):
-        return self.maybe(self.chance())
-
-    def integer(self, low, high):
-        return self.random.randint(low, high)
-
-    def number(self, low, high):
-        return round(self.random.uniform(low, high), 2)
-
-    def enum(self, *names):
-        return self.maybe(Enum(self.random.choice(names)))
