@@ -4,6 +4,7 @@ from converter.ir.layers.control import If, While
 from converter.ir.layers.convolution import Conv, ConvTranspose
 from converter.ir.layers.elementwise import Bias, Bitcast, Cast, Elementwise, Scale
 from converter.ir.layers.functions import FUNCTIONS
+from converter.ir.layers.fused import Fused, Step
 from converter.ir.layers.indexing import Gather, GatherElements, GatherND, ScatterND
 from converter.ir.layers.integer import IntegerProduct, Requantize, Rounding
 from converter.ir.layers.linear import FFT, FullyConnected, MatMul, TensorDot
@@ -39,6 +40,7 @@ __all__ = [
     "Dequantize",
     "Elementwise",
     "FullyConnected",
+    "Fused",
     "Gather",
     "GatherElements",
     "GatherND",
@@ -70,6 +72,7 @@ __all__ = [
     "Sizes",
     "Slice",
     "Softmax",
+    "Step",
     "TensorDot",
     "Tile",
     "TopK",
