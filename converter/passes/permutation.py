@@ -26,6 +26,8 @@ def permuted_layer(layer: Layer, inputs: Sequence[Tensor], order: Order) -> Laye
     match layer:
         case layers.Elementwise() | layers.Cast() | layers.Requantize():
             return layer
+        case layers.Gather() if _is_lookup(layer, inputs):
+            return layer
         case layers.Concat() | layers.Softmax() | layers.LocalResponseNorm() | layers.ArgReduce() | layers.CumSum():
             return replace(layer, axis=order[layer.axis])
         case layers.BatchNorm() | layers.Scale() | layers.Bias() | layers.Gather():
@@ -54,7 +56,14 @@ def permuted_inputs(layer: Layer, inputs: Sequence[Tensor]) -> list[int]:
         return list(range(len(inputs)))
     if isinstance(layer, layers.Elementwise | layers.LayerNorm | layers.Requantize):
         return [position for position, tensor in enumerate(inputs) if tensor.rank]
+    if _is_lookup(layer, inputs):
+        return [1]
     return [0] if inputs else []
+
+
+def _is_lookup(layer: Layer, inputs: Sequence[Tensor]) -> bool:
+    """A table of an elementwise function, as integer models have."""
+    return isinstance(layer, layers.Gather) and inputs[0].rank == 1
 
 
 def permuted_reshape(outer: Shape, order: Order, shape: Shape) -> tuple[Shape, Order] | None:
