@@ -24,7 +24,7 @@ class RunError(ConverterError, ValueError):
 
 
 class LoadedModel:
-    """A package's `Model`. It pickles as the way to load it again, without its state."""
+    """A package's `Model`. It pickles as the way to load it again, since its class has no importable name."""
 
     def __init__(self, package: Path, threads: int | None, load_again: Callable[[], LoadedModel]) -> None:
         self._load_again = load_again
@@ -42,8 +42,11 @@ class LoadedModel:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)
 
-    def __reduce__(self) -> tuple[Callable[[], LoadedModel], tuple[()]]:
-        return self._load_again, ()
+    def __reduce__(self) -> tuple[Callable[[], LoadedModel], tuple[()], object]:
+        return self._load_again, (), self._model.__getstate__()
+
+    def __setstate__(self, saved: object) -> None:
+        self._model.__setstate__(saved)
 
 
 def _import_package(package: Path) -> ModuleType:

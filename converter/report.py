@@ -20,6 +20,7 @@ def describe_interface(graph: Graph) -> dict[str, Any]:
         "outputs": [_describe_tensor(name, tensor) for name, tensor in graph.outputs.items()],
         "states": [_describe_tensor(state.name, state.read) for state in graph.states],
         "input_aliases": dict(graph.aliases),
+        "metadata": dict(graph.metadata),
         "typical_sizes": {symbol.name: size for symbol, size in typical_sizes(graph).items()},
     }
 

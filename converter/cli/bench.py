@@ -1,5 +1,6 @@
 import statistics
 import time
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +31,12 @@ def bench(model: Path, runs: int, specs: tuple[str, ...], seed: int, threads: in
             start = time.perf_counter()
             loaded.run(inputs)
             wholes.append(time.perf_counter() - start)
-        profiles = [loaded.profile(inputs) for _ in range(runs)]
-    layers = {name: statistics.median(profile.get(name, 0) for profile in profiles) for name in profiles[0]}
+        timings = defaultdict(list)
+        for _ in range(runs):
+            for name, kernel, seconds in loaded.profile(inputs):
+                timings[name, kernel].append(seconds)
+    layers = {key: statistics.median(seconds) for key, seconds in timings.items()}
     total = sum(layers.values()) or 1
-    rows = [[name, f"{seconds * 1000:.3f}", f"{seconds / total:.1%}"] for name, seconds in layers.items()]
-    print_table("", ["layer", "ms", "share"], rows, right=["ms", "share"])
+    rows = [[*key, f"{seconds * 1000:.3f}", f"{seconds / total:.1%}"] for key, seconds in layers.items()]
+    print_table("", ["layer", "kernel", "ms", "share"], rows, right=["ms", "share"])
     click.echo(f"\nmedian {statistics.median(wholes) * 1000:.3f} ms, best {min(wholes) * 1000:.3f} ms of {runs} runs")

@@ -108,6 +108,8 @@ class Graph:
     states: tuple[State, ...] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Other names that are accepted for inputs: {alias: name}."""
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    """Texts that travel with the model, such as "labels" and "character", which hold one entry a line."""
 
     @property
     def results(self) -> tuple[Tensor, ...]:

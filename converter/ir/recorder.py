@@ -55,6 +55,7 @@ class Scope:
 class Recorder:
     def __init__(self, input_shapes: InputShapes | None = None) -> None:
         """`input_shapes` are the user's, and take the place of those that the model declares."""
+        self.metadata: dict[str, str] = {}
         self._input_shapes = dict(input_shapes or {})
         self._inputs: list[Tensor] = []
         self._aliases: dict[str, str] = {}
@@ -195,7 +196,7 @@ class Recorder:
         self.check.that(bool(outputs), "the model has no outputs")
         symbols = dict.fromkeys(dim for tensor in self._inputs for dim in tensor.shape if isinstance(dim, Symbol))
         graph = self._scopes[0].close(self._inputs, outputs, list(self._states.values()))
-        return replace(graph, symbols=tuple(symbols), aliases=self._aliases)
+        return replace(graph, symbols=tuple(symbols), aliases=self._aliases, metadata=self.metadata)
 
     @contextmanager
     def _subgraph(self) -> Iterator[Scope]:

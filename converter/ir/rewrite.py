@@ -25,6 +25,7 @@ def rewrite(graph: Graph, rule: Rule | None = None, inline: Callable[[Nested], G
     Where `inline` picks a subgraph of a layer, that subgraph takes the layer's place.
     """
     b = Builder()
+    b.metadata.update(graph.metadata)
     inputs = []
     for tensor in graph.inputs:
         aliases = [alias for alias, name in graph.aliases.items() if name == tensor.name]
