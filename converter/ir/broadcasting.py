@@ -60,21 +60,22 @@ def stretched(shapes: Sequence[Shape]) -> list[Shape]:
     ]
 
 
-def collapse(result: Shape, shapes: Sequence[Shape]) -> tuple[Shape, list[Shape]]:
-    """Drops axes of size 1 and merges neighbours that every operand treats alike; returns the shapes that remain."""
-    aligned = [align_right(shape, len(result)) for shape in shapes]
+def merge_axes(shape: Shape, strides: Sequence[Shape]) -> tuple[Shape, list[Shape]]:
+    """Drops axes of size 1, and merges neighbours that every operand walks as one; a broadcast axis has stride 0.
+
+    Returns the shape that remains, and each operand's strides in it.
+    """
     sizes: list[Dim] = []
-    patterns: list[list[bool]] = []
-    for axis, size in enumerate(result):
+    columns: list[Shape] = []
+    for size, column in zip(shape, zip(*strides)):
         if size == 1:
             continue
-        spans = [shape[axis] != 1 for shape in aligned]
-        if patterns and patterns[-1] == spans:
-            sizes[-1] *= size
-        else:
-            sizes.append(size)
-            patterns.append(spans)
-    return tuple(sizes), [tuple(n if spans[i] else 1 for n, spans in zip(sizes, patterns)) for i in range(len(shapes))]
+        if columns and columns[-1] == tuple(stride * size for stride in column):
+            size *= sizes.pop()
+            columns.pop()
+        sizes.append(size)
+        columns.append(column)
+    return tuple(sizes), [tuple(column[operand] for column in columns) for operand in range(len(strides))]
 
 
 def _columns(shapes: Sequence[Shape]) -> list[list[Dim]]:

@@ -80,16 +80,16 @@ def test_dynamic_sizes_broadcast_when_they_turn_out_to_be_one(shapes):
 
 
 @given(mutually_broadcastable_shapes(num_shapes=3, max_dims=6, min_side=0, max_side=3))
-def test_collapsed_axes_broadcast_alike(shapes):
-    operands = [floats(*shape) for shape in shapes.input_shapes]
-    result, collapsed = broadcasting.collapse(shapes.result_shape, shapes.input_shapes)
-    total = sum(operand.reshape(shape) for operand, shape in zip(operands, collapsed))
-    assert np.shape(total) == result
-    np.testing.assert_equal(np.ravel(total), np.ravel(sum(operands)))
+def test_merged_axes_visit_the_same_elements(shapes):
+    operands = [np.broadcast_to(floats(*shape), shapes.result_shape) for shape in shapes.input_shapes]
+    shape, strides = broadcasting.merge_axes(shapes.result_shape, [operand.strides for operand in operands])
+    for operand, merged in zip(operands, strides):
+        np.testing.assert_equal(np.lib.stride_tricks.as_strided(operand, shape, merged).ravel(), operand.ravel())
 
 
-def test_neighbouring_axes_collapse():
-    assert broadcasting.collapse((2, 3, 1, 4, 5), [(2, 3, 1, 4, 5), (4, 5)]) == ((6, 20), [(6, 20), (1, 20)])
+def test_neighbouring_axes_that_broadcast_alike_merge():
+    strides = [(60, 20, 20, 5, 1), (0, 0, 0, 5, 1)]
+    assert broadcasting.merge_axes((2, 3, 1, 4, 5), strides) == ((6, 20), [(20, 1), (0, 1)])
 
 
 def test_an_unproved_equality_is_checked_at_run_time():
