@@ -1,0 +1,84 @@
+"""Calls of functions: a model's own, and those by which ONNX defines operators."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TypeProto, ValueInfoProto, defs, helper
+
+from converter.errors import InvalidModelError, UnsupportedError
+from converter.ir import Builder, Tensor
+from converter_from_onnx.graphs import Block, Context, Operator
+
+
+def body_of(function: FunctionProto, context: Context) -> Block:
+    """The body as it stands, with its references to attributes unresolved."""
+    return Block(_as_graph(function, function.output), context)
+
+
+def call(
+    function: FunctionProto, opset: int, b: Builder, op: Operator, *inputs: Tensor | None
+) -> Sequence[Tensor | None]:
+    """Lowers the body of `function`, which is written for `opset`, in the place of `op`."""
+    if len(inputs) > len(function.input) or len(op.outputs) > len(function.output):
+        raise InvalidModelError("has more inputs or outputs than its function")
+    op.ignore(*op.attributes)
+    arguments = {name: tensor for name, tensor in zip(function.input, inputs) if tensor is not None}
+    wanted = [name for name, output in zip(function.output, op.outputs) if output]
+    graph = _as_graph(function, wanted)
+    attributes = {default.name: default for default in function.attribute_proto} | op.attributes
+    for node in _nested_nodes(graph):
+        _bind(node, attributes, absent=set(function.input).difference(arguments))
+    body = Block(graph, replace(op.context, opset=opset, caller=op.name))
+    body.context.table.refuse_unsupported(body.walk())
+    results = dict(zip(wanted, body.lower(b, arguments)))
+    for result in set(results.values()).difference(inputs):
+        result.name = ""  # so that it gets the caller's name for it
+    return [results.get(name) for name in function.output]
+
+
+def expand(b: Builder, op: Operator, *inputs: Tensor | None) -> Sequence[Tensor | None]:
+    """Lowers a standard operator through its definition."""
+    schema = defs.get_schema(op.type, op.opset)
+    versions = schema.all_function_opset_versions  # type: ignore[attr-defined]
+    version = max((version for version in versions if version <= op.opset), default=min(versions))
+    if schema.has_context_dependent_function:  # type: ignore[attr-defined]
+        node, types = op.node.SerializeToString(), [_type_of(tensor).SerializeToString() for tensor in inputs]
+        encoded = schema.get_context_dependent_function_with_opset_version(version, node, types)  # type: ignore[attr-defined]
+    else:
+        encoded = schema.get_function_with_opset_version(version)  # type: ignore[attr-defined]
+    function = FunctionProto.FromString(encoded)
+    if not function.node:
+        raise UnsupportedError("ONNX gives no definition for these attributes and types")
+    function.attribute_proto.extend(item.default_value for item in schema.attributes.values())
+    return call(function, version, b, op, *inputs)
+
+
+def _as_graph(function: FunctionProto, outputs: Iterable[str]) -> GraphProto:
+    inputs = [ValueInfoProto(name=name) for name in function.input]
+    return GraphProto(node=function.node, input=inputs, output=[ValueInfoProto(name=name) for name in outputs])
+
+
+def _nested_nodes(graph: GraphProto) -> Iterator[NodeProto]:
+    for node in graph.node:
+        for attribute in node.attribute:
+            yield from _nested_nodes(attribute.g)
+        yield node
+
+
+def _bind(node: NodeProto, attributes: Mapping[str, AttributeProto], absent: set[str]) -> None:
+    """Writes the caller's attributes into `node`, and drops the attributes and inputs that the caller left out."""
+    node.input[:] = ["" if name in absent else name for name in node.input]
+    for index, attribute in reversed(list(enumerate(node.attribute))):
+        name, reference = attribute.name, attribute.ref_attr_name
+        if reference and reference in attributes:
+            attribute.CopyFrom(attributes[reference])
+            attribute.name = name
+        elif reference:
+            del node.attribute[index]
+
+
+def _type_of(tensor: Tensor | None) -> TypeProto:
+    if tensor is None:
+        return TypeProto()
+    shape = [dim if isinstance(dim, int) else str(dim) for dim in tensor.shape]
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(tensor.dtype), shape)

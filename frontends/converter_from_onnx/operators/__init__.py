@@ -1,0 +1,51 @@
+"""One function for each operator, in files by family. Importing this package fills the table."""
+
+from converter_from_onnx.functions import expand
+from converter_from_onnx.graphs import OPERATORS
+from converter_from_onnx.operators import (  # noqa: F401
+    control,
+    convolution,
+    detection,
+    elementwise,
+    generators,
+    indexing,
+    linear,
+    normalization,
+    quantization,
+    recurrent,
+    reduction,
+    resize,
+    shapes,
+    signal,
+)
+
+__all__ = ["OPERATORS"]
+
+# These have no layer of their own, and ONNX defines them by other operators.
+OPERATORS.register(
+    "AffineGrid",
+    "Attention",
+    "BlackmanWindow",
+    "CausalConvWithState",
+    "Celu",
+    "CenterCropPad",
+    "DynamicQuantizeLinear",
+    "GeGLU",
+    "GroupedMatMul",
+    "HammingWindow",
+    "HannWindow",
+    "LinearAttention",
+    "LogCumSumExp",
+    "MeanVarianceNormalization",
+    "NegativeLogLikelihoodLoss",
+    "Pack",
+    "RMSNormalization",
+    "RotaryEmbedding",
+    "Shrink",
+    "SoftmaxCrossEntropyLoss",
+    "Softsign",
+    "SwiGLU",
+    "Swish",
+    "ThresholdedRelu",
+    "Unpack",
+)(expand)

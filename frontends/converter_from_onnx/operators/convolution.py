@@ -1,0 +1,154 @@
+"""Operators with sliding windows: convolution, pooling and their inverses."""
+
+from typing import NamedTuple
+
+from converter.ir import Builder, Dim, Shape, Tensor, dims, layers, windows
+from converter_from_onnx.graphs import OPERATORS, Operator
+from converter_from_onnx.operators.operands import at_least_float32, put
+
+_AUTO_PADS = {"NOTSET": "", "": "", "VALID": "", "SAME_UPPER": "upper", "SAME_LOWER": "lower"}
+
+
+class Window(NamedTuple):
+    """The first fields of a pooling layer."""
+
+    kernel: Shape
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    pads: windows.Pads
+
+    @property
+    def extents(self) -> Shape:
+        return tuple(map(windows.extent, self.kernel, self.dilations))
+
+    def spread(self, counts: Shape) -> Shape:
+        """The sizes that these numbers of windows cover, less the pads."""
+        spans = zip(counts, self.strides, self.extents, self.pads, strict=True)
+        return tuple((count - 1) * stride + extent - sum(pads) for count, stride, extent, pads in spans)
+
+
+def stated_window(b: Builder, op: Operator, kernel: Shape) -> Window:
+    """The window before `auto_pad` and `ceil_mode`."""
+    rank = len(kernel)
+    b.check.same_shape(kernel, tuple(op.option("kernel_shape", kernel)), "the kernel")
+    strides, dilations = (tuple(op.option(name, ()) or [1] * rank) for name in ("strides", "dilations"))
+    pads = op.option("pads", ()) or [0] * 2 * rank
+    b.check.that(len(strides) == len(dilations) == len(pads) / 2 == rank, f"the window must cover {rank} axes")
+    return Window(kernel, strides, dilations, tuple(zip(pads[:rank], pads[rank:])))
+
+
+def _padded_window(b: Builder, op: Operator, x: Tensor, kernel: Shape) -> Window:
+    window = stated_window(b, op, kernel)
+    if not (same := op.choice("auto_pad", "NOTSET", _AUTO_PADS)):
+        return window._replace(pads=((0, 0),) * len(kernel)) if op.option("auto_pad", "") == "VALID" else window
+    pads = windows.same_pads(x.shape[2:], kernel, window.strides, window.dilations)
+    return window._replace(pads=pads if same == "upper" else tuple((after, before) for before, after in pads))
+
+
+def conv_layer(b: Builder, op: Operator, x: Tensor, weights: Tensor) -> layers.Conv:
+    window = _padded_window(b, op, x, weights.shape[2:])
+    return layers.Conv(window.strides, window.dilations, window.pads, op.option("group", 1))
+
+
+@OPERATORS.register("Conv")
+def conv(b: Builder, op: Operator, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    return b.apply(conv_layer(b, op, x, weights), x, weights, *filter(None, [bias]))
+
+
+@OPERATORS.register("ConvTranspose")
+def conv_transpose(b: Builder, op: Operator, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    window, sizes = stated_window(b, op, weights.shape[2:]), x.shape[2:]
+    extras = op.option("output_padding", ()) or [0] * len(sizes)
+    same, wanted, pads = op.choice("auto_pad", "NOTSET", _AUTO_PADS), op.option("output_shape", ()), window.pads
+    if wanted or same:
+        targets = wanted[-len(sizes) :] or [size * stride for size, stride in zip(sizes, window.strides)]
+        full = window._replace(pads=((0, 0),) * len(sizes)).spread(sizes)
+        surpluses = [size + extra - target for size, extra, target in zip(full, extras, targets, strict=True)]
+        pads = tuple(_shared_out(surplus if wanted else dims.maximum(surplus, 0), same) for surplus in surpluses)
+    crops = tuple((before, after - extra) for (before, after), extra in zip(pads, extras, strict=True))
+    layer = layers.ConvTranspose(window.strides, window.dilations, crops, op.option("group", 1))
+    return b.apply(layer, x, weights, *filter(None, [bias]))
+
+
+def _shared_out(surplus: Dim, same: str) -> tuple[Dim, Dim]:
+    """The crops that take `surplus` cells away. Missing cells are added at the end."""
+    before = dims.maximum(surplus // 2 if same == "upper" else surplus - surplus // 2, 0)
+    return before, surplus - before
+
+
+def _pool_window(b: Builder, op: Operator, x: Tensor) -> tuple[Window, windows.Pads]:
+    """The window, and its pads without the overhang that `ceil_mode` adds."""
+    window = _padded_window(b, op, x, tuple(op.required("kernel_shape")))
+    if not op.flag("ceil_mode"):
+        return window, window.pads
+    grown = windows.ceil_pads(x.shape[2:], window.extents, window.strides, window.pads, clip=True)
+    return window._replace(pads=grown), window.pads
+
+
+@OPERATORS.register("MaxPool")
+def max_pool(b: Builder, op: Operator, x: Tensor) -> list[Tensor]:
+    (window, _), column_major = _pool_window(b, op, x), op.flag("storage_order")
+    y = b.apply(layers.MaxPool(*window), x)
+    if not any(op.outputs[1:]):
+        return [y]
+    (batch, channels, *sizes), cells = x.shape, b.apply(layers.ArgMaxPool(*window), x)
+    if column_major:
+        numbers = b.transpose(b.reshape(b.arange(dims.product(sizes)), sizes[::-1]), range(len(sizes))[::-1])
+        cells = b.gather(b.reshape(numbers, [-1]), cells, 0)
+    planes = b.align(b.reshape(b.arange(batch * channels), (batch, channels)), x.rank, 0)
+    return [y, b.add(cells, b.mul(planes, dims.product(sizes)))]
+
+
+@OPERATORS.register("AveragePool")
+def average_pool(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    window, pads = _pool_window(b, op, x)
+    return b.apply(layers.AveragePool(*window, counted_pads=pads if op.flag("count_include_pad") else None), x)
+
+
+@OPERATORS.register("LpPool")
+def lp_pool(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    (window, _), p = _pool_window(b, op, x), op.option("p", 2)
+    means = b.apply(layers.AveragePool(*window, counted_pads=window.pads), _powers(b, x, p))
+    return b.cast(b.elementwise("pow", b.mul(means, dims.product(window.kernel)), 1 / p), x.dtype)
+
+
+@OPERATORS.register("GlobalAveragePool")
+def global_average_pool(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    return b.apply(layers.GlobalAveragePool(), x)
+
+
+@OPERATORS.register("GlobalMaxPool")
+def global_max_pool(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    return b.reduce("max", x, range(2, x.rank), keep=True)
+
+
+@OPERATORS.register("GlobalLpPool")
+def global_lp_pool(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    p = op.option("p", 2)
+    return b.cast(b.elementwise("pow", b.reduce("sum", _powers(b, x, p), range(2, x.rank), keep=True), 1 / p), x.dtype)
+
+
+def _powers(b: Builder, x: Tensor, p: int) -> Tensor:
+    return b.elementwise("pow", b.elementwise("abs", at_least_float32(b, x)), p)
+
+
+@OPERATORS.register("MaxUnpool")
+def max_unpool(b: Builder, op: Operator, x: Tensor, cells: Tensor, shape: Tensor | None = None) -> Tensor:
+    window = stated_window(b, op, tuple(op.required("kernel_shape")))
+    sizes = b.as_sizes(b.sizes(shape)) if shape else x.shape[:2] + window.spread(x.shape[2:])
+    zeros = b.full([dims.product(sizes)], 0, x.dtype)
+    return b.reshape(put(b, zeros, b.reshape(cells, [-1]), b.reshape(x, [-1])), sizes)
+
+
+@OPERATORS.register("Col2Im")
+def columns_to_image(b: Builder, op: Operator, x: Tensor, image: Tensor, block: Tensor) -> Tensor:
+    """A transposed convolution in which each row of a channel's columns has a filter with a single 1."""
+    sizes, window = b.as_sizes(b.sizes(image)), stated_window(b, op, b.as_sizes(b.sizes(block)))
+    counts, taps = windows.count_windows(b.check, sizes, *window), dims.product(window.kernel)
+    batch, channels = x.shape[0], x.shape[1] // dims.maximum(taps, 1)
+    filters = b.reshape(b.cast(b.one_hot(b.arange(taps), taps), x.dtype), (taps, 1, *window.kernel))
+    gaps = [size - covered for size, covered in zip(sizes, window.spread(counts))]
+    crops = tuple((before, after - gap) for (before, after), gap in zip(window.pads, gaps))
+    columns = b.reshape(x, (batch * channels, taps, *counts))
+    y = b.apply(layers.ConvTranspose(window.strides, window.dilations, crops), columns, filters)
+    return b.reshape(y, (batch, channels, *sizes))

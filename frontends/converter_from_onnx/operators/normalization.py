@@ -1,0 +1,88 @@
+"""Operators that rescale a tensor by statistics."""
+
+import numpy as np
+
+from converter.errors import UnsupportedError
+from converter.ir import Builder, Tensor, layers, normalize_axis
+from converter_from_onnx.graphs import OPERATORS, Operator
+from converter_from_onnx.operators.operands import at_least_float32
+
+
+@OPERATORS.register("Softmax", "LogSoftmax", "Hardmax")
+def softmax(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    axis, rows = normalize_axis(op.option("axis", -1 if op.opset >= 13 else 1), x.rank), x
+    if op.opset < 13 and any(size != 1 for size in x.shape[axis + 1 :]):  # the old form runs over all later axes too
+        axis, rows = 1, b.as_matrix(x, axis)
+    if op.type == "Hardmax":
+        y = b.one_hot(b.arg_reduce("max", rows, axis), rows.shape[axis], axis)
+    else:
+        y = b.apply(layers.Softmax(axis, log=op.type == "LogSoftmax"), at_least_float32(b, rows))
+    return b.reshape(b.cast(y, x.dtype), x.shape)
+
+
+@OPERATORS.register("BatchNormalization")
+def batch_normalization(b: Builder, op: Operator, x: Tensor, *statistics: Tensor) -> Tensor:
+    op.ignore("momentum")
+    if op.flag("training_mode") or any(op.outputs[1:]):
+        raise UnsupportedError("training mode is not supported; export the model for inference")
+    rows = at_least_float32(b, x if op.flag("spatial", True) else b.as_matrix(x, 1))
+    vectors = [b.cast(b.reshape(vector, [-1]), rows.dtype) for vector in statistics]
+    y = b.apply(layers.BatchNorm(1, op.option("epsilon", 1e-5)), rows, *vectors)
+    return b.reshape(b.cast(y, x.dtype), x.shape)
+
+
+@OPERATORS.register("LayerNormalization")
+def layer_normalization(b: Builder, op: Operator, x: Tensor, *affine: Tensor | None) -> list[Tensor]:
+    axes, epsilon = range(normalize_axis(op.option("axis", -1), x.rank), x.rank), _epsilon(op)
+    wide = at_least_float32(b, x)
+    operands = [b.cast(operand, wide.dtype) for operand in affine if operand]
+    y = b.cast(b.apply(layers.LayerNorm(tuple(axes), epsilon), wide, *operands), x.dtype)
+    if not any(op.outputs[1:]):
+        return [y]
+    mean = b.reduce("mean", wide, axes, keep=True)
+    centred = b.sub(wide, mean)
+    inverse_deviation = b.elementwise("rsqrt", b.add(b.reduce("mean", b.mul(centred, centred), axes, True), epsilon))
+    return [y, b.cast(mean, np.float32), b.cast(inverse_deviation, np.float32)]
+
+
+@OPERATORS.register("InstanceNormalization")
+def instance_normalization(b: Builder, op: Operator, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+    return b.apply(layers.Scale(1), _standardized(b, op, x), scale, bias)
+
+
+@OPERATORS.register("GroupNormalization")
+def group_normalization(b: Builder, op: Operator, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+    (batch, channels, *sizes), groups = x.shape, op.required("num_groups")
+    y = _standardized(b, op, b.reshape(x, (batch, groups, channels // groups, *sizes)))
+    if op.opset < 21:  # the old form has a scale for each group
+        return b.reshape(b.apply(layers.Scale(1), y, scale, bias), x.shape)
+    return b.apply(layers.Scale(1), b.reshape(y, x.shape), scale, bias)
+
+
+@OPERATORS.register("LpNormalization")
+def lp_normalization(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    axis, p, wide = normalize_axis(op.option("axis", -1), x.rank), op.option("p", 2), at_least_float32(b, x)
+    b.check.that(p in (1, 2), "p must be 1 or 2")
+    tiny = float(np.finfo(wide.dtype).tiny)  # so that a vector of zeros stays zero
+    if p == 2:
+        return b.cast(b.apply(layers.L2Normalize((axis,), min_norm=tiny), wide), x.dtype)
+    norm = b.reduce("sum", b.elementwise("abs", wide), [axis], keep=True)
+    return b.cast(b.div(wide, b.maximum(norm, tiny)), x.dtype)
+
+
+@OPERATORS.register("LRN")
+def local_response_normalization(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    size = op.required("size")
+    alpha, beta, bias = op.option("alpha", 1e-4) / size, op.option("beta", 0.75), op.option("bias", 1.0)
+    return b.apply(layers.LocalResponseNorm(1, (size - 1) // 2, size // 2, alpha, beta, bias), x)
+
+
+def _standardized(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    """Over all axes but the first two."""
+    return b.cast(b.apply(layers.LayerNorm(tuple(range(2, x.rank)), _epsilon(op)), at_least_float32(b, x)), x.dtype)
+
+
+def _epsilon(op: Operator) -> float:
+    if op.option("stash_type", 1) != 1:
+        raise UnsupportedError("only a stash_type of float is supported")
+    return op.option("epsilon", 1e-5)

@@ -1,0 +1,134 @@
+"""QDQ, and the operators that compute in integers."""
+
+import numpy as np
+
+from converter.errors import UnsupportedError
+from converter.ir import Builder, DType, Quantization, Tensor, layers, normalize_axis
+from converter_from_onnx.graphs import OPERATORS, Operator
+from converter_from_onnx.operators.convolution import conv_layer
+from converter_from_onnx.operators.elementwise import widened
+from converter_from_onnx.operators.operands import scalar
+from converter_from_onnx.tensors import plain_dtype, stored_dtype
+
+_NARROW_RANGES = {"int4": (-8, 7), "uint4": (0, 15), "int2": (-2, 1), "uint2": (0, 3)}
+
+
+@OPERATORS.register("QuantizeLinear")
+def quantize(b: Builder, op: Operator, x: Tensor, scale: Tensor, zero: Tensor | None = None) -> Tensor:
+    op.ignore("saturate")  # it bears only on float8 results
+    code, precision = op.option("output_dtype", 0), op.option("precision", 0)
+    dtype = zero.dtype if zero else stored_dtype(code) if code else np.dtype(np.uint8)
+    if "int" not in dtype.name:
+        raise UnsupportedError(f"quantizing to {dtype} is not supported; export the model with integers")
+    scale, zero = widened(b, scale), zero and widened(b, zero)
+    x = b.cast(widened(b, x), plain_dtype(precision) if precision else scale.dtype)
+    if dtype.name not in _NARROW_RANGES and x.dtype == np.float32 and (fixed := _quantization(op, x, scale, zero)):
+        return b.apply(layers.Quantize(fixed, dtype), x)
+    steps = b.div(x, b.cast(_spread(b, op, scale, x), x.dtype))
+    return _saturated(b, steps, zero and _spread(b, op, zero, x), dtype)
+
+
+@OPERATORS.register("DequantizeLinear")
+def dequantize(b: Builder, op: Operator, x: Tensor, scale: Tensor, zero: Tensor | None = None) -> Tensor:
+    code = op.option("output_dtype", 0)
+    dtype = plain_dtype(code) if code else scale.dtype
+    x, scale, zero = widened(b, x), widened(b, scale), zero and widened(b, zero)
+    if x.dtype.kind in "iu" and (fixed := _quantization(op, x, scale, zero)):
+        return b.cast(b.apply(layers.Dequantize(fixed), x), dtype)
+    steps = b.cast(x, np.float32)
+    steps = b.sub(steps, b.cast(_spread(b, op, zero, x), np.float32)) if zero else steps
+    return b.cast(b.mul(steps, b.cast(_spread(b, op, scale, x), np.float32)), dtype)
+
+
+def _quantization(op: Operator, x: Tensor, scale: Tensor, zero: Tensor | None) -> Quantization | None:
+    """The parameters as the layers take them, unless they come in blocks or at run time."""
+    axis, block = op.option("axis", 1), op.option("block_size", 0)
+    zeros = zero.value if zero else np.zeros(1, int)
+    if scale.value is None or zeros is None or block:
+        return None
+    zero_points = np.broadcast_to(zeros.ravel(), scale.value.size)
+    along = None if scale.size == 1 else normalize_axis(axis, x.rank)
+    return Quantization(tuple(scale.value.ravel().tolist()), tuple(zero_points.tolist()), along)
+
+
+def _spread(b: Builder, op: Operator, parameter: Tensor, x: Tensor) -> Tensor:
+    """A scale or zero point, for the tensor, an axis or blocks, made to broadcast against x."""
+    axis, block = op.option("axis", 1), op.option("block_size", 0)
+    if not block or parameter.size == 1:
+        return _along(b, parameter, x.rank, axis)
+    return b.narrow(b.repeat(parameter, block, axis), axis, 0, x.shape[axis])
+
+
+def _along(b: Builder, parameter: Tensor, rank: int, axis: int) -> Tensor:
+    """One number as a scalar, a vector along `axis`, and others as they are."""
+    if parameter.size == 1:
+        return scalar(b, parameter)
+    return b.align(parameter, rank, normalize_axis(axis, rank)) if parameter.rank == 1 else parameter
+
+
+def _saturated(b: Builder, steps: Tensor, zero: Tensor | None, dtype: DType) -> Tensor:
+    steps = b.cast(b.elementwise("round", steps), np.float32)
+    steps = b.add(steps, b.cast(zero, np.float32)) if zero else steps
+    if dtype.name in _NARROW_RANGES:
+        return b.cast(b.clip(steps, *_NARROW_RANGES[dtype.name]), np.int8)
+    return b.cast(b.clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max), dtype)
+
+
+@OPERATORS.register("ConvInteger")
+def conv_integer(
+    b: Builder,
+    op: Operator,
+    x: Tensor,
+    weights: Tensor,
+    x_zero: Tensor | None = None,
+    weight_zero: Tensor | None = None,
+) -> Tensor:
+    layer = conv_layer(b, op, x, weights)
+    (x, x_offset), (weights, weight_offset) = _centred(b, x, x_zero, 1), _centred(b, weights, weight_zero, 0)
+    return b.apply(layers.IntegerProduct(layer, (x_offset, weight_offset), np.dtype(np.int32)), x, weights)
+
+
+@OPERATORS.register("MatMulInteger")
+def matmul_integer(
+    b: Builder,
+    op: Operator,
+    left: Tensor,
+    right: Tensor,
+    left_zero: Tensor | None = None,
+    right_zero: Tensor | None = None,
+) -> Tensor:
+    (left, left_offset), (right, right_offset) = _centred(b, left, left_zero, -2), _centred(b, right, right_zero, -1)
+    layer = layers.IntegerProduct(layers.MatMul(), (left_offset, right_offset), np.dtype(np.int32))
+    y = b.apply(layer, b.unsqueeze(left, [0] * (left.rank == 1)), b.unsqueeze(right, [1] * (right.rank == 1)))
+    return b.squeeze(y, [-2] * (left.rank == 1) + [-1] * (right.rank == 1))
+
+
+def _centred(b: Builder, x: Tensor, zero: Tensor | None, axis: int) -> tuple[Tensor, int]:
+    """x with the one fixed zero point that IntegerProduct takes; any others are subtracted here."""
+    if not zero:
+        return x, 0
+    if zero.value is not None and len(values := np.unique(zero.value)) == 1:
+        return x, int(values[0])
+    return b.sub(b.cast(x, np.int16), b.cast(_along(b, zero, x.rank, axis), np.int16)), 0
+
+
+@OPERATORS.register("QLinearConv")
+def qlinear_conv(b: Builder, op: Operator, *operands: Tensor) -> Tensor:
+    x, x_scale, x_zero, weights, weight_scale, weight_zero, y_scale, y_zero, *bias = filter(None, operands)
+    sums = conv_integer(b, op, x, weights, x_zero, weight_zero)
+    sums = b.apply(layers.Bias(1), sums, *bias) if bias else sums
+    return _requantized(b, sums, scalar(b, x_scale), _along(b, weight_scale, x.rank, 1), y_scale, y_zero)
+
+
+@OPERATORS.register("QLinearMatMul")
+def qlinear_matmul(b: Builder, op: Operator, *operands: Tensor) -> Tensor:
+    left, left_scale, left_zero, right, right_scale, right_zero, y_scale, y_zero = operands
+    sums = matmul_integer(b, op, left, right, left_zero, right_zero)
+    return _requantized(b, sums, _along(b, left_scale, 2, 0), _along(b, right_scale, 1, 0), y_scale, y_zero)
+
+
+def _requantized(b: Builder, sums: Tensor, one: Tensor, other: Tensor, y_scale: Tensor, y_zero: Tensor) -> Tensor:
+    """From sums of products of steps of the scales `one` and `other`, in float32 as ONNX Runtime does."""
+    one, other, y_scale = (b.cast(scale, np.float32) for scale in (one, other, scalar(b, y_scale)))
+    steps = b.mul(b.cast(sums, np.float32), b.div(b.mul(one, other), y_scale))
+    return _saturated(b, steps, scalar(b, y_zero), y_zero.dtype)

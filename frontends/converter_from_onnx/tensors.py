@@ -1,0 +1,65 @@
+"""Element types, and the contents of stored tensors: in the file, beside it, or sparse."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
+
+from converter.errors import InvalidModelError, UnsupportedError
+from converter.ir import Array, DType
+
+PLAIN_DTYPES = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]))
+"""NumPy's own types. The others (bfloat16, float8, 4-bit and so on) serve only for weights that get widened."""
+
+
+def stored_dtype(code: int) -> DType:
+    if code not in helper.get_all_tensor_dtypes():
+        raise UnsupportedError(f"element type {code} is unknown; upgrade the onnx package if the model is sound")
+    return np.dtype(helper.tensor_dtype_to_np_dtype(code))
+
+
+def plain_dtype(code: int) -> DType:
+    if (dtype := stored_dtype(code)) not in PLAIN_DTYPES:
+        name = TensorProto.DataType.Name(code).lower()
+        raise UnsupportedError(f"elements of type {name} are not supported; export the model with float32 or integers")
+    return dtype
+
+
+def read_array(stored: TensorProto | SparseTensorProto, model: Path) -> Array:
+    if min(stored.dims, default=0) < 0:
+        raise InvalidModelError(f"shape {list(stored.dims)} has a negative size")
+    if isinstance(stored, SparseTensorProto):
+        return _dense(read_array(stored.values, model), read_array(stored.indices, model), tuple(stored.dims))
+    dtype = stored_dtype(stored.data_type)
+    if stored.data_location == TensorProto.EXTERNAL:
+        data = _external_bytes(stored, model, math.prod(stored.dims) * dtype.itemsize)
+        if dtype in PLAIN_DTYPES and data.size == math.prod(stored.dims) * dtype.itemsize:
+            return data.view(dtype).reshape(stored.dims)
+        stored = TensorProto(data_type=stored.data_type, dims=stored.dims, raw_data=data.tobytes())
+    try:
+        return numpy_helper.to_array(stored)
+    except ValueError as error:
+        raise InvalidModelError(f"its data do not fit {dtype}{list(stored.dims)}; get the model again") from error
+
+
+def _dense(values: Array, indices: Array, shape: tuple[int, ...]) -> Array:
+    dense = np.zeros(shape, values.dtype)
+    np.put(dense, indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), shape), values)
+    return dense
+
+
+def _external_bytes(stored: TensorProto, model: Path, most: int) -> Array:
+    entries = {entry.key: entry.value for entry in stored.external_data}
+    location = entries.get("location", "")
+    file = (model.parent / location).resolve()
+    # A download cache links both files into one store, so the folder that the model really lies in counts too.
+    if not any(file.is_relative_to(folder) for folder in (model.parent.resolve(), model.resolve().parent)):
+        raise InvalidModelError(f"its data file {location!r} lies outside the model's folder, and is not read")
+    if not file.is_file():
+        raise InvalidModelError(f"its data file {location!r} is missing; put that beside the model")
+    offset, size = int(entries.get("offset", 0)), file.stat().st_size
+    length = int(entries.get("length", min(most, size - offset)))
+    if not 0 <= offset <= offset + length <= size:
+        raise InvalidModelError(f"its data lie past the end of {location!r}; get that file again")
+    return np.fromfile(file, np.uint8, length, offset=offset)
