@@ -1,0 +1,41 @@
+"""QuantizeLinear and DequantizeLinear. For the types that the opset lacks, they decompose into arithmetic."""
+
+import numpy as np
+
+from converter.ir import DType, Quantization, Tensor, TensorType, layers
+
+from ..program import Value
+from ..table import EXPORTERS
+from ..writer import Writer
+
+
+def _has_linear_form(quantization: Quantization, dtype: DType, opset: int) -> bool:
+    return (quantization.axis is None or opset >= 13) and dtype.itemsize <= (2 if opset >= 21 else 1)
+
+
+def _is_quantize_linear(layer: layers.Quantize, opset: int, x: TensorType) -> bool:
+    is_plain = layer.rounding == "round" and x.dtype == np.float32
+    return is_plain and _has_linear_form(layer.quantization, layer.dtype, opset)
+
+
+def _is_dequantize_linear(layer: layers.Dequantize, opset: int, x: TensorType) -> bool:
+    is_bias = x.dtype == np.int32 and not any(layer.quantization.zero_points)
+    return _has_linear_form(layer.quantization, np.dtype(np.int8) if is_bias else x.dtype, opset)
+
+
+@EXPORTERS.register(layers.Quantize, when=_is_quantize_linear)
+def quantize(w: Writer, layer: layers.Quantize, x: Tensor) -> Value:
+    parameters = _parameters(w, layer.quantization, layer.dtype)
+    return w.op("QuantizeLinear", x, *parameters, gives=layer.dtype, axis=layer.quantization.axis)
+
+
+@EXPORTERS.register(layers.Dequantize, when=_is_dequantize_linear)
+def dequantize(w: Writer, layer: layers.Dequantize, x: Tensor) -> Value:
+    parameters = _parameters(w, layer.quantization, x.dtype)
+    return w.op("DequantizeLinear", x, *parameters, gives=np.float32, axis=layer.quantization.axis)
+
+
+def _parameters(w: Writer, quantization: Quantization, dtype: DType) -> tuple[Value, Value]:
+    shape = () if quantization.axis is None else (-1,)
+    scales, zero_points = np.array(quantization.scales, np.float32), np.array(quantization.zero_points, dtype)
+    return w.constant(scales.reshape(shape), f"{w.name}/scale"), w.constant(zero_points.reshape(shape))

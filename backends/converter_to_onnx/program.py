@@ -1,0 +1,37 @@
+"""An ONNX graph in the making. Its values get their final names only when it is saved."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from converter.ir import Array, DType, TensorType
+
+
+@dataclass(eq=False)
+class Value:
+    dtype: DType
+    name: str = ""
+    """The name that it would like."""
+    type: TensorType | None = None
+    """Known for the values that stand for tensors of the layer graph."""
+    data: Array | None = None
+    """The contents of a constant, or the default of an input."""
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    op_type: str
+    inputs: Sequence[Value | None]
+    outputs: Sequence[Value]
+    attributes: Mapping[str, object] = field(default_factory=dict)
+    name: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A graph or subgraph. Each output is a value of its own, which one of the operations produces."""
+
+    inputs: Sequence[Value]
+    operations: Sequence[Operation]
+    outputs: Sequence[Value]
