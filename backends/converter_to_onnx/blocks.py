@@ -68,11 +68,17 @@ def _write_node(w: Writer, node: Node) -> None:
     assert exporter is not None, "the graph has been legalized"
     w.name = node.name
     with explained(str(node.origins[0]) if node.origins else ""):
-        results = exporter(w, node.layer, *node.inputs)
+        is_empty = node.outputs and not node.layer.defines and all(0 in y.shape for y in node.outputs)
+        results = [_empty(w, y) for y in node.outputs] if is_empty else exporter(w, node.layer, *node.inputs)
     for tensor, value in zip(node.outputs, [results] if isinstance(results, Value) else results, strict=True):
         if value.type is None and value.data is None:
             value.name, value.type = tensor.name or value.name, tensor.type
         w.tensors[tensor] = value
+
+
+def _empty(w: Writer, tensor: Tensor) -> Value:
+    """Many operators, and runtimes' optimizers, mistake a literal size of zero."""
+    return w.cast(w.op("ConstantOfShape", tensor.shape, gives=np.float32), tensor.dtype)
 
 
 def _bind_symbols(w: Writer, symbols: Sequence[Symbol], tensors: Sequence[Tensor]) -> list[Guard]:

@@ -36,7 +36,7 @@ class Guards:
         if self._zero is None:
             return self._w.value(result)
         self._w.name = "guard"
-        return self._w.op("Reshape", result, self._w.op("Expand", self._zero, [result.rank]))
+        return self._w.op("Reshape", result, self._w.op("Gather", self._zero, [0] * result.rank))
 
 
 def _merge_lower_bounds(guards: Sequence[Guard]) -> list[Guard]:

@@ -120,7 +120,7 @@ class Writer:
     def _polynomial(self, dim: Expr) -> Value:
         terms = []
         for atoms, factor in terms_of(dim).items():
-            factors = map(self.size, atoms if atoms and factor == 1 else (*atoms, factor))
+            factors = [self.size(atom) for atom in atoms] + ([] if atoms and factor == 1 else [self.size(factor)])
             terms.append(functools.reduce(functools.partial(self.op, "Mul"), factors))
         return functools.reduce(functools.partial(self.op, "Add"), terms)
 

@@ -76,7 +76,7 @@ def _shift_right(b: Builder, x: Tensor, count: Tensor) -> Tensor:
 
 def _powers_of_two(dtype: DType) -> Array:
     """For each shift up to the width of the type, wrapped as the type does."""
-    return np.left_shift(dtype.type(1), np.arange(8 * dtype.itemsize + 1, dtype=dtype))
+    return np.asarray(1 << np.arange(8 * dtype.itemsize + 1, dtype=dtype))
 
 
 def _look_up(b: Builder, table: Array, count: Tensor) -> Tensor:

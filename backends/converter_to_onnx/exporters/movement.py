@@ -17,8 +17,6 @@ _END = np.iinfo(np.int64).max
 def reshape(w: Writer, layer: layers.Reshape, x: Tensor) -> Value:
     """Prefers the forms that need no size to be computed."""
     old, new = x.shape, layer.shape
-    if 0 in new:
-        return w.op("Reshape", x, new, allowzero=1)
     if len(new) == 2 and x.rank > 2 and new[0] == old[0]:
         return w.op("Flatten", x)
     dynamic = [axis for axis, size in enumerate(new) if isinstance(size, Expr)]
