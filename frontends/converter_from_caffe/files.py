@@ -33,8 +33,10 @@ def recognizes(path: Path) -> bool:
 
 def find_files(path: Path, other: Path | None) -> Files:
     """`path` is either file or their folder, and `other` is the second file if the user named it."""
+    if other is not None and path.is_dir():
+        return Files(_choose_prototxt(_prototxts(path), other), [other])
     if other is not None:
-        return _pair(_choose_prototxt(_prototxts(path), other) or path if path.is_dir() else path, other)
+        return _pair(path, other)
     if path.is_dir():
         path = _only(_caffemodels(path) or _prototxts(path))
     if _is_text(path):
@@ -44,7 +46,7 @@ def find_files(path: Path, other: Path | None) -> Files:
 
 
 def _pair(one: Path, other: Path) -> Files:
-    if one.is_dir() or _is_text(one) == _is_text(other):
+    if other.is_dir() or _is_text(one) == _is_text(other):
         raise ConverterError(f"needs one prototxt and one caffemodel, but got {one.name} and {other.name}")
     return Files(one, [other]) if _is_text(one) else Files(other, [one])
 
@@ -52,7 +54,8 @@ def _pair(one: Path, other: Path) -> Files:
 def _companions(file: Path, candidates: list[Path], rivals: list[Path]) -> list[Path]:
     """The candidates that are named like `file`, or else those that are not named like another of its kind."""
     taken = set(map(_stem, rivals))
-    return [c for c in candidates if _stem(c) == _stem(file)] or [c for c in candidates if _stem(c) not in taken]
+    namesakes = [other for other in candidates if _stem(other) == _stem(file)]
+    return namesakes or [other for other in candidates if _stem(other) not in taken]
 
 
 def _choose_prototxt(candidates: list[Path], caffemodel: Path) -> Path | None:

@@ -13,9 +13,10 @@ from converter.plugins import ReadRequest
 from . import layers  # noqa: F401 (fills the table)
 from .caffemodel import read_definition
 from .files import find_files
-from .net import DATA_SOURCES, SHARED_MEMORY, build_net
+from .net import DATA_SOURCES, build_net
 from .prototxt import read_prototxt
 from .table import LAYERS
+from .wiring import SHARED_MEMORY
 
 
 def read(request: ReadRequest) -> Graph:
@@ -30,7 +31,7 @@ def read(request: ReadRequest) -> Graph:
     b = Builder(request.input_shapes)
     used = {name for op in operators for name in op.inputs}
     values = {}
-    for name, shape in [*net.inputs, *(item for item in net.fed.items() if item[0] in used)]:
+    for name, shape in net.inputs + [(name, shape) for name, shape in net.fed if name in used]:
         dims = None if shape is None else [size if size > 0 else None for size in shape]
         values[name] = b.input(name, np.float32, dims)
     LAYERS.lower(b, operators, values)

@@ -28,7 +28,7 @@ class Weights:
         self._files, self._params = files.caffemodels, params
         self._stored: dict[str, list[Blob]] = {}
         self._shared: dict[str, Blob] = {}
-        self._ambiguous: set[str] = set()
+        self._ambiguous: set[str] = set()  # names that are stored twice, or that a layer has used already
         for layer, blobs in read_blobs(self._files[0]) if len(self._files) == 1 else []:
             if layer in self._stored:
                 self._ambiguous.add(layer)
@@ -49,7 +49,8 @@ class Weights:
             raise InvalidModelError(
                 f"needs {len(needed)} blobs, but {self._files[0].name} has {len(stored)}; {_ADVICE}"
             )
-        blobs = dict(enumerate(stored)) | {i: self._shared[p] for i, p in enumerate(params) if p in self._shared}
+        blobs = dict(enumerate(stored))
+        blobs.update((index, self._shared[param]) for index, param in enumerate(params) if param in self._shared)
         return [self._tensor(b, layer, index, blobs.get(index), learned) for index, learned in enumerate(needed)]
 
     def _check_file(self) -> None:

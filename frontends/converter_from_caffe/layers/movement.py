@@ -6,10 +6,11 @@ from converter.errors import UnsupportedError
 from converter.ir import Builder, Tensor, normalize_axis, with_dim
 from converter.ir.dims import product
 
-from ..net import SHARED_MEMORY, per_top, shapes_in
+from ..net import per_top, shapes_in
 from ..options import Options
 from ..table import LAYERS, Operator
 from ..weights import Learned, fill
+from ..wiring import SHARED_MEMORY
 
 
 @LAYERS.register("Reshape")

@@ -5,7 +5,6 @@ from converter.ir import Builder, Tensor, layers, normalize_axis
 
 from ..table import LAYERS, Operator
 from ..weights import Learned
-from .spatial import image_size
 
 
 @LAYERS.register("BatchNorm")
@@ -33,14 +32,11 @@ def folded_batch_norm(b: Builder, op: Operator, x: Tensor) -> Tensor:
 @LAYERS.register("LRN")
 def local_response_norm(b: Builder, op: Operator, x: Tensor) -> Tensor:
     options = op.options("lrn")
-    size, alpha, beta = (
-        options.integer("local_size", 5, least=1),
-        options.number("alpha", 1),
-        options.number("beta", 0.75),
-    )
-    bias, reach = options.number("k", 1), size // 2
+    alpha, beta, bias = options.number("alpha", 1), options.number("beta", 0.75), options.number("k", 1)
+    size = options.integer("local_size", 5, least=1)
+    reach = size // 2
     b.check.that(size % 2 == 1, "local_size must be odd")
-    image_size(x)
+    b.check.that(x.rank == 4, "needs a bottom with four axes")
     if options.choice("norm_region", ("ACROSS_CHANNELS", "WITHIN_CHANNEL"), "ACROSS_CHANNELS") == "ACROSS_CHANNELS":
         return b.apply(layers.LocalResponseNorm(1, reach, reach, alpha / size, beta, bias), x)
     pads = ((reach, reach),) * 2

@@ -29,18 +29,19 @@ def pooling(b: Builder, op: Operator, x: Tensor) -> list[Tensor]:
         return [_global_pool(b, x, is_max)]
     kernel = per_axis(options, "kernel_size", 2)
     results = _pool(b, x, is_max, kernel, strides, pads, rounds_up=rounds_up, with_mask=with_mask)
-    if any(pads) or not rounds_up:
-        return results
-    # Without padding Caffe keeps a last window that starts past the image, which a stride wider than the kernel allows.
-    empty = [
-        ceil_div(size - width, stride) + 1 - count if width < stride else 0
-        for size, width, stride, count in zip(sizes, kernel, strides, results[0].shape[2:])
-    ]
-    for size, width, stride in zip(sizes, kernel, strides):
-        if not is_max and width < stride:
+    return _with_empty_windows(b, results, is_max, sizes, kernel, strides) if rounds_up and not any(pads) else results
+
+
+def _with_empty_windows(
+    b: Builder, results: list[Tensor], is_max: bool, sizes: Shape, kernel: tuple[int, ...], strides: tuple[int, ...]
+) -> list[Tensor]:
+    """Without padding, a stride wider than the kernel can make Caffe keep a last window that starts past the image."""
+    added: list[tuple[Dim, Dim]] = [(0, 0), (0, 0)]
+    for size, width, stride, count in zip(sizes, kernel, strides, results[0].shape[2:]):
+        added.append((0, ceil_div(size - width, stride) + 1 - count if width < stride else 0))
+        if width < stride and not is_max:
             b.check.at_least(size % stride, 1, "the last window starts at the image's edge, and Caffe's average is 0/0")
-    fills = [_LOWEST, -1] if is_max else [0]
-    return [b.pad(y, zip([0] * 4, [0, 0, *empty]), fill=fill) for y, fill in zip(results, fills)]
+    return [b.pad(y, added, fill=fill) for y, fill in zip(results, [_LOWEST, -1] if is_max else [0])]
 
 
 @LAYERS.register("SPP")
