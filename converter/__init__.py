@@ -1,6 +1,7 @@
 """Converts trained models into runtimes that stand alone."""
 
-from converter.api import convert, load, read
+from converter.api import convert, load
 from converter.errors import ConverterError
+from converter.reading import read
 
 __all__ = ["ConverterError", "convert", "load", "read"]

@@ -2,50 +2,27 @@
 
 from __future__ import annotations
 
-import os
+import logging
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Literal, Unpack
 
 from converter.errors import ConverterError, explained, os_errors
 from converter.loading import LoadedModel
 from converter.manifest import is_package, write_manifest
 from converter.output import check_replaceable, staged
-from converter.plugins import EmitRequest, ReadRequest
-from converter.registry import detect_format, load_backend, load_frontend
+from converter.plugins import EmitRequest
+from converter.reading import PathLike, ReadOptions, read
+from converter.registry import load_backend, refuse_foreign_options
 
 if TYPE_CHECKING:
     from converter.ir import Graph
 
-PathLike: TypeAlias = str | os.PathLike[str]
-InputShapes: TypeAlias = Mapping[str, Sequence[int | str]]
-
-
-def read(
-    model: PathLike,
-    *,
-    weights: PathLike | None = None,
-    input_shapes: InputShapes | None = None,
-    format: str | None = None,
-    signature: str | None = None,
-) -> Graph:
-    """The layer graph of a model file or folder."""
-    path = Path(model)
-    request = ReadRequest(
-        path=path,
-        weights=None if weights is None else Path(weights),
-        input_shapes=input_shapes or {},
-        signature=signature,
-    )
-    for given in filter(None, (request.path, request.weights)):
-        _check_readable(given)
-    with os_errors(path), explained(str(path)):
-        frontend = load_frontend(format or detect_format(path))
-        _refuse_foreign_options(frontend.title, frontend.options, weights=weights, signature=signature)
-        return frontend.read(request)
+log = logging.getLogger("converter")
+"""Each stage is logged as information, an empty one at the end; what the user should know of a result as warnings."""
 
 
 def convert(
@@ -53,30 +30,60 @@ def convert(
     output: PathLike,
     *,
     to: str = "numpy",
-    weights: PathLike | None = None,
-    input_shapes: InputShapes | None = None,
-    format: str | None = None,
-    signature: str | None = None,
+    force: bool = False,
     optimize: bool = True,
     opset: int | None = None,
     dequantize: bool = False,
-    force: bool = False,
+    weights_dtype: Literal["float16", "int8"] | None = None,
+    precision: Literal["tf32", "fp16"] | None = None,
+    **options: Unpack[ReadOptions],
 ) -> Path:
     """Converts `model`, and returns the path of what it wrote. The keywords are the flags of `converter convert`."""
+    request = EmitRequest(
+        path=Path(output),
+        optimize=optimize,
+        opset=opset,
+        dequantize=dequantize,
+        weights_dtype=weights_dtype,
+        precision=precision,
+    )
+    optional = {
+        "opset": opset,
+        "dequantize": dequantize or None,
+        "weights_dtype": weights_dtype,
+        "precision": precision,
+    }
+    refuse_foreign_options(load_backend(to), optional)
+    if request.path.resolve() in [Path(source).resolve() for source in (model, options.get("weights")) if source]:
+        raise ConverterError(f"{output} is the model itself; choose another output")
+    with os_errors(request.path):
+        check_replaceable(request.path, force)
+    log.info("reading %s", model)
+    graph = read(model, **options)
+    log.info("writing %s", output)
+    with os_errors(request.path), explained(str(model)):
+        emit(graph, to, request, force=force)
+    if weights_dtype:
+        from converter.shrinking import describe_error
+
+        log.info("measuring the error of %s weights", weights_dtype)
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            emit(graph, "numpy", EmitRequest(path=Path(folder, "whole")))
+            for line in describe_error(graph, partial(load, Path(folder, "whole")), partial(load, output)):
+                log.warning("%s weights: %s", weights_dtype, line)
+    log.info("")
+    return request.path
+
+
+def emit(graph: Graph, to: str, request: EmitRequest, *, force: bool = False) -> None:
     from converter.report import describe_interface  # imports NumPy
 
-    output, backend = Path(output), load_backend(to)
-    _refuse_foreign_options(backend.title, backend.options, opset=opset, dequantize=dequantize or None)
-    if any(source is not None and Path(source).resolve() == output.resolve() for source in (model, weights)):
-        raise ConverterError(f"{output} is the model itself; choose another output")
-    with os_errors(output):
-        check_replaceable(output, force)
-    graph = read(model, weights=weights, input_shapes=input_shapes, format=format, signature=signature)
-    with os_errors(output), staged(output, force) as path, explained(str(model)):
-        backend.emit(graph, EmitRequest(path=path, optimize=optimize, opset=opset, dequantize=dequantize))
+    with staged(request.path, force) as path:
+        remarks = list(load_backend(to).emit(graph, replace(request, path=path)) or ())
         if path.is_dir():
             write_manifest(path, {"backend": to, **describe_interface(graph)})
-    return output
+    for remark in remarks:
+        log.warning("%s", remark)
 
 
 def load(path: PathLike, *, threads: int | None = None) -> LoadedModel:
@@ -88,27 +95,3 @@ def load(path: PathLike, *, threads: int | None = None) -> LoadedModel:
     model = LoadedModel(convert(path, Path(folder.name, "model")), threads, load_again)
     weakref.finalize(model, folder.cleanup)
     return model
-
-
-def _check_readable(path: Path) -> None:
-    with os_errors(path), explained(str(path)):
-        if not path.exists():
-            raise ConverterError("there is no such file or folder; check the path")
-        if path.is_dir():
-            return
-        if not path.is_file():
-            raise ConverterError("is not a plain file; save the model to one")
-        with path.open("rb") as file:
-            start = file.read(64).lstrip().lower()
-        if not path.stat().st_size:
-            raise ConverterError("the file is empty; download it again")
-        if start.startswith(b"version https://git-lfs"):
-            raise ConverterError("this is a Git LFS pointer, not the model; fetch that with `git lfs pull`")
-        if start.startswith((b"<!doctype html", b"<html")):
-            raise ConverterError("this is a web page, not the model; download the raw file")
-
-
-def _refuse_foreign_options(title: str, accepted: frozenset[str], **given: Any) -> None:
-    for name, value in given.items():
-        if value is not None and name not in accepted:
-            raise ConverterError(f"--{name} means nothing for {title}; leave it out")

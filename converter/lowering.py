@@ -1,40 +1,41 @@
 """What all frontends do alike: keep the operators that are needed, refuse the unknown ones at once, lower the rest."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, MutableMapping, Sequence
-from typing import Generic, Protocol, TypeAlias, TypeVar
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
 
+from converter.custom import CustomOperator, active_lowerings
+from converter.cutting import Operator, check_names, needed_operators, suggest_cut
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Origin, Tensor
+
+__all__ = ["Lowering", "Operator", "OperatorTable", "check_names", "look_up", "needed_operators"]
 
 _NAMES_SHOWN = 3
 
 
-class Operator(Protocol):
-    """An operator of the source. Its tensors go by name, or None where absent; a name may be assigned again."""
-
-    @property
-    def type(self) -> str: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def inputs(self) -> Sequence[str | None]: ...
-    @property
-    def outputs(self) -> Sequence[str | None]: ...
-
-    def unread_options(self) -> Iterable[str]:
-        """The options that the lowering has not looked at, and that could change the answer."""
-
-
 Op = TypeVar("Op", bound=Operator)
-Lowering: TypeAlias = Callable[..., Tensor | Sequence[Tensor | None] | None]
+Results: TypeAlias = Tensor | Sequence[Tensor | None] | None
+Lowering: TypeAlias = Callable[..., Results]
 """`lowering(b, operator, *inputs)` gives the outputs in order. One left out is an error only if something reads it."""
 L = TypeVar("L", bound=Lowering)
 
 
+Describe: TypeAlias = Callable[[Builder, Op, list[Tensor | None]], tuple[Mapping[str, Any], Sequence[Tensor | None]]]
+"""Gives an operator's options as plain data and its inputs with its weights, for a lowering from a plugin file."""
+
+
 class OperatorTable(Generic[Op]):
-    def __init__(self) -> None:
+    def __init__(self, describe: Describe[Op] = lambda b, operator, inputs: ({}, inputs)) -> None:
         self.lowerings: dict[str, Lowering] = {}
+        self._describe = describe
+
+    def __contains__(self, type: str) -> bool:
+        return type in self.lowerings or self.is_custom(type)
+
+    def is_custom(self, type: str) -> bool:
+        """Whether a plugin file gives the lowering."""
+        return type in active_lowerings.get({})
 
     def register(self, *types: str) -> Callable[[L], L]:
         """Decorates the lowering of the operators `types`."""
@@ -45,19 +46,26 @@ class OperatorTable(Generic[Op]):
 
         return add
 
-    def refuse_unsupported(self, operators: Iterable[Op]) -> None:
-        """One message for all. Pass the operators of subgraphs too."""
-        missing = defaultdict(list)
-        for operator in operators:
-            if operator.type not in self.lowerings:
+    def refuse_unsupported(
+        self, operators: Iterable[Op], inputs: Iterable[str] = (), nested: Iterable[Op] = ()
+    ) -> None:
+        """One message for all: `operators` of the main graph, whose inputs are `inputs`, and the `nested` ones."""
+        operators, missing = list(operators), defaultdict(list)
+        in_subgraphs = [operator for operator in nested if operator.type not in self]
+        for operator in (*operators, *in_subgraphs):
+            if operator.type not in self:
                 missing[operator.type].append(repr(operator.name))
-        if missing:
-            rows = [
+        if not missing:
+            return
+        lines = ["these operators are not supported:"]
+        for type, names in sorted(missing.items()):
+            lines.append(
                 f"  {type!r} x {len(names)}: {', '.join(names[:_NAMES_SHOWN])}{', ...' * (len(names) > _NAMES_SHOWN)}"
-                for type, names in sorted(missing.items())
-            ]
-            advice = "`converter ops` lists the supported ones. Export the model without these, or ask for them."
-            raise UnsupportedError("\n".join(["these operators are not supported:", *rows, advice]))
+            )
+        lines.append("Write them in a few lines of Python, and pass that file with --plugin (see docs/plugins.md).")
+        if not in_subgraphs and (flags := suggest_cut(operators, inputs, lambda operator: operator.type in self)):
+            lines.append(f"Or leave them out, with: {flags}")
+        raise UnsupportedError("\n".join(lines))
 
     def lower(self, b: Builder, operators: Iterable[Op], values: MutableMapping[str, Tensor]) -> None:
         """Adds each operator's layers, reading its inputs from `values` and putting its outputs there."""
@@ -65,11 +73,7 @@ class OperatorTable(Generic[Op]):
             written = tuple(name for name in operator.outputs if name is not None)
             with b.source(Origin(operator.type, operator.name, written)):
                 inputs = [None if name is None else look_up(values, name) for name in operator.inputs]
-                results = self.lowerings[operator.type](b, operator, *inputs)
-                if unread := sorted(operator.unread_options()):
-                    raise UnsupportedError(
-                        f"options that could change the answer are not supported: {', '.join(unread)}"
-                    )
+                results = self._lower_one(b, operator, inputs)
             for name in written:
                 values.pop(name, None)
             for output, result in zip(operator.outputs, [results] if isinstance(results, Tensor) else results or ()):
@@ -77,19 +81,16 @@ class OperatorTable(Generic[Op]):
                     result.name = result.name or output
                     values[output] = result
 
-
-def needed_operators(
-    operators: Sequence[Op], outputs: Iterable[str], has_effect: Callable[[Op], bool] = lambda _: False
-) -> list[Op]:
-    """The operators that `outputs` depend on, and those with an effect, such as writing a state."""
-    wanted: set[str | None] = set(outputs)
-    needed = []
-    for operator in reversed(operators):
-        if has_effect(operator) or not wanted.isdisjoint(operator.outputs):
-            wanted.difference_update(operator.outputs)
-            wanted.update(name for name in operator.inputs if name is not None)
-            needed.append(operator)
-    return needed[::-1]
+    def _lower_one(self, b: Builder, operator: Op, inputs: list[Tensor | None]) -> Results:
+        seen: Op | CustomOperator = operator
+        if lowering := active_lowerings.get({}).get(operator.type):
+            options, tensors = self._describe(b, operator, inputs)
+            results: Results = lowering(b, seen := CustomOperator(operator.type, operator.name, options), *tensors)
+        else:
+            results = self.lowerings[operator.type](b, operator, *inputs)
+        if unread := sorted(seen.unread_options()):
+            raise UnsupportedError(f"options that could change the answer are not supported: {', '.join(unread)}")
+        return results
 
 
 def look_up(values: MutableMapping[str, Tensor], name: str) -> Tensor:

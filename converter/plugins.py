@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
+
+from converter.custom import CustomOperator, operator
 
 if TYPE_CHECKING:
-    from converter.ir import Graph
+    from converter.ir import Graph, TensorType
     from converter.memory import Plan
+
+__all__ = ["INTERFACE_VERSION", "Backend", "CustomOperator", "EmitRequest", "Frontend", "ReadRequest", "operator"]
 
 INTERFACE_VERSION = 1
 
@@ -22,6 +26,10 @@ class ReadRequest:
     input_shapes: Mapping[str, Sequence[int | str]] = field(default_factory=dict)
     """To be handed to the `Builder`."""
     signature: str | None = None
+    output_names: Sequence[str] = ()
+    """Source tensors that take the place of the model's outputs."""
+    cut_inputs: Mapping[str, TensorType | None] = field(default_factory=dict)
+    """Source tensors that become inputs, each with its type if reading the model up to there has told it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +45,9 @@ class Frontend:
     """Refusals get the model's path put in front of them."""
     operators: Callable[[], Iterable[str]]
     options: frozenset[str] = frozenset()
-    """Which of `weights` and `signature` mean something in this format; the others are refused."""
+    """Which of `weights`, `signature`, `input_names` and `output_names` it takes; the others are refused."""
+    channel_axis: int = 1
+    """Where the format keeps an image's channels, 1 or -1: asked only when no layer tells."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +57,10 @@ class EmitRequest:
     optimize: bool = True
     opset: int | None = None
     dequantize: bool = False
+    weights_dtype: Literal["float16", "int8"] | None = None
+    """How to store float32 weights. The model still computes in float32."""
+    precision: Literal["tf32", "fp16"] | None = None
+    """What matrix products may round their operands to."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +69,13 @@ class Backend:
 
     interface: int
     title: str
-    emit: Callable[[Graph, EmitRequest], None]
+    emit: Callable[[Graph, EmitRequest], Iterable[str] | None]
+    """May return remarks for the user, a line each."""
     suffix: str = ""
     """Of the file that it writes; empty for a package."""
     plan: Callable[[Graph, bool], Plan] | None = None
     """`plan(graph, optimize)`: the memory plan that `emit` would obey."""
     options: frozenset[str] = frozenset()
-    """Which of `opset` and `dequantize` it takes; the others are refused."""
+    """Which of `opset`, `dequantize`, `weights_dtype` and `precision` it takes; the others are refused."""
+    devices: Callable[[], Iterable[str]] | None = None
+    """The devices that its packages could run on here. It raises a ConverterError that says what to install."""

@@ -1,22 +1,33 @@
 """Finds plugins through their entry points, and imports only those that are asked for."""
 
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 from converter.errors import ConverterError, unknown_name
 from converter.plugins import INTERFACE_VERSION, Backend, Frontend
 
+Group: TypeAlias = Literal["frontends", "backends"]
 Plugin = TypeVar("Plugin", Frontend, Backend)
+_OWN_DISTRIBUTION = "nn-converter"
+
+
+class Installed(NamedTuple):
+    name: str
+    distribution: str
+    version: str
+    title: str
+    problem: str
 
 
 def frontend_names() -> list[str]:
-    return sorted(_entry_points("frontends"))
+    return sorted(_claims("frontends"))
 
 
 def backend_names() -> list[str]:
-    return sorted(_entry_points("backends"))
+    return sorted(_claims("backends"))
 
 
 def load_frontend(name: str) -> Frontend:
@@ -27,42 +38,75 @@ def load_backend(name: str) -> Backend:
     return _load("backends", "target", name, Backend)
 
 
-def detect_format(path: Path) -> str:
-    """The frontend that recognizes `path`. One that is named like the suffix is asked first, and settles it."""
+def claiming_formats(path: Path) -> list[str]:
+    """The frontends that recognize `path`. One that is named like the suffix is asked first, and settles it."""
     suffix = path.suffix.lower().lstrip(".")
-    claims, broken = [], []
+    claims = []
     for name in sorted(frontend_names(), key=lambda name: name != suffix):
         try:
-            frontend = load_frontend(name)
-        except ConverterError as error:
-            broken.append(f"\n{error}")
+            recognized = load_frontend(name).recognizes(path)
+        except OSError:
+            raise
+        except Exception:  # a broken plugin must not keep the others from their files
             continue
-        if frontend.recognizes(path):
-            claims.append(name)
-            if name == suffix:
-                break
-    if len(claims) > 1:
-        raise ConverterError(f"could be {' or '.join(claims)}; name one file, or choose with --from")
-    if not claims:
-        what = "holds no model" if path.is_dir() else "is not a model"
-        advice = "if it should be one, download it again, or name its format with --from"
-        raise ConverterError(f"{what} in a known format ({', '.join(frontend_names())}); {advice}{''.join(broken)}")
-    return claims[0]
+        claims += [name] * recognized
+        if recognized and name == suffix:
+            break
+    return claims
+
+
+def installed(group: Group) -> Iterator[Installed]:
+    """Every plugin of the group. This imports them all."""
+    for name, entries in sorted(_claims(group).items()):
+        for entry in entries:
+            title, problem = "", f"the name {name} is taken by {_distribution(entries[0])}; uninstall one of the two"
+            try:
+                if entry is entries[0]:
+                    title, problem = (load_frontend if group == "frontends" else load_backend)(name).title, ""
+            except ConverterError as error:
+                problem = str(error)
+            yield Installed(name, _distribution(entry), entry.dist.version if entry.dist else "", title, problem)
+
+
+def broken_plugins(group: Group) -> list[str]:
+    return [plugin.problem for plugin in installed(group) if plugin.problem]
+
+
+def refuse_foreign_options(plugin: Frontend | Backend, given: Mapping[str, object]) -> None:
+    for name, value in given.items():
+        if value is not None and name not in plugin.options:
+            flag = name.replace("_", "-").replace("-names", "-name")
+            raise ConverterError(f"--{flag} means nothing for {plugin.title}; leave it out")
 
 
 @cache
-def _entry_points(group: str) -> dict[str, EntryPoint]:
-    return {entry.name: entry for entry in entry_points(group=f"converter.{group}")}
+def _claims(group: Group) -> dict[str, list[EntryPoint]]:
+    """The entry points under each name. The first counts: a built-in one, or else that of the first distribution."""
+    claims: dict[str, list[EntryPoint]] = {}
+    for entry in entry_points(group=f"converter.{group}"):
+        claims.setdefault(entry.name, []).append(entry)
+    for entries in claims.values():
+        if len(entries) > 1:  # reading a distribution's name is slow
+            entries.sort(key=lambda entry: (_distribution(entry) != _OWN_DISTRIBUTION, _distribution(entry)))
+    return claims
 
 
-def _load(group: str, kind: str, name: str, expected: type[Plugin]) -> Plugin:
-    entries = _entry_points(group)
-    if name not in entries:
-        raise ConverterError(unknown_name(kind, name, entries))
+def _distribution(entry: EntryPoint) -> str:
+    return entry.dist.name if entry.dist else ""
+
+
+def _load(group: Group, kind: str, name: str, expected: type[Plugin]) -> Plugin:
+    if name not in _claims(group):
+        raise ConverterError(unknown_name(kind, name, _claims(group)))
     try:
-        plugin = entries[name].load()
-    except Exception as error:
+        plugin = _claims(group)[name][0].load()
+    except (Exception, SystemExit) as error:
         raise ConverterError(f"the plugin for {name} failed to import ({error!r}); reinstall or remove it") from error
-    if not isinstance(plugin, expected) or plugin.interface != INTERFACE_VERSION:
-        raise ConverterError(f"the plugin for {name} is not written for interface {INTERFACE_VERSION}; upgrade it")
+    if not isinstance(plugin, expected):
+        raise ConverterError(f"the plugin for {name} is no converter.plugins.{expected.__name__}; upgrade or remove it")
+    if plugin.interface != INTERFACE_VERSION:
+        raise ConverterError(
+            f"the plugin for {name} wants interface {plugin.interface}, and this converter has {INTERFACE_VERSION}; "
+            "upgrade the older of the two"
+        )
     return plugin

@@ -5,12 +5,16 @@ import click
 from converter.cli.bench import bench
 from converter.cli.convert import convert
 from converter.cli.inspect import inspect
+from converter.cli.installed import devices, plugins
 from converter.cli.ops import ops
 from converter.cli.options import debug_option
 from converter.cli.run import run
 
 
-@click.group(commands=[convert, run, inspect, bench, ops], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[convert, run, inspect, bench, ops, plugins, devices],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="nn-converter")
 @debug_option
 def main() -> None:

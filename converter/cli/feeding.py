@@ -15,6 +15,7 @@ from converter import api
 from converter.errors import ConverterError, os_errors, unknown_name
 from converter.loading import LoadedModel
 from converter.manifest import is_package, read_manifest
+from converter.probing import random_array
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -29,7 +30,9 @@ def prepared(
         if not is_package(path):
             path = api.convert(path, Path(folder, "model"), **options)
         elif any(value for name, value in options.items() if name != "input_shapes"):
-            raise click.UsageError("--weights, --from and --signature are for a source model, not for a package")
+            raise click.UsageError(
+                "the options that choose and adapt a model are for a source model, not for a package"
+            )
         else:
             shapes = options["input_shapes"]
         manifest = read_manifest(path)
@@ -90,14 +93,6 @@ def _draw(manifest: Mapping[str, Any], shapes: Mapping[str, Sequence[int | str]]
     inputs = {}
     for name, entry in described.items():
         shape = shapes.get(name, entry["shape"])
-        inputs[name] = _random_array(random, np.dtype(entry["dtype"]), [sizes.get(dim, dim) for dim in shape])
+        inputs[name] = random_array(random, np.dtype(entry["dtype"]), [sizes.get(dim, dim) for dim in shape])
         click.echo(f"input {name!r}: random {inputs[name].dtype}{list(inputs[name].shape)}, seed {seed}", err=True)
     return inputs
-
-
-def _random_array(random: np.random.Generator, dtype: np.dtype[Any], shape: list[int]) -> NDArray[Any]:
-    if dtype.kind in "fc":
-        return random.random(shape).astype(dtype)
-    if dtype.kind in "iu" and dtype.itemsize <= 2:
-        return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, endpoint=True).astype(dtype)
-    return random.integers(0, 2, shape).astype(dtype)  # wider integers are mostly indices and masks

@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
-from converter import api
-from converter.cli.options import PATH, Command, model_options, optimize_option, printable
+from converter.cli.options import PATH, Command, model_options, optimize_option
 from converter.cli.tables import print_table
+from converter.cli.terminal import printable
 from converter.errors import explained
+from converter.reading import read
 from converter.registry import load_backend
 
 _PLANNED_FOR = "numpy"
@@ -33,7 +34,7 @@ def inspect(model: Path, style: str | None, optimize: bool, **options: Any) -> N
     from converter.ir import format_graph
     from converter.report import describe
 
-    graph = api.read(model, **options)
+    graph = read(model, **options)
     if style == "graph":
         click.echo(format_graph(graph))
         return

@@ -6,10 +6,12 @@ from typing import Any, TypeVar
 
 import click
 
+from converter.cli.terminal import printable, showing_log
 from converter.errors import ConverterError
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)  # a missing file is a refusal, not wrong usage
+_LAYOUT = click.Choice(["NCHW", "NHWC"], case_sensitive=False)
 
 
 def _note_debug(context: click.Context, _: click.Parameter, debug: bool) -> None:
@@ -31,7 +33,8 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with showing_log():
+                return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except Exception as error:
@@ -40,11 +43,6 @@ class Command(click.Command):
             unforeseen = f"{error!r}. This is a fault of the converter; please report the output of --debug"
             message = str(error) if isinstance(error, ConverterError) else unforeseen
             raise click.ClickException("\n".join(map(printable, message.split("\n")))) from error
-
-
-def printable(text: str) -> str:
-    """`text` without characters that a terminal would obey, since a model's names may hold any."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def model_options(command: F) -> F:
@@ -63,6 +61,18 @@ def model_options(command: F) -> F:
             help="An input's shape; a word is a dynamic dimension. Repeat it for several inputs.",
         ),
         click.option("--signature", metavar="NAME", help="The entry point, where a model has several."),
+        click.option("--member", metavar="NAME", help="The model, where an archive holds several."),
+        click.option("--plugin", "plugins", type=PATH, multiple=True, metavar="FILE.py", help="Operators of your own."),
+        click.option("--input-name", "input_names", multiple=True, metavar="TENSOR", help="Start at this tensor."),
+        click.option("--output-name", "output_names", multiple=True, metavar="TENSOR", help="End at this tensor."),
+        click.option("--input-layout", type=_LAYOUT, metavar="NCHW|NHWC", help="Take 4-D inputs in this layout."),
+        click.option("--output-layout", type=_LAYOUT, metavar="NCHW|NHWC", help="Give 4-D outputs in this layout."),
+        click.option("--input-dtype", type=click.Choice(["uint8", "float32"]), help="Take the image as this type."),
+        click.option("--swap-rb", is_flag=True, help="First reverse the image's three channels."),
+        click.option(
+            "--mean", callback=_parse_numbers, metavar="M[,M,M]", help="Then subtract this from each channel."
+        ),
+        click.option("--std", callback=_parse_numbers, metavar="S[,S,S]", help="Then divide each channel by this."),
         debug_option,
     ]
     return _decorate(command, options)
@@ -89,6 +99,13 @@ def _decorate(command: F, options: Sequence[Callable[[F], F]]) -> F:
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def _parse_numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(number) for number in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a list of numbers, as in 123.7,116.3,103.5") from None
 
 
 def _parse_shapes(_: click.Context, __: click.Parameter, specs: tuple[str, ...]) -> dict[str, list[int | str]]:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Collection, Iterable, Sequence
 
-from converter.cli.options import printable
+from converter.cli.terminal import printable
 
 _UNLIMITED_WIDTH = 10_000
 

@@ -24,17 +24,31 @@ def rewrite(graph: Graph, rule: Rule | None = None, inline: Callable[[Nested], G
 
     Where `inline` picks a subgraph of a layer, that subgraph takes the layer's place.
     """
+    return rewrite_between(graph, lambda b, old: declare_input(b, graph, old), lambda b, name, y: y, rule, inline)
+
+
+def rewrite_between(
+    graph: Graph,
+    enter: Callable[[Builder, Tensor], Tensor],
+    leave: Callable[[Builder, str, Tensor], Tensor],
+    rule: Rule | None = None,
+    inline: Callable[[Nested], Graph | None] | None = None,
+) -> Graph:
+    """As `rewrite`, where `enter` gives what stands for each old input, and `leave` what each output becomes."""
     b = Builder()
     b.metadata.update(graph.metadata)
-    inputs = []
-    for tensor in graph.inputs:
-        aliases = [alias for alias, name in graph.aliases.items() if name == tensor.name]
-        inputs.append(b.input(tensor.name, tensor.dtype, tensor.shape, tensor.quantization, aliases))
+    inputs = [enter(b, tensor) for tensor in graph.inputs]
     inputs += [b.read_state(state.name, state.initial, state.read.quantization) for state in graph.states]
     results = _Replayer(b, rule, inline).replay(graph, *inputs)
     for state, written in zip(graph.states, results[len(graph.outputs) :]):
         b.write_state(state.name, written)
-    return b.finish(dict(zip(graph.outputs, results)))
+    return b.finish({name: leave(b, name, result) for name, result in zip(graph.outputs, results)})
+
+
+def declare_input(b: Builder, graph: Graph, tensor: Tensor) -> Tensor:
+    """An input like `tensor`, with the aliases that its name has in `graph`."""
+    aliases = [alias for alias, name in graph.aliases.items() if name == tensor.name]
+    return b.input(tensor.name, tensor.dtype, tensor.shape, tensor.quantization, aliases)
 
 
 class _Replayer:

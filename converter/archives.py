@@ -1,0 +1,106 @@
+"""Models that come in a zip or tar archive, such as MediaPipe's .task and Paddle's .tar."""
+
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from converter.errors import ConverterError, UnsupportedError, unknown_name
+from converter.registry import claiming_formats, load_frontend
+
+MAX_BYTES = 4 << 30
+MAX_MEMBERS = 10_000
+_MAX_NESTING = 3
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+
+
+def is_archive(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(262)
+    return start.lstrip(b"\0").startswith((b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")) or start.endswith(b"ustar")
+
+
+@contextmanager
+def unpacked(archive: Path, member: str | None) -> Iterator[Path]:
+    """The model in the archive, in a temporary folder. Refusals speak of its path inside the archive."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        folder = Path(name, "members")
+        try:
+            _Unpacker().unpack(archive, folder, _MAX_NESTING)
+        except _DAMAGE as error:
+            raise ConverterError(f"the archive cannot be unpacked ({error}); download it again") from error
+        try:
+            yield _choose(folder, member)
+        except ConverterError as error:
+            error.args = (str(error).replace(str(folder), archive.name),)
+            raise
+
+
+class _Unpacker:
+    """Writes plain files alone, and only below the folder."""
+
+    def __init__(self) -> None:
+        self.bytes = self.members = 0
+
+    def unpack(self, archive: Path, folder: Path, depth: int) -> None:
+        folder.mkdir()
+        if zipfile.is_zipfile(archive) and not tarfile.is_tarfile(archive):
+            with zipfile.ZipFile(archive) as bundle:
+                for entry in bundle.infolist():
+                    self._count(entry.file_size)
+                for entry in bundle.infolist():
+                    _write(folder, entry.filename, None if entry.is_dir() else bundle.open(entry))
+        else:
+            with tarfile.open(archive) as tape:
+                for item in tape:
+                    self._count(item.size)
+                    _write(folder, item.name, tape.extractfile(item) if item.isfile() else None)
+        for inner in sorted(folder.rglob("*.task")) if depth else ():  # a MediaPipe bundle may hold others
+            if is_archive(inner):
+                self.unpack(moved := inner.rename(folder.parent / f"{inner.name}.{self.members}"), inner, depth - 1)
+                moved.unlink()
+
+    def _count(self, size: int) -> None:
+        self.bytes, self.members = self.bytes + size, self.members + 1
+        if self.bytes > MAX_BYTES or self.members > MAX_MEMBERS:
+            raise UnsupportedError(
+                f"the archive holds more than {MAX_BYTES >> 30} GiB or {MAX_MEMBERS:,} files; unpack it yourself"
+            )
+
+
+def _write(folder: Path, name: str, content: IO[bytes] | None) -> None:
+    parts = PurePosixPath(name.replace("\\", "/")).parts
+    if content is None or not parts or "__MACOSX" in parts or parts[-1].startswith("._"):
+        return
+    target = folder.joinpath(*parts)
+    if not target.resolve().is_relative_to(folder.resolve()):
+        raise ConverterError(f"the archive's member {name!r} points outside it; get a sound copy")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with content, target.open("wb") as file:
+        shutil.copyfileobj(content, file)
+
+
+def _choose(folder: Path, member: str | None) -> Path:
+    paths = {path.relative_to(folder).as_posix(): path for path in (folder, *sorted(folder.rglob("*")))}
+    models = {}  # a format that keeps its weights apart goes by its folder
+    for name, path in paths.items():
+        for format in claiming_formats(path) if path.is_file() else ():
+            has_two_files = "weights" in load_frontend(format).options
+            models[PurePosixPath(name).parent.as_posix() if has_two_files else name] = None
+    if member is not None:
+        matches = [path for name, path in paths.items() if member.rstrip("/") in (name, path.name)]
+        if len(matches) != 1 and member not in paths:
+            raise ConverterError(unknown_name("member", member, models))
+        return paths.get(member, matches[0])
+    if not models:
+        raise ConverterError("the archive holds no model in a known format; check that it is the right download")
+    if len(models) > 1:
+        raise ConverterError(f"the archive holds several models; choose with --member: {', '.join(models)}")
+    return paths[next(iter(models))]

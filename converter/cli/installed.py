@@ -1,0 +1,47 @@
+"""The commands that tell what this machine has."""
+
+import click
+
+from converter.cli.options import Command, debug_option
+from converter.cli.tables import print_table
+from converter.cli.terminal import printable
+from converter.errors import ConverterError
+from converter.registry import Group, installed, load_backend
+
+
+@click.command(cls=Command)
+@debug_option
+def plugins() -> None:
+    """List the frontends and backends, and report those that cannot be used.
+
+    \b
+    Example:
+      converter plugins
+    """
+    groups: list[Group] = ["frontends", "backends"]
+    rows = [
+        [group.removesuffix("s"), plugin.name, plugin.distribution, plugin.version, plugin.problem or plugin.title]
+        for group in groups
+        for plugin in installed(group)
+    ]
+    print_table("", ["kind", "name", "distribution", "version", ""], rows)
+
+
+@click.command(cls=Command)
+@debug_option
+def devices() -> None:
+    """List the devices that emitted packages could run on.
+
+    \b
+    Example:
+      converter devices
+    """
+    for plugin in installed("backends"):
+        if plugin.problem or (find := load_backend(plugin.name).devices) is None:
+            continue
+        try:
+            found = list(find()) or ["none"]
+        except ConverterError as error:
+            found = [f"none: {error}"]
+        for device in found:
+            click.echo(printable(f"{plugin.name}: {device}"))

@@ -1,0 +1,61 @@
+"""Tells the user what a file is, when it is not a model that can be read."""
+
+from pathlib import Path
+
+from converter.errors import ConverterError
+
+_SNIFFED_BYTES = 4096
+_TO_ONNX = "export it to ONNX with its own framework, and convert that"
+_OTHER_FORMATS = [  # (offset, signature, what it is)
+    (0, b"\x89HDF\r\n", "an HDF5 file, such as a Keras model"),
+    (0, b"GGUF", "a GGUF model"),
+    (0, b"7767517", "an ncnn model"),
+    (0, b"ftrt", "a TensorRT engine"),
+    (0, b"\x93NUMPY", "a NumPy array"),
+    (0, b"\x89PNG", "a picture"),
+    (0, b"\xff\xd8\xff", "a picture"),
+    (0, b"[net]", "a Darknet configuration"),
+    (0, b"\x12\x01\0\0\0\0\0\0", "an MXNet parameter file, which needs the plugin in examples/converter-from-mxnet"),
+    (4, b"ORTM", "an ONNX Runtime .ort model"),
+    (4, b"ET12", "an ExecuTorch program"),
+    (8, b'{"', "a safetensors file, which holds weights but no graph"),
+    *((0, bytes([0x80, protocol]), "a pickle, such as a training checkpoint") for protocol in range(2, 6)),
+]
+_TELLTALES = [  # (what the start of the file holds, what it is)
+    (b"data.pkl", "a PyTorch checkpoint or TorchScript model"),
+    (b"metadata.json", "a Keras model"),
+    (b"<net ", "an OpenVINO model"),
+    (b'"op": "null"', "an MXNet symbol, which needs the plugin in examples/converter-from-mxnet"),
+    (b"Placeholder", "a TensorFlow graph"),
+    (b"AddV2", "a TensorFlow SavedModel"),
+]
+
+
+def check_readable(path: Path) -> None:
+    """Refuses what downloads leave in a model's place."""
+    if not path.exists():
+        raise ConverterError("there is no such file or folder; check the path")
+    if path.is_dir():
+        return
+    if not path.is_file():
+        raise ConverterError("is not a plain file; save the model to one")
+    if not (start := _start(path)):
+        raise ConverterError("the file is empty; download it again")
+    if start.startswith(b"version https://git-lfs"):
+        raise ConverterError("this is a Git LFS pointer, not the model; fetch that with `git lfs pull`")
+    if start.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith((b"<!doctype html", b"<html")):
+        raise ConverterError("this is a web page, not the model; download the raw file")
+
+
+def name_other_format(path: Path) -> str | None:
+    """What a file that no frontend claims seems to be, with the way out."""
+    start = _start(path) if path.is_file() else b""
+    known = [what for offset, signature, what in _OTHER_FORMATS if start.startswith(signature, offset)]
+    known += [what for telltale, what in _TELLTALES if telltale in start]
+    known += ["a TensorFlow SavedModel"] * (path / "saved_model.pb").exists()
+    return f"this looks like {known[0]}, and cannot be read; name a model file, or {_TO_ONNX}" if known else None
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_SNIFFED_BYTES)

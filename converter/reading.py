@@ -1,0 +1,132 @@
+"""From what the user names to a layer graph."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
+
+from converter.custom import load_plugin_files, using
+from converter.errors import ConverterError, UnsupportedError, explained, os_errors, unknown_name
+from converter.files import check_readable, name_other_format
+from converter.plugins import Frontend, ReadRequest
+from converter.registry import broken_plugins, claiming_formats, frontend_names, load_frontend, refuse_foreign_options
+
+if TYPE_CHECKING:
+    from converter.ir import Graph, TensorType
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class ReadOptions(TypedDict, total=False):
+    """The flags of `converter convert` that choose and adapt the model; docs/usage.md explains them."""
+
+    weights: PathLike | None
+    format: str | None
+    member: str | None
+    signature: str | None
+    plugins: Sequence[PathLike]
+    input_shapes: Mapping[str, Sequence[int | str]] | None
+    input_names: Sequence[str]
+    output_names: Sequence[str]
+    input_layout: str | None
+    output_layout: str | None
+    mean: float | Sequence[float] | None
+    std: float | Sequence[float] | None
+    swap_rb: bool
+    input_dtype: str | None
+
+
+_ADAPTING = ("input_layout", "output_layout", "mean", "std", "swap_rb", "input_dtype")
+
+
+def read(model: PathLike, **options: Unpack[ReadOptions]) -> Graph:
+    """The layer graph of a model: a file, a folder or an archive."""
+    if unknown := options.keys() - ReadOptions.__optional_keys__:
+        raise TypeError(unknown_name("option", min(unknown), ReadOptions.__optional_keys__))
+    custom = load_plugin_files(map(Path, options.get("plugins", ())))
+    with located(model, options) as (format, request):
+        frontend = load_frontend(format)
+        for other, _ in custom:
+            load_frontend(other)  # refuses a misspelt format
+        with using({type: lowering for (other, type), lowering in custom.items() if other == format}):
+            graph = _read_cut(frontend, request, options.get("input_names", ()))
+        changes: dict[str, Any] = {
+            k: v for k, v in options.items() if k in _ADAPTING and v is not None and v is not False
+        }
+        if not changes:
+            return graph
+        from converter.adapt import Adaptation, adapt  # imports NumPy
+
+        return adapt(graph, Adaptation(**changes), frontend.channel_axis)
+
+
+@contextmanager
+def located(model: PathLike, options: ReadOptions) -> Iterator[tuple[str, ReadRequest]]:
+    """The model's format and files, which last as long as the block. Refusals in the block name the model."""
+    path, weights = Path(model), Path(given) if (given := options.get("weights")) else None
+    for file in filter(None, (path, weights)):
+        with os_errors(file), explained(str(file)):
+            check_readable(file)
+    with os_errors(path), explained(str(path)), _opened(path, options) as (format, inner):
+        frontend = load_frontend(format)
+        optional = {name: options.get(name) or None for name in ("weights", "signature", "input_names", "output_names")}
+        refuse_foreign_options(frontend, optional)
+        request = ReadRequest(
+            path=inner,
+            weights=weights,
+            input_shapes=options.get("input_shapes") or {},
+            signature=options.get("signature"),
+            output_names=options.get("output_names", ()),
+        )
+        yield format, request
+
+
+@contextmanager
+def _opened(path: Path, options: ReadOptions) -> Iterator[tuple[str, Path]]:
+    format, member = options.get("format"), options.get("member")
+    claims = claiming_formats(path) if not format else [format] * load_frontend(format).recognizes(path)
+    if claims and member is None:
+        yield _only_format(path, claims), path
+        return
+    from converter.archives import is_archive, unpacked  # most runs need neither zipfile nor tarfile
+
+    if is_archive(path) and not name_other_format(path):
+        with unpacked(path, member) as inner:
+            yield format or _only_format(inner, claiming_formats(inner)), inner
+    elif member is not None:
+        raise ConverterError("--member is for an archive, and this is none; leave it out")
+    else:
+        yield format or _only_format(path, claims), path
+
+
+def _only_format(path: Path, claims: Sequence[str]) -> str:
+    if len(claims) > 1:
+        raise ConverterError(f"could be {' or '.join(claims)}; name one file, or choose with --from")
+    if not claims:
+        what = "holds no model" if path.is_dir() else "is not a model"
+        advice = "if it should be one, download it again, or name its format with --from"
+        complaint = name_other_format(path) or f"{what} in a known format ({', '.join(frontend_names())}); {advice}"
+        raise UnsupportedError("\n".join([complaint, *broken_plugins("frontends")]))
+    return claims[0]
+
+
+def _read_cut(frontend: Frontend, request: ReadRequest, input_names: Sequence[str]) -> Graph:
+    return frontend.read(replace(request, cut_inputs={name: _type_at(frontend, request, name) for name in input_names}))
+
+
+def _type_at(frontend: Frontend, request: ReadRequest, name: str) -> TensorType | None:
+    """Reads the model up to the tensor, if that can be done. Sizes that the model computes become inputs' own."""
+    from converter.ir import Expr, Symbol, TensorType
+
+    try:
+        with explained(""):
+            (tensor,) = frontend.read(replace(request, output_names=[name], input_shapes={})).outputs.values()
+    except ConverterError:
+        return None
+    dims = enumerate(tensor.shape)
+    shape = [Symbol(f"{name}_{i}") if isinstance(dim, Expr) and not isinstance(dim, Symbol) else dim for i, dim in dims]
+    return TensorType(tensor.dtype, shape, tensor.quantization)
