@@ -19,7 +19,7 @@ PATTERNS = [f"{format}/{kind}_*" for format in ("caffe", "tflite", "paddle", "on
 
 
 def greedy_arena_bytes(nbytes: Mapping[Buffer, int]) -> int:
-    """TFLite Micro's GreedyMemoryPlanner: the largest buffer first, of equal ones the latest, each in the lowest gap."""
+    """TFLite Micro's GreedyMemoryPlanner: the largest first, of equal ones the latest, each in the lowest gap."""
     ends: dict[Buffer, int] = {}
     for buffer in sorted(nbytes, key=lambda buffer: (-nbytes[buffer], -buffer.first)):
         alive = [other for other in ends if other.first <= buffer.last and buffer.first <= other.last]

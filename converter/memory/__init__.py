@@ -1,7 +1,7 @@
 """The memory planner: one arena, in which every tensor is a view."""
 
 from converter.memory.checker import check_plan
-from converter.memory.plan import Alias, Buffer, Layout, Plan, Target, View
+from converter.memory.plan import Alias, Buffer, Layout, Plan, Target, View, contiguous_strides
 from converter.memory.planner import plan_memory
 
-__all__ = ["Alias", "Buffer", "Layout", "Plan", "Target", "View", "check_plan", "plan_memory"]
+__all__ = ["Alias", "Buffer", "Layout", "Plan", "Target", "View", "check_plan", "contiguous_strides", "plan_memory"]

@@ -1,10 +1,12 @@
 """Gives each tensor a view, sharing memory wherever that saves a copy or a buffer."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from converter.ir import Dim, Graph, Node, Tensor, layers
-from converter.ir.dims import is_zero, symbols_of
-from converter.memory.plan import Alias, Buffer, Reason, Target, View, contiguous_strides
+from converter.ir import Dim, Graph, Node, Symbol, Tensor, layers
+from converter.ir.dims import symbols_of
+from converter.memory.plan import Alias, Buffer, Reason, Target, View, aligned_sizes, contiguous_strides
 
 _VIEW_REASONS: dict[type, Reason] = {
     layers.Reshape: "reshape",
@@ -17,7 +19,8 @@ _VIEW_REASONS: dict[type, Reason] = {
 class Aliasing:
     """The views and buffers of a graph whose nodes run in their given order."""
 
-    def __init__(self, graph: Graph, target: Target, *, into_concats: bool) -> None:
+    def __init__(self, graph: Graph, target: Target, concats: Sequence[Node]) -> None:
+        """The parts of `concats`, which are in running order, are written straight into their places."""
         self.graph, self.target = graph, target
         self.views: dict[Tensor, View] = {}
         self.aliases: dict[Tensor, Alias] = {}
@@ -33,11 +36,14 @@ class Aliasing:
             self.views[tensor] = View(tensor, 0, tensor.shape, contiguous_strides(tensor.shape))
         for tensor in graph.inputs:
             self._allocate(tensor)
-        for node in reversed(graph.nodes) if into_concats else ():  # outer ones first, so that chains nest
+        for node in reversed(concats):  # outer ones first, so that chains nest
             if isinstance(node.layer, layers.Concat) and all(map(self._is_plannable, (*node.inputs, *node.outputs))):
                 self._place_parts(node, node.layer.axis)
         for node in graph.nodes:
             self._place_outputs(node)
+
+    def nbytes(self, sizes: Mapping[Symbol, int]) -> dict[Buffer, int]:
+        return aligned_sizes(self.buffers, sizes, self.target.alignment)
 
     def _place_outputs(self, node: Node) -> None:
         for output in node.outputs:
@@ -53,7 +59,7 @@ class Aliasing:
         reason = _VIEW_REASONS.get(type(node.layer))
         if reason is None or node.inputs[0] not in self.views or not node.layer.symbols <= self._input_symbols:
             return False
-        view = _derive(node, self.views[node.inputs[0]])
+        view = self.views[node.inputs[0]].through(node)
         if view is None or not self._readers_take(node.outputs[0], view):
             return False
         self._assign(node.outputs[0], view, Alias(node.inputs[0], reason))
@@ -66,7 +72,7 @@ class Aliasing:
             view = self.views.get(tensor)
             if view is None or not isinstance(view.storage, Buffer) or view.storage.last > self._steps[node]:
                 continue
-            fills_buffer = view.is_contiguous and view.storage.nbytes == output.type.nbytes
+            fills_buffer = view.is_contiguous and view.storage.nbytes == self._stored_bytes(output)
             read_views = [self.views[other] for other in node.inputs if other in self.views]
             is_only_view = all(other == view for other in read_views if other.storage is view.storage)
             if fills_buffer and is_only_view and tensor.shape == output.shape:
@@ -80,10 +86,11 @@ class Aliasing:
             self._allocate(output)
         whole = self.views[output]
         start: Dim = 0
+        repeats = Counter(concat.inputs)
         placed = []
         for part in concat.inputs:
             view = replace(whole, offset=whole.offset + start * whole.strides[axis], shape=part.shape)
-            placed.append(concat.inputs.count(part) == 1 and self._try_placing(part, view, Alias(output, "concat")))
+            placed.append(repeats[part] == 1 and self._try_placing(part, view, Alias(output, "concat")))
             start += part.shape[axis]
         if all(placed):
             self.free.add(concat)
@@ -97,7 +104,8 @@ class Aliasing:
             (source,) = node.inputs
             maker = self.graph.producers.get(source)
             if maker and source not in self.views and self._is_plannable(source):
-                self._assign(source, _reshaped(view, source), Alias(tensor, "reshape"))
+                reshaped = replace(view, shape=source.shape, strides=contiguous_strides(source.shape))
+                self._assign(source, reshaped, Alias(tensor, "reshape"))
                 self.free.add(node)
         elif not view.is_contiguous and not self.target.writes_strided(node, view):
             return False
@@ -112,7 +120,7 @@ class Aliasing:
         return symbols_of(tensor.shape) <= self._input_symbols
 
     def _allocate(self, tensor: Tensor) -> None:
-        self.buffers.append(Buffer(tensor.type.nbytes, self._birth(tensor), 0))
+        self.buffers.append(Buffer(self._stored_bytes(tensor), self._birth(tensor), 0))
         self._assign(tensor, View(self.buffers[-1], 0, tensor.shape, contiguous_strides(tensor.shape)), None)
 
     def _assign(self, tensor: Tensor, view: View, alias: Alias | None) -> None:
@@ -123,25 +131,8 @@ class Aliasing:
             birth = self._birth(tensor)
             buffer.first, buffer.last = min(buffer.first, birth), max(buffer.last, self._last_reads.get(tensor, birth))
 
+    def _stored_bytes(self, tensor: Tensor) -> Dim:
+        return tensor.size * self.target.element_bytes(tensor.dtype)
+
     def _birth(self, tensor: Tensor) -> int:
         return self._steps[node] if (node := self.graph.producers.get(tensor)) else 0
-
-
-def _derive(node: Node, view: View) -> View | None:
-    """The output of a Reshape, Slice, Transpose or Broadcast as a view of the same memory as its input."""
-    shape = node.outputs[0].shape
-    match node.layer:
-        case layers.Slice(starts, _, steps):
-            offset = view.offset + sum(start * stride for start, stride in zip(starts, view.strides))
-            return View(view.storage, offset, shape, tuple(step * stride for step, stride in zip(steps, view.strides)))
-        case layers.Transpose(order):
-            return replace(view, shape=shape, strides=tuple(view.strides[axis] for axis in order))
-        case layers.Broadcast():
-            axes = zip(view.shape, shape, view.strides)
-            strides = (stride if old == new else stride * (1 - is_zero(old - 1)) for old, new, stride in axes)
-            return replace(view, shape=shape, strides=tuple(strides))
-    return _reshaped(view, node.outputs[0]) if view.is_contiguous else None
-
-
-def _reshaped(view: View, tensor: Tensor) -> View:
-    return replace(view, shape=tensor.shape, strides=contiguous_strides(tensor.shape))

@@ -20,7 +20,7 @@ _GARBAGE = -1
 
 def check_plan(plan: Plan, target: Target, sizes: Mapping[Symbol, int] | None = None) -> None:
     """Raises ConverterError at the first value that is not where a layer looks for it."""
-    rehearsal = _Rehearsal(plan, plan.typical_sizes if sizes is None else sizes)
+    rehearsal = _Rehearsal(plan, target, plan.typical_sizes if sizes is None else sizes)
     for tensor in plan.graph.inputs:
         rehearsal.write(tensor, rehearsal.new_value(tensor))
     for node in plan.graph.nodes:
@@ -30,10 +30,11 @@ def check_plan(plan: Plan, target: Target, sizes: Mapping[Symbol, int] | None = 
 
 
 class _Rehearsal:
-    def __init__(self, plan: Plan, sizes: Mapping[Symbol, int]) -> None:
+    def __init__(self, plan: Plan, target: Target, sizes: Mapping[Symbol, int]) -> None:
         self.plan, self.sizes, self.layout = plan, sizes, plan.layout(sizes)
+        self.element_bytes = target.element_bytes
         self.in_arena = {tensor for tensor, view in plan.views.items() if isinstance(view.storage, Buffer)}
-        self.cell_bytes = math.gcd(plan.alignment, *(tensor.dtype.itemsize for tensor in self.in_arena))
+        self.cell_bytes = math.gcd(plan.alignment, *(self.element_bytes(tensor.dtype) for tensor in self.in_arena))
         self.arena = np.full(self.layout.arena_bytes // self.cell_bytes, _GARBAGE, np.int64)
         self.values: dict[Tensor, Array] = {}
         self.serials = itertools.count()
@@ -94,6 +95,10 @@ class _Rehearsal:
         offset, *numbers = (int(substitute(dim, self.sizes)) for dim in (view.offset, *view.shape, *view.strides))
         indices = np.indices(numbers[: tensor.rank], sparse=True)
         elements = np.asarray(offset + sum(index * stride for index, stride in zip(indices, numbers[tensor.rank :])))
-        width = tensor.dtype.itemsize // self.cell_bytes
+        if np.any(
+            (elements < 0) | ((elements + 1) * self.element_bytes(tensor.dtype) > self.layout.nbytes[view.storage])
+        ):
+            raise ConverterError(f"the memory plan is unsound: {tensor.name!r} reaches outside its buffer")
+        width = self.element_bytes(tensor.dtype) // self.cell_bytes
         start = self.layout.offsets[view.storage] // self.cell_bytes
         return np.asarray(start + elements[..., None] * width + np.arange(width))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 from typing import Literal, TypeAlias
 
-from converter.ir import Dim, Graph, Node, Shape, Symbol, Tensor
-from converter.ir.dims import substitute
+from converter.ir import Dim, DType, Graph, Node, Shape, Symbol, Tensor, layers
+from converter.ir.dims import is_zero, substitute
 
 Reason: TypeAlias = Literal["reshape", "slice", "transpose", "broadcast", "in place", "concat"]
 
@@ -35,10 +36,29 @@ class View:
     shape: Shape
     strides: Shape
 
-    @property
+    @cached_property
     def is_contiguous(self) -> bool:
         dense = contiguous_strides(self.shape)
         return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, dense))
+
+    def through(self, node: Node) -> View | None:
+        """If this is the input of a Reshape, Slice, Transpose or Broadcast: the output, in the same memory.
+
+        None for other layers, and for a Reshape of a view that is not contiguous.
+        """
+        match node.layer:
+            case layers.Reshape(shape) if self.is_contiguous:
+                return replace(self, shape=shape, strides=contiguous_strides(shape))
+            case layers.Slice(starts, shape, steps):
+                offset = self.offset + sum(start * stride for start, stride in zip(starts, self.strides))
+                return View(self.storage, offset, shape, tuple(a * b for a, b in zip(steps, self.strides)))
+            case layers.Transpose(order):
+                return replace(self, shape=node.outputs[0].shape, strides=tuple(self.strides[axis] for axis in order))
+            case layers.Broadcast(shape):
+                axes = zip(self.shape, shape, self.strides)
+                strides = (stride if old == new else stride * (1 - is_zero(old - 1)) for old, new, stride in axes)
+                return replace(self, shape=shape, strides=tuple(strides))
+        return None
 
 
 @dataclass(frozen=True)
@@ -55,6 +75,8 @@ class Target:
 
     alignment: int = 64
     max_arena_bytes: int | None = None
+    element_bytes: Callable[[DType], int] = lambda dtype: dtype.itemsize
+    """For a target that stores some types wider or narrower than they are."""
     reads_strided: Callable[[Node, Tensor, View], bool] = lambda node, tensor, view: False
     """Whether the node's kernel takes this view, which is not contiguous, for that input."""
     writes_strided: Callable[[Node, View], bool] = lambda node, view: False
@@ -120,5 +142,13 @@ def aligned_sizes(buffers: Iterable[Buffer], sizes: Mapping[Symbol, int], alignm
 
 def peak_bytes(nbytes: Mapping[Buffer, int]) -> int:
     """The most bytes that are alive at one time."""
-    changes = [(b.first, size) for b, size in nbytes.items()] + [(b.last + 1, -size) for b, size in nbytes.items()]
-    return max(accumulate(change for _, change in sorted(changes)), default=0)
+    return max(live_bytes(nbytes))
+
+
+def live_bytes(nbytes: Mapping[Buffer, int]) -> list[int]:
+    """The bytes that are alive at each step."""
+    changes = [0] * (max((buffer.last for buffer in nbytes), default=0) + 2)
+    for buffer, size in nbytes.items():
+        changes[buffer.first] += size
+        changes[buffer.last + 1] -= size
+    return list(accumulate(changes))
