@@ -9,6 +9,8 @@ from converter.plugins import EmitRequest
 from . import exporters  # noqa: F401
 from .blocks import write_model
 from .opsets import DEFAULT_OPSET, check_opset
+from .qdq import expand_lone_weights, has_quantization, tighten
+from .recoding import use_floats, use_unsigned_bytes
 from .saving import save
 from .table import EXPORTERS, LOWERINGS
 from .writer import Writer
@@ -17,11 +19,20 @@ from .writer import Writer
 def export(graph: Graph, request: EmitRequest) -> None:
     opset = DEFAULT_OPSET if request.opset is None else request.opset
     check_opset(opset)
+    graph = _prepare(graph, request, opset)
+    save(write_model(Writer(opset), graph), opset, graph.metadata, request.path)
+
+
+def _prepare(graph: Graph, request: EmitRequest, opset: int) -> Graph:
     graph = inline_quantized(graph, "real")
+    if request.dequantize:
+        graph = use_floats(tighten(graph))
     if request.optimize:
         graph = simplify(graph)
     graph = _legalize(set_layout(graph, 1), opset)
-    save(write_model(Writer(opset), graph), opset, graph.metadata, request.path)
+    if request.optimize and has_quantization(graph):
+        graph = expand_lone_weights(use_unsigned_bytes(tighten(graph)))
+    return graph
 
 
 def _legalize(graph: Graph, opset: int) -> Graph:

@@ -1,9 +1,9 @@
 """Matrix products and the Fourier transform."""
 
-from converter.ir import Tensor, layers
+from converter.ir import Builder, Tensor, layers
 
 from ..program import Value
-from ..table import EXPORTERS
+from ..table import EXPORTERS, LOWERINGS
 from ..writer import Writer
 
 
@@ -15,6 +15,15 @@ def matmul(w: Writer, layer: layers.MatMul, left: Tensor, right: Tensor) -> Valu
 @EXPORTERS.register(layers.FullyConnected, when=lambda layer, opset, x, *_: x.rank == 2 and x.dtype.kind == "f")
 def fully_connected(w: Writer, layer: layers.FullyConnected, *inputs: Tensor) -> Value:
     return w.op("Gemm", *inputs, transB=1)
+
+
+@LOWERINGS.register(layers.FullyConnected, when=lambda layer, opset, x, *_: x.rank != 2)
+def fully_connected_rows(b: Builder, layer: layers.FullyConnected, x: Tensor, weights: Tensor, *bias: Tensor) -> Tensor:
+    """Runtimes fuse a quantized product with its bias only in a Gemm."""
+    source = b.producer(weights)
+    if not (source and isinstance(source.layer, layers.Dequantize)):
+        return layer.decompose(b, x, weights, *bias)
+    return b.reshape(b.apply(layer, b.as_matrix(x, x.rank - 1), weights, *bias), (*x.shape[:-1], weights.shape[0]))
 
 
 @EXPORTERS.register(layers.FFT, when=lambda layer, opset, x: opset >= 17)

@@ -4,7 +4,9 @@ import numpy as np
 
 from converter.ir import DType, Quantization, Tensor, TensorType, layers
 
+from ..opsets import element_type
 from ..program import Value
+from ..qdq import ExpandWeights
 from ..table import EXPORTERS
 from ..writer import Writer
 
@@ -33,6 +35,16 @@ def quantize(w: Writer, layer: layers.Quantize, x: Tensor) -> Value:
 def dequantize(w: Writer, layer: layers.Dequantize, x: Tensor) -> Value:
     parameters = _parameters(w, layer.quantization, x.dtype)
     return w.op("DequantizeLinear", x, *parameters, gives=np.float32, axis=layer.quantization.axis)
+
+
+@EXPORTERS.register(ExpandWeights)
+def expand_weights(w: Writer, layer: ExpandWeights, x: Tensor) -> Value:
+    axis = layer.quantization.axis
+    shape = () if axis is None else (-1, *[1] * (x.rank - 1 - axis))
+    steps = w.op("Cast", x, to=element_type(np.dtype(np.float32)), gives=np.float32)
+    if any(layer.quantization.zero_points):
+        steps = w.op("Sub", steps, np.array(layer.quantization.zero_points, np.float32).reshape(shape))
+    return w.op("Mul", steps, np.array(layer.quantization.scales, np.float32).reshape(shape))
 
 
 def _parameters(w: Writer, quantization: Quantization, dtype: DType) -> tuple[Value, Value]:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from converter.ir import Array, Dim, Tensor, TensorType, layers
+from converter.ir import Array, Builder, Dim, Tensor, TensorType, layers
 
 from ..program import Value
-from ..table import EXPORTERS, is_single
+from ..table import EXPORTERS, LOWERINGS, is_single
 from ..writer import Writer
 from .windows import are_fixed
 
@@ -45,6 +45,16 @@ def resize(w: Writer, layer: layers.Resize, x: Tensor) -> Value:
         nearest_mode=_ROUNDINGS[layer.rounding] if layer.mode == "nearest" else None,
         cubic_coeff_a=float(layer.cubic_coefficient) if layer.mode == "cubic" else None,
     )
+
+
+def _is_channels_last(layer: layers.Resize, opset: int, x: TensorType) -> bool:
+    return layer.mode != "nearest" and x.rank in (4, 5) and 1 in layer.axes and {0, x.rank - 1}.isdisjoint(layer.axes)
+
+
+@LOWERINGS.register(layers.Resize, when=_is_channels_last)
+def resize_channels_first(b: Builder, layer: layers.Resize, x: Tensor) -> Tensor:
+    moved = replace(layer, axes=tuple(axis + 1 for axis in layer.axes))
+    return b.move_axis(b.apply(moved, b.move_axis(x, -1, 1)), 1, -1)
 
 
 def _factor(old: Dim, new: Dim) -> int:
