@@ -92,8 +92,8 @@ class Operator:
                 raise InvalidModelError(f"input {formal.name} is missing")
         known = schema.attributes if self.attributes else {}
         for name, attribute in self.attributes.items():
-            if name not in known or attribute.type != int(known[name].type):
-                kind = AttributeProto.AttributeType.Name(attribute.type).lower()
+            kind = AttributeProto.AttributeType.Name(attribute.type)
+            if name not in known or kind != known[name].type.name:  # type: ignore[attr-defined]
                 raise InvalidModelError(f"has no attribute {name!r} of type {kind} in opset {self.opset}")
 
 

@@ -41,6 +41,7 @@ def read(files: Sequence[Path], input_shapes: Mapping[str, Sequence[int | str]])
         _check_output(value, outputs[value.name])
     for name in states:
         b.write_state(name, outputs.pop(name + NEXT_STATE))
+    b.metadata.update((entry.key, entry.value) for entry in model.metadata_props)
     return b.finish(outputs)
 
 

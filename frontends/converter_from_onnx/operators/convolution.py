@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from converter.errors import UnsupportedError
 from converter.ir import Builder, Dim, Shape, Tensor, dims, layers, windows
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.operands import at_least_float32, put
@@ -102,7 +103,10 @@ def max_pool(b: Builder, op: Operator, x: Tensor) -> list[Tensor]:
 @OPERATORS.register("AveragePool")
 def average_pool(b: Builder, op: Operator, x: Tensor) -> Tensor:
     window, pads = _pool_window(b, op, x)
-    return b.apply(layers.AveragePool(*window, counted_pads=pads if op.flag("count_include_pad") else None), x)
+    counted = pads if op.flag("count_include_pad") else None
+    if counted and op.flag("ceil_mode") and max(window.dilations) > 1:
+        raise UnsupportedError("ONNX and ONNX Runtime disagree on count_include_pad with ceil_mode and dilations")
+    return b.apply(layers.AveragePool(*window, counted_pads=counted), x)
 
 
 @OPERATORS.register("LpPool")

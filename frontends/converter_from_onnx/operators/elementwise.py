@@ -39,7 +39,6 @@ _FUNCTIONS = {
     "IsNaN": "is_nan",
     "Less": "less",
     "LessOrEqual": "less_equal",
-    "Log": "log",
     "Log1p": "log1p",
     "Mish": "mish",
     "Mul": "mul",

@@ -6,6 +6,7 @@ from converter.errors import UnsupportedError
 from converter.ir import Builder, Tensor, layers, normalize_axis
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.operands import at_least_float32
+from converter_from_onnx.operators.reduction import log_sum_exp
 
 
 @OPERATORS.register("Softmax", "LogSoftmax", "Hardmax")
@@ -15,8 +16,11 @@ def softmax(b: Builder, op: Operator, x: Tensor) -> Tensor:
         axis, rows = 1, b.as_matrix(x, axis)
     if op.type == "Hardmax":
         y = b.one_hot(b.arg_reduce("max", rows, axis), rows.shape[axis], axis)
+    elif op.type == "LogSoftmax":  # the Softmax layer would round a log-probability near 0 to 0, which ONNX forbids
+        shifted = b.sub(rows, b.reduce("max", rows, [axis], keep=True))
+        y = b.sub(shifted, log_sum_exp(b, shifted, [axis]))
     else:
-        y = b.apply(layers.Softmax(axis, log=op.type == "LogSoftmax"), at_least_float32(b, rows))
+        y = b.apply(layers.Softmax(axis), rows)
     return b.reshape(b.cast(y, x.dtype), x.shape)
 
 
@@ -74,7 +78,8 @@ def lp_normalization(b: Builder, op: Operator, x: Tensor) -> Tensor:
 def local_response_normalization(b: Builder, op: Operator, x: Tensor) -> Tensor:
     size = op.required("size")
     alpha, beta, bias = op.option("alpha", 1e-4) / size, op.option("beta", 0.75), op.option("bias", 1.0)
-    return b.apply(layers.LocalResponseNorm(1, (size - 1) // 2, size // 2, alpha, beta, bias), x)
+    layer = layers.LocalResponseNorm(1, (size - 1) // 2, size // 2, alpha, beta, bias)
+    return b.cast(b.apply(layer, at_least_float32(b, x)), x.dtype)
 
 
 def _standardized(b: Builder, op: Operator, x: Tensor) -> Tensor:

@@ -24,7 +24,8 @@ class _Reducer:
         if (fixed := fixed_axes(self.axes, x.rank)) is not None:
             return b.reduce(function, x, fixed, keep=True)
         if function == "mean":  # in one division, since integers round
-            return b.div(self("sum", x), self("sum", b.full(x.shape, 1, x.dtype)))
+            wide = at_least_float32(b, x)
+            return b.cast(b.div(self("sum", wide), self("sum", b.full(x.shape, 1, wide.dtype))), x.dtype)
 
         def reduce_if(chosen: Tensor, x: Tensor, axis: int) -> Tensor:
             return b.branch(chosen, lambda: [b.reduce(function, x, [axis], keep=True)], lambda: [x])[0]
@@ -39,10 +40,16 @@ def _real(b: Builder, x: Tensor) -> Tensor:
 
 
 def _log_sum_exp(b: Builder, reduce: _Reducer, x: Tensor) -> Tensor:
-    x = _real(b, x)
+    """The largest term is taken out of the sum, so that nothing overflows and the small terms are not lost."""
     peak = reduce("max", x)
-    shift = b.where(b.elementwise("is_inf", peak), 0, peak)
-    return b.add(b.elementwise("log", reduce("sum", b.elementwise("exp", b.sub(x, shift)))), shift)
+    is_peak = b.elementwise("equal", x, peak)
+    others = reduce("sum", b.where(is_peak, 0, b.elementwise("exp", b.sub(x, peak))))
+    ties = b.sub(reduce("sum", b.cast(is_peak, x.dtype)), 1)
+    return b.add(peak, b.elementwise("log1p", b.add(others, ties)))
+
+
+def log_sum_exp(b: Builder, x: Tensor, axes: Sequence[int]) -> Tensor:
+    return b.cast(_log_sum_exp(b, _Reducer(b, b.tensor(axes, np.int64)), at_least_float32(b, x)), x.dtype)
 
 
 _REDUCTIONS: dict[str, Callable[[Builder, _Reducer, Tensor], Tensor]] = {
@@ -55,7 +62,7 @@ _REDUCTIONS: dict[str, Callable[[Builder, _Reducer, Tensor], Tensor]] = {
     "ReduceL2": lambda b, reduce, x: b.elementwise("sqrt", _real(b, reduce("sum", b.mul(x, x)))),
     "ReduceSumSquare": lambda b, reduce, x: reduce("sum", b.mul(x, x)),
     "ReduceLogSum": lambda b, reduce, x: b.elementwise("log", _real(b, reduce("sum", x))),
-    "ReduceLogSumExp": _log_sum_exp,
+    "ReduceLogSumExp": lambda b, reduce, x: _log_sum_exp(b, reduce, _real(b, x)),
 }
 
 
@@ -64,8 +71,20 @@ def reduction(b: Builder, op: Operator, x: Tensor, axes: Tensor | None = None) -
     axes, none_if_empty = op.input_or_option(b, axes, "axes"), op.flag("noop_with_empty_axes")
     if not axes or axes.size == 0:
         axes = b.arange(0 if none_if_empty else x.rank)
-    y = b.cast(_REDUCTIONS[op.type](b, _Reducer(b, axes), at_least_float32(b, x)), x.dtype)
+    wide = x if op.type in ("ReduceSum", "ReduceMean", "ReduceMin", "ReduceMax") else at_least_float32(b, x)
+    y = b.cast(_REDUCTIONS[op.type](b, _Reducer(b, axes), wide), x.dtype)
     return y if op.flag("keepdims", True) else drop_axes(b, y, axes)
+
+
+@OPERATORS.register("Log")
+def logarithm(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    """ONNX writes LogSoftmax out with a Log of a sum of Exp, and expects digits of it that the plain sum loses."""
+    total = b.producer(x)
+    if total and isinstance(total.layer, layers.Reduce) and total.layer.function == "sum":
+        terms = b.producer(total.inputs[0])
+        if terms and terms.layer == layers.Elementwise("exp"):
+            return log_sum_exp(b, terms.inputs[0], total.layer.axes)
+    return b.elementwise("log", x)
 
 
 @OPERATORS.register("ArgMax", "ArgMin")

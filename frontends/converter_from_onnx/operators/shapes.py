@@ -22,7 +22,8 @@ def reshape(b: Builder, op: Operator, x: Tensor, shape: Tensor) -> Tensor:
     if not op.flag("allowzero"):
         for axis, (new, old) in enumerate(zip(sizes, x.shape)):
             if new == 0 or any(symbol.signed for symbol in dims.symbols_of([new])):
-                sizes[axis] = new + dims.is_zero(new) * old
+                b.check.at_least(new, -1, "a size is negative")
+                sizes[axis] = dims.maximum(new + dims.is_zero(new) * old, -1)  # one term, so that products stay short
     return b.reshape(x, sizes)
 
 
@@ -142,7 +143,11 @@ def pad(
     b.check.that(len(sides) == 2 * count, "needs two pads for each axis")
     before, after = (per_axis(b, axes, half, [0] * x.rank) for half in (sides[:count], sides[count:]))
     value = fill if fill and fill.size != 0 else op.option("value", 0.0)
-    return b.pad(x, zip(before, after), op.choice("mode", "constant", _PAD_MODES), value)
+    mode, pairs = op.choice("mode", "constant", _PAD_MODES), list(zip(before, after))
+    if mode != "constant":
+        return b.pad(x, pairs, mode)
+    x = b.pad(x, ([dims.maximum(side, 0) for side in pair] for pair in pairs), fill=value)
+    return b.pad(x, ([dims.minimum(side, 0) for side in pair] for pair in pairs))  # a crop may reach into the padding
 
 
 @OPERATORS.register("DepthToSpace")
