@@ -89,7 +89,7 @@ def _write(folder: Path, name: str, content: IO[bytes] | None) -> None:
 
 def _choose(folder: Path, member: str | None) -> Path:
     paths = {path.relative_to(folder).as_posix(): path for path in (folder, *sorted(folder.rglob("*")))}
-    models = {}  # a format that keeps its weights apart goes by its folder
+    models: dict[str, None] = {}  # a format that keeps its weights apart goes by its folder
     for name, path in paths.items():
         for format in claiming_formats(path) if path.is_file() else ():
             has_two_files = "weights" in load_frontend(format).options

@@ -44,7 +44,7 @@ def needed_operators(
 
     The tensors in `given` come from outside. A name that is assigned several times stands for its last value.
     """
-    wanted: set[str | None] = set(outputs).difference(given)
+    wanted: set[str | None] = {name for name in outputs if name not in given}
     assigned_later: set[str | None] = set()
     needed = []
     for operator in reversed(operators):

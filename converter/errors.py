@@ -1,6 +1,5 @@
 """The ways in which the converter refuses."""
 
-import difflib
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -48,5 +47,7 @@ def os_errors(path: Path) -> Iterator[None]:
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     """A complaint that offers the nearest real names."""
+    import difflib
+
     nearest = difflib.get_close_matches(name, list(known), n=8, cutoff=0)
     return f"there is no {kind} {name!r}; " + (f"try {', '.join(map(repr, nearest))}" if nearest else "there are none")

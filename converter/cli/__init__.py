@@ -1,5 +1,8 @@
 """The `converter` command. Each subcommand imports NumPy and plugins only when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
+
 import click
 
 from converter.cli.bench import bench
@@ -28,3 +31,6 @@ def main() -> None:
 
     The exit status is 0 when done, 1 when refused or failed, and 2 for wrong usage.
     """
+    # A conversion makes many objects that last and few cycles; looking for those takes a third of a short one.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

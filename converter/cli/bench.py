@@ -1,4 +1,3 @@
-import statistics
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -22,6 +21,8 @@ def bench(model: Path, runs: int, specs: tuple[str, ...], seed: int, threads: in
       converter bench face_landmark.tflite --threads 1
       converter bench ocr_det/ --input-shape x=1,3,640,640 --runs 50
     """
+    import statistics
+
     from converter.cli.feeding import prepared
 
     with prepared(model, specs, seed, threads, options) as (loaded, inputs):

@@ -108,7 +108,8 @@ class FFT(Layer):
         return TensorType(check.same_dtype(x, kinds="f"), x.shape)
 
     def evaluate(self, x: Array) -> Array:
-        signal = np.ascontiguousarray(x, np.float64).view(np.complex128)
+        pairs = np.ascontiguousarray(x, np.promote_types(x.dtype, np.float32))
+        signal = pairs.view(np.promote_types(pairs.dtype, np.complex64))
         spectrum = np.fft.ifft(signal, axis=self.axis) if self.inverse else np.fft.fft(signal, axis=self.axis)
         return np.concatenate([spectrum.real, spectrum.imag], -1).astype(x.dtype)
 
