@@ -136,12 +136,8 @@ def binary(b: Builder, op: Call, x: Tensor, y: Tensor) -> Tensor:
 
 @lowers("floor_divide elementwise_floordiv", "X Y -> Out")
 def floor_divide(b: Builder, op: Call, x: Tensor, y: Tensor) -> Tensor:
-    """Despite its name, it rounded towards zero before Paddle 3."""
     x, y = _operands(b, op, x, y)
-    floors = op.version >= PADDLE_3
-    if x.dtype.kind == "f":
-        return b.elementwise("floor" if floors else "trunc", b.div(x, y))
-    return b.elementwise("floor_div" if floors else "div", x, y)
+    return b.elementwise("floor", b.div(x, y)) if x.dtype.kind == "f" else b.elementwise("floor_div", x, y)
 
 
 @lowers("atan2", "X1 X2 -> Out")

@@ -7,7 +7,7 @@ import numpy as np
 
 from converter.ir import Builder, Tensor
 from converter.lowering import look_up
-from converter_from_paddle.program import Operator
+from converter_from_paddle.program import Operator, prune
 from converter_from_paddle.table import TABLE, Call, lowers
 
 _UNDEFINED = 1.77113e27  # what Paddle stores in a variable that Python has not assigned yet
@@ -39,9 +39,12 @@ def loop(b: Builder, op: Call, condition: Tensor, captured: list[Tensor]) -> Seq
         return [results[carried.index(operator.inputs[0])], *results]
 
     first = [values[name] for name in carried]
-    if any(map(_is_blank, first)):
-        filled = [name for name in carried if not _is_blank(values[name])]
-        first = _fill_blanks(b, first, _try(b, partial(body, filled), *(values[name] for name in filled)))
+    _, read = prune(operator.blocks[0], carried)
+    blanks = [name for name in carried if _is_blank(values[name]) or name not in {*read, operator.inputs[0]}]
+    if blanks:
+        others = [name for name in carried if name not in blanks]
+        examples = _try(b, partial(body, others), *(values[name] for name in others))
+        first = [_like(b, x, example) if name in blanks else x for name, x, example in zip(carried, first, examples)]
     return b.loop(condition, first, turn)
 
 
@@ -64,11 +67,15 @@ def _is_blank(x: Tensor) -> bool:
 
 
 def _fill_blanks(b: Builder, tensors: Sequence[Tensor], examples: Sequence[Tensor]) -> list[Tensor]:
-    def like(blank: Tensor, example: Tensor) -> Tensor:
-        shape = [size if isinstance(size, int) else 0 for size in example.shape]
-        return b.full([0, *shape[1:]] if blank.size == 0 and shape else shape, 0, example.dtype)
+    return [_like(b, x, example) if _is_blank(x) else x for x, example in zip(tensors, examples)]
 
-    return [like(x, example) if _is_blank(x) else x for x, example in zip(tensors, examples)]
+
+def _like(b: Builder, blank: Tensor, example: Tensor) -> Tensor:
+    """A stand-in with the type and the rank of `example`."""
+    if (blank.dtype, blank.rank) == (example.dtype, example.rank):
+        return blank
+    shape = [size if isinstance(size, int) else 0 for size in example.shape]
+    return b.full([0, *shape[1:]] if blank.size == 0 and shape else shape, 0, example.dtype)
 
 
 def _try(b: Builder, block: Callable[..., list[Tensor]], *arguments: Tensor) -> list[Tensor]:

@@ -72,5 +72,6 @@ def _scaled(b: Builder, size: Dim, scale: float) -> Dim:
     numerator, denominator = float(scale).as_integer_ratio()
     if denominator <= 256:
         return size * numerator // denominator
-    (scaled,) = b.sizes(b.cast(b.mul(b.tensor(size, np.float32), scale), np.int64))  # as it rounds in float32
+    precision = np.float32 if float(np.float32(scale)) == scale else np.float64  # newer files store a double
+    (scaled,) = b.sizes(b.cast(b.mul(b.tensor(size, precision), scale), np.int64))
     return scaled

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -55,24 +56,36 @@ def _suppress(b: Builder, boxes: Tensor, valid: Tensor, most: int, threshold: fl
     """Which of the `valid` boxes stay, up to `most` in each row; the rows are sorted by falling score."""
     rows, count = b.as_matrix(valid, valid.rank - 1), valid.shape[-1]
     boxes = b.reshape(boxes, (*rows.shape, 4))
+    in_turn = partial(_suppress_in_turn, b, boxes, rows, _limit(count, most), threshold, pixel, eta)
     if pixel or eta < 1:
-        return b.reshape(_suppress_in_turn(b, boxes, rows, _limit(count, most), threshold, pixel, eta), valid.shape)
-    low, high = b.split(boxes, 2, -1)
-    upright = b.concat([low, b.maximum(low, high)], -1)  # a box that is inside out has no area
-    ranks = b.where(rows, b.cast(b.sub(count, b.arange(count)), boxes.dtype), -1)
-    layer = layers.NonMaxSuppression(b.fresh_symbol(), _limit(count, most))
-    found = b.apply(layer, upright, b.unsqueeze(ranks, [1]), *(b.tensor(x, boxes.dtype) for x in (threshold, 0)))
-    return b.reshape(_mark(b, rows.shape, b.gather(found, [0, 2], 1)), valid.shape)
+        return b.reshape(in_turn(), valid.shape)
+
+    def at_once() -> Tensor:
+        ranks = b.unsqueeze(b.where(rows, b.cast(b.sub(count, b.arange(count)), boxes.dtype), -1), [1])
+        layer = layers.NonMaxSuppression(b.fresh_symbol(), _limit(count, most))
+        found = b.apply(layer, boxes, ranks, b.tensor(threshold, boxes.dtype), b.tensor(0, boxes.dtype))
+        zeros, ones = b.full(rows.shape, 0, np.int32), b.full(found.shape[:1], 1, np.int32)
+        return b.cast(b.apply(layers.ScatterND(), zeros, b.gather(found, [0, 2], 1), ones), bool)
+
+    is_flat = b.elementwise("and", rows, b.elementwise("equal", area(b, boxes, 0), 0))
+    (kept,) = b.branch(_any(b, is_flat), lambda: [in_turn()], lambda: [at_once()])
+    return b.reshape(kept, valid.shape)
+
+
+def _any(b: Builder, truths: Tensor) -> Tensor:
+    return b.reduce("max", truths, range(truths.rank))
 
 
 def _suppress_in_turn(
     b: Builder, boxes: Tensor, valid: Tensor, most: Dim, threshold: float, pixel: int, eta: float
 ) -> Tensor:
-    """For what the standard layer cannot say: overlaps counted in whole pixels, and a threshold that falls."""
+    """For what the standard layer cannot say: whole pixels, a falling threshold, and boxes without an area.
+
+    Two of those that touch overlap by NaN, and Paddle drops the second.
+    """
 
     def goes_on(turn: Tensor, waiting: Tensor) -> Tensor:
-        anything = b.elementwise("greater", b.reduce("sum", b.cast(waiting, np.int64), [0, 1]), 0)
-        return b.elementwise("and", anything, b.elementwise("less", turn, most))
+        return b.elementwise("and", _any(b, waiting), b.elementwise("less", turn, most))
 
     def keep_best(turn: Tensor, limit: Tensor, waiting: Tensor, kept: Tensor, worst: Tensor) -> list[Tensor]:
         best = b.arg_reduce("max", b.cast(waiting, np.int32), 1, keep=True)
@@ -87,11 +100,6 @@ def _suppress_in_turn(
     zero, none = b.tensor(0, np.int64), b.full(valid.shape, False, bool)
     first = [zero, b.tensor(threshold, boxes.dtype), valid, none, b.cast(none, boxes.dtype)]
     return b.loop(goes_on(zero, valid), first, keep_best)[3]
-
-
-def _mark(b: Builder, shape: tuple[Dim, ...], cells: Tensor) -> Tensor:
-    marks = b.apply(layers.ScatterND(), b.full(shape, 0, np.int32), cells, b.full(cells.shape[:-1], 1, np.int32))
-    return b.cast(marks, bool)
 
 
 def _best_of_each_image(b: Builder, op: Call, scores: Tensor, kept: Tensor) -> Tensor:

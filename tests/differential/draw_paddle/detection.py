@@ -7,10 +7,13 @@ from paddle.vision import ops
 from .draw import PIR, recipe
 
 
-def boxes(d, shape, size, free=None):
+def boxes(d, shape, size, free=None, flawed=False):
+    """`flawed` boxes may touch, have no area or be inside out."""
+
     def make(sizes):
         corners = d.values([*sizes[:-1], 2], low=0, high=size / 2)
-        return np.concatenate([corners, corners + d.values(corners.shape, low=size / 8, high=size / 2)], -1)
+        sides = d.values(corners.shape, low=-size / 8 if flawed else size / 8, high=size / 2)
+        return np.concatenate([corners, corners + sides], -1).round(0 if flawed else 4)
 
     return d.input([*shape, 4], free=range(len(shape)) if free is None else free, make=make)
 
@@ -57,7 +60,10 @@ def yolo_box(d):
 @recipe
 def multiclass_nms(d):
     if d.flag():
-        inputs = {"BBoxes": boxes(d, [2, 12], 20), "Scores": d.input([2, 3, 12], low=0, high=1, free=[0, 2])}
+        inputs = {
+            "BBoxes": boxes(d, [2, 12], 8, flawed=d.flag()),
+            "Scores": d.input([2, 3, 12], low=0, high=1, free=[0, 2]),
+        }
     else:
         inputs = {"BBoxes": boxes(d, [12, 3], 20, []), "Scores": d.input([12, 3], low=0, high=1, free=[])}
         inputs["RoisNum"] = d.given(d.choice([12], [5, 7], [4, 0, 8]))

@@ -265,6 +265,7 @@ def quantization(d):
         if PIR:
             options = axis, bits, -limit, limit - 1, d.int(0, 1), True, False
             x = d.call(getattr(paddle._C_ops, name), x, scale, zero, zero, zero, *options)[0]
+            x = paddle.assign(x)  # the predictor deletes the two operators where they meet
         else:
             inputs = {"X": x, "Scale": scale, "ZeroPoint": zero}
             (x,) = d.operator(name, inputs, {"Y": "float32"}, quant_axis=axis, bit_length=bits, round_type=d.int(0, 1))

@@ -80,7 +80,7 @@ def division(d):
     dtype = number_type(d)
     x, y = broadcast_pair(d, dtype, 1, 9)
     x, y = x * d.choice(1, -1), y * d.choice(1, -1)
-    return d.call(getattr(paddle, d.choice("divide", "remainder", "floor_divide")), x, y)
+    return [d.call(function, x, y) for function in (paddle.divide, paddle.remainder, paddle.floor_divide)]
 
 
 @recipe
@@ -258,7 +258,7 @@ def gathering(d):
     x, axis, dtype = d.input(shape, number_type(d)), d.axis(len(shape)), d.choice("int32", "int64")
     along = [d.int(1, 4) if i == axis % len(shape) else size for i, size in enumerate(shape)]
     return d.choice(
-        lambda: d.call(paddle.gather, x, d.input(d.choice([], [3], [3, 1]), dtype, 0, 2, free=[]), axis),
+        lambda: d.call(paddle.gather, x, d.input(d.choice([], [3], [3, 1]), dtype, 0, 2, free=[]), axis % x.ndim),
         lambda: d.call(paddle.index_select, x, d.input([3], dtype, 0, 2), axis),
         lambda: d.call(paddle.gather_nd, x, d.input([*d.shape(0, 2), d.int(1, 2)], dtype, 0, 2, free=[])),
         lambda: d.call(paddle.take_along_axis, x, d.input(along, dtype, 0, 2), axis),
