@@ -10,6 +10,7 @@ from converter_from_tflite.integer.scaling import (
     fixed_multiplier,
     pointwise,
     power_of_two,
+    ratio,
     requantize,
     rescale,
     saturate,
@@ -56,13 +57,13 @@ def squared_difference(b: Builder, op: Op, out: Encoding, x: Tensor, y: Tensor) 
 def multiply(b: Builder, op: Op, out: Encoding, x: Tensor, y: Tensor) -> Tensor:
     if out.dtype != x.dtype:  # 16 bits to 8, where all three count as fractions, whatever their scales
         return shift_right(b, (Fixed(b, x, 0) * Fixed(b, y, 0)).raw, 8, fused(op, out))
-    factor = Encoding.of(x).scale * Encoding.of(y).scale / out.scale
+    factor = ratio(x, out, Encoding.of(y).scale)
     return rescale(b, b.mul(centered(b, x), centered(b, y)), factor, fused(op, out))
 
 
 @kernel("DIV")
 def divide(b: Builder, op: Op, out: Encoding, x: Tensor, y: Tensor) -> Tensor:
-    multiplier, shift = fixed_multiplier(Encoding.of(x).scale / (Encoding.of(y).scale * out.scale))
+    multiplier, shift = fixed_multiplier(float(Encoding.of(x).scale) / (float(Encoding.of(y).scale) * float(out.scale)))
     divisor = centered(b, y)
     dividend = b.mul(centered(b, x), b.elementwise("sign", divisor))
     fraction, exponent = normalized(b, b.elementwise("abs", divisor))

@@ -69,7 +69,7 @@ def _softmax_in_16_bits(b: Builder, x: Tensor, beta: float) -> Tensor:
     gain = 2**16 / 2
     exponentials = interpolated(np.exp, -10.0, 0.0, gain)
     inverses = interpolated(lambda v: 1 / (1 + v), 0.0, 1.0, gain)
-    factor = float(Encoding.of(x).scale * beta) / (10 / 65535)
+    factor = float(Encoding.of(x).scale) * beta / (10 / 65535)
     logits = rescale(b, b.elementwise("neg", _gaps(b, x)), factor, replace(INT16, zero_point=INT16.high))
     values = look_up(b, exponentials, logits)
     total = b.reduce("sum", b.cast(values, np.int32), [-1], keep=True)

@@ -78,4 +78,4 @@ def _factors(layer: Layer, x: Tensor, weights: Tensor, out: Encoding) -> Array:
 
 def _rounded_factor(x: Tensor, weights: Tensor, out: Encoding) -> float:
     """The same for the kernels that take one scale, and round the sums' scale to float32."""
-    return float(Encoding.of(x).scale * Encoding.of(weights).scale) / float(out.scale)
+    return float(Encoding.of(x).scale) * float(Encoding.of(weights).scale) / float(out.scale)

@@ -13,6 +13,7 @@ from converter_from_tflite.integer.scaling import (
     fixed_multiplier,
     look_up,
     pointwise,
+    ratio,
     rescale,
     round_away,
     saturate,
@@ -25,30 +26,30 @@ from converter_from_tflite.operation import Op
 
 @kernel("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
 def relu(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
-    return pointwise(b, x, lambda steps: rescale(b, steps, Encoding.of(x).scale / out.scale, out.activated(op.type)))
+    return pointwise(b, x, lambda steps: rescale(b, steps, ratio(x, out), out.activated(op.type)))
 
 
 @kernel("ABS", dtypes=SIGNED)
 def absolute(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
-    return pointwise(b, x, lambda steps: rescale(b, b.elementwise("abs", steps), Encoding.of(x).scale / out.scale, out))
+    return pointwise(b, x, lambda steps: rescale(b, b.elementwise("abs", steps), ratio(x, out), out))
 
 
 @kernel("LEAKY_RELU")
 def leaky_relu(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
-    scale, alpha = Encoding.of(x).scale, op.options.number("alpha")
+    alpha = op.options.number("alpha")
 
     def bent(steps: Tensor) -> Tensor:
-        leaked = b.mul(rescale(b, steps, scale * abs(alpha) / out.scale), -1 if alpha < 0 else 1)
-        return _by_sign(b, steps, saturate(b, leaked, out), rescale(b, steps, scale / out.scale, out))
+        leaked = b.mul(rescale(b, steps, ratio(x, out, abs(alpha))), -1 if alpha < 0 else 1)
+        return _by_sign(b, steps, saturate(b, leaked, out), rescale(b, steps, ratio(x, out), out))
 
     return pointwise(b, x, bent)
 
 
 @kernel("PRELU")
 def prelu(b: Builder, op: Op, out: Encoding, x: Tensor, alpha: Tensor) -> Tensor:
-    scale, steps = Encoding.of(x).scale, centered(b, x)
-    leaked = rescale(b, b.mul(steps, centered(b, alpha)), scale * Encoding.of(alpha).scale / out.scale, out)
-    return _by_sign(b, steps, leaked, pointwise(b, x, lambda kept: rescale(b, kept, scale / out.scale, out)))
+    steps = centered(b, x)
+    leaked = rescale(b, b.mul(steps, centered(b, alpha)), ratio(x, out, Encoding.of(alpha).scale), out)
+    return _by_sign(b, steps, leaked, pointwise(b, x, lambda kept: rescale(b, kept, ratio(x, out), out)))
 
 
 def _by_sign(b: Builder, steps: Tensor, negative: Tensor, other: Tensor) -> Tensor:
@@ -81,7 +82,7 @@ def _third(steps: Fixed, scale: np.float32) -> Fixed:
 def quantize(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
     if x.dtype.kind == "f":
         return b.apply(Quantize(out.quantization, out.dtype, "round_away"), x)
-    return pointwise(b, x, lambda steps: rescale(b, steps, float(Encoding.of(x).scale) / float(out.scale), out))
+    return pointwise(b, x, lambda steps: rescale(b, steps, ratio(x, out), out))
 
 
 @kernel("CONCATENATION", dtypes=["uint8"])

@@ -18,6 +18,7 @@ from converter_from_tflite.integer.scaling import (
     fixed_multiplier,
     look_up,
     power_of_two,
+    ratio,
     requantize,
     rescale,
     saturate,
@@ -37,14 +38,13 @@ def svdf(
 ) -> Tensor:
     op.options.ignore("fused_activation_function")  # as the kernel does
     batch, (filters, length), rank = x.shape[0], times.shape, op.options.integer("rank")
-    state_scale = Encoding.of(past).scale
-    factor = Encoding.of(x).scale * Encoding.of(features).scale / state_scale
+    factor = ratio(x, Encoding.of(past), Encoding.of(features).scale)
     newest = rescale(b, _product(b, x, Encoding.of(x).zero_point, features), factor, INT16)
     memory = b.concat([b.slice(b.reshape(past, [batch, filters, length]), -1, 1), b.unsqueeze(newest, [-1])], -1)
     op.write_variable(4, memory)
     terms = b.mul(b.cast(memory, np.int32), b.cast(times, np.int32))
     y = b.reduce("sum", b.reshape(terms, [batch, filters // rank, rank * length]), [-1])
-    return rescale(b, b.add(y, bias) if bias else y, state_scale * Encoding.of(times).scale / out.scale, out)
+    return rescale(b, b.add(y, bias) if bias else y, ratio(past, out, Encoding.of(times).scale), out)
 
 
 @kernel("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", dtypes=["int8"], has_real_form=False)

@@ -85,6 +85,11 @@ def power_of_two(scale: np.float32) -> int | None:
     return round(exponent) if abs(exponent - round(exponent)) < 1e-3 else None
 
 
+def ratio(x: Tensor, out: Encoding, times: float | np.float32 = 1) -> float:
+    """The factor from steps of x, `times` another scale, to steps of `out`."""
+    return float(Encoding.of(x).scale) * float(times) / float(out.scale)
+
+
 def fixed_multiplier(real: ArrayLike) -> tuple[Array, Array]:
     """A multiplier of 31 bits and a shift, such that multiplier / 2**shift is nearest to `real`."""
     factors = np.asarray(real, np.float64)

@@ -6,6 +6,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tests.tflite.writer import Graph, Tensor, constant, serialize
 
 ACTIVATIONS = ("NONE", "NONE", "NONE", "RELU", "RELU6", "RELU_N1_TO_1")
+LARGE_SHARE = 0.01
 
 
 def half_range(dtype):
@@ -21,7 +22,10 @@ class Net:
     def __init__(self, random):
         self.random, self.graph, self.steps = random, Graph(), []
         self.dtype = self.pick("int8", "int8", "uint8", "int16")
-        self.ties = self.chance(0.3)
+        # A multiplier that is off in its 24th bit changes about one 8-bit result in a million.
+        self.is_large = self.chance(LARGE_SHARE)
+        self.batch = 10_000 if self.is_large else self.integer(1, 3)
+        self.ties = not self.is_large and self.chance(0.3)
 
     def pick(self, *choices):
         return choices[self.random.integers(len(choices))]
@@ -60,31 +64,15 @@ class Net:
         """Adds an operator, and has LiteRT work out its output's shape."""
         self.steps.append(f"{kind} {inputs[-1 if kind == 'TRANSPOSE_CONV' else 0].dtype}")
         y = self.graph.op(kind, *inputs, **options)
-        y.shape = tuple(self.load(y)[1].get_output_details()[0]["shape"].tolist())
+        model = serialize(self.graph.returning(y))
+        interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+        interpreter.allocate_tensors()
+        y.shape = tuple(interpreter.get_output_details()[0]["shape"].tolist())
         return y
 
     def free_dimensions(self):
-        """Sometimes declares the height and width dynamic. The runs keep the sizes that were drawn."""
+        """Sometimes declares all but the channels dynamic. The runs keep the sizes that were drawn."""
         x, *others = self.graph.inputs
-        sized = ("FULLY_CONNECTED", "BATCH_MATMUL", "TRANSPOSE_CONV", "REDUCE_PROD")
-        if len(x.shape) == 4 and not others and not self.about().startswith(sized) and self.chance(0.2):
-            x.fields["shape_signature"] = np.array([x.shape[0], -1, -1, x.shape[3]], np.int32)
-
-    def about(self):
-        return ", ".join(self.steps)
-
-    def load(self, output):
-        model = serialize(self.graph.returning(output))
-        interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
-        interpreter.allocate_tensors()
-        return model, interpreter
-
-    def run(self, interpreter):
-        arrays = {}
-        for x, details in zip(self.graph.inputs, interpreter.get_input_details()):
-            arrays[f"in:{x.name}"] = self.elements(x.shape, x.dtype)
-            interpreter.set_tensor(details["index"], arrays[f"in:{x.name}"])
-        interpreter.invoke()
-        return arrays | {
-            f"out:{y['name']}": interpreter.get_tensor(y["index"]) for y in interpreter.get_output_details()
-        }
+        needs_sizes = any(kind in ("REDUCE_PROD", "TRANSPOSE") for kind, *_ in self.graph.operators)
+        if not others and not needs_sizes and self.chance(0.2):
+            x.fields["shape_signature"] = np.array([-1, -1, -1, x.shape[3]], np.int32)

@@ -77,7 +77,7 @@ def transposed_convolution(net, x):
 @step(weight=3)
 def fully_connected(net, x):
     options = {"keep_num_dims": net.chance(0.4)}
-    depth = x.shape[-1] if options["keep_num_dims"] else math.prod(x.shape[net.integer(0, len(x.shape) - 1) :])
+    depth = x.shape[-1] if options["keep_num_dims"] else math.prod(x.shape[-net.integer(1, 3) :])
     filters, bias, out = filters_and_bias(net, x, [net.integer(1, 9), depth], 0, depth, options)
     if x.dtype == "int8" and np.ndim(filters.scale) == 0 and net.chance(0.3):
         filters.zero_point = net.integer(-20, 20)
@@ -210,7 +210,7 @@ def pool(net, x):
 
 @step(weight=3)
 def reduce(net, x):
-    kind = net.pick("MEAN", "MEAN", "SUM", *["REDUCE_PROD"] * (x.dtype in SIGNED))
+    kind = net.pick("MEAN", "MEAN", "SUM", *["REDUCE_PROD"] * (x.dtype in SIGNED and max(x.shape) < 10 and span(x) < 50))
     axes = [net.integer(-len(x.shape), len(x.shape) - 1) for _ in range(1 if kind == "REDUCE_PROD" else 2)]
     reach = (span(x) / 2) ** x.shape[axes[0]] if kind == "REDUCE_PROD" else span(x) * (4 if kind == "SUM" else 1)
     out = None if kind == "MEAN" and net.chance(0.3) else net.tensor(x.dtype, reach)
@@ -254,6 +254,6 @@ def move(net, x):
         ["TRANSPOSE", net.random.permutation(4).tolist()],
         ["REDUCE_MAX", [1]],
         ["MAXIMUM", partner(net, x)],
-        ["NEG"],
+        *[["NEG"]] * (x.dtype in SIGNED),
     )
     return net.op(kind, x, *operands, **({"keep_dims": True} if kind == "REDUCE_MAX" else {}))

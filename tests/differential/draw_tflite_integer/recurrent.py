@@ -8,7 +8,7 @@ from .net import span
 
 
 def lstm(net):
-    batch, steps, features, cells = net.integer(1, 3), net.integer(1, 5), net.integer(1, 9), net.pick(2, 5, 8, 20)
+    batch, steps, features, cells = net.batch, net.integer(1, 5), net.integer(1, 9), net.pick(2, 5, 8, 20)
     coupled, peepholes, normalized, projected = (net.chance(0.35) for _ in range(4))
     outputs = net.integer(1, 9) if projected and not peepholes else cells
     options = {"fused_activation_function": "TANH", "cell_clip": net.pick(0.0, 0.7), "proj_clip": net.pick(0.0, 0.5)}
@@ -45,7 +45,7 @@ def lstm(net):
 
 
 def svdf(net):
-    batch, features, units, rank, memory = (net.integer(1, high) for high in (3, 9, 5, 3, 6))
+    batch, features, units, rank, memory = net.batch, *(net.integer(1, high) for high in (9, 5, 3, 6))
     x = net.input([batch, features], "int8")
     feature_weights = net.constant([units * rank, features], "int8", 1 / math.sqrt(features), zero_point=0)
     time_weights = net.constant([units * rank, memory], "int16", 4)
