@@ -18,9 +18,9 @@ def _plan(graph: Graph, optimize: bool) -> Plan:
 
 
 def _emit(graph: Graph, request: EmitRequest) -> None:
-    from converter_to_numpy.package import write_package
+    from converter_to_numpy.model_writer import write_model
 
-    write_package(_plan(graph, request.optimize), request.path)
+    write_model(_plan(graph, request.optimize), request.path)
 
 
 BACKEND = Backend(interface=1, title="NumPy", emit=_emit, plan=_plan)

@@ -1,27 +1,36 @@
 """Writes model.py: the network as a function with one call for each layer, and the class `Model`."""
 
-import dataclasses
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
-from converter.ir import Array, DType, Graph, Guard, Layer, Node, Symbol, Tensor, layers
+from converter.emitting import Code, Excerpt, Spelling, Weights, model_attributes, write_package
+from converter.ir import DType, Graph, Layer, Node, Symbol, Tensor, layers
 from converter.memory import Buffer, Plan
-from converter_to_numpy.calls import Call, choose_call
-from converter_to_numpy.excerpt import Excerpt
-from converter_to_numpy.spelling import Code, Spelling
+from converter_to_numpy.kernels.windows import Window
+from converter_to_numpy.selection import Call, Packed, choose_call
 
 Lines: TypeAlias = Iterator[str]
+
+_RESERVED = ["arena", "b", "buffers", "finish", "kernels", "layers", "net", "states", "view", "weights"]
+
+
+def write_model(plan: Plan, folder: Path) -> None:
+    writer = ModelWriter(plan)
+    files = {"model.py": writer.text()}
+    files |= {f"{name}.py": excerpt.text() for name, excerpt in writer.excerpts.items() if excerpt}
+    write_package(folder, files, Path(__file__).with_name("runtime"), writer.weights)
 
 
 class ModelWriter:
     """Writing the text also gathers the weights, and the code that the text calls."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.spell = plan, Spelling()
-        self.weights: list[Array] = []
+        self.plan, self.spell = plan, Spelling(_RESERVED)
+        self.weights = Weights()
         self.excerpts = {
             "kernels": Excerpt("Each kernel is given its arrays once, and yields the calls that compute its layer."),
             "layers": Excerpt("The layers that have no tuned kernel, in plain NumPy."),
@@ -34,14 +43,14 @@ class ModelWriter:
         head = ['"""The network, layer by layer under the names that the source model has."""', ""]
         head += ["import numpy as np", ""]
         head += [f"from . import {name}" for name, excerpt in self.excerpts.items() if excerpt]
-        head += ["from .runtime.base import BaseModel"]
-        head += [f"from .runtime.network import {'require, ' * ('require(' in definitions[0])}view"]
+        head += ["from .runtime.base import require"] * ("require(" in definitions[0])
+        head += ["from .runtime.model import NumpyModel", "from .runtime.network import view"]
         return "\n\n\n".join(["\n".join(head), *definitions]) + "\n"
 
     def _network(self) -> Lines:
         graph = self.plan.graph
         first_late = next((index for index, node in enumerate(graph.nodes) if _is_late(node)), len(graph.nodes))
-        body = [*self._guards(graph.guards_after[None])]
+        body = [*map(self.spell.guard, graph.guards_after[None])]
         body.append(f"b = arena.place({self.spell.call('buffers', *graph.symbols)})")
         body += [f"{self._declare(tensor)} = {self._place(tensor)}" for tensor in graph.inputs]
         body += self._nodes(graph, graph.nodes[:first_late])
@@ -62,30 +71,16 @@ class ModelWriter:
         yield "    ]"
 
     def _model_class(self) -> Lines:
-        graph = self.plan.graph
-        inputs = {
-            tensor.name: (
-                tensor.dtype.name,
-                tuple(dim.name if isinstance(dim, Symbol) else dim for dim in tensor.shape),
-            )
-            for tensor in graph.inputs
-        }
-        yield "class Model(BaseModel):"
-        yield f"    inputs = {inputs!r}"
-        yield f"    outputs = {tuple(graph.outputs)!r}"
-        if graph.aliases:
-            yield f"    aliases = {dict(graph.aliases)!r}"
-        if graph.states:
-            yield f"    _initial_states = {tuple(self._store(state.initial) for state in graph.states)}"
-        yield "    _network = staticmethod(network)"
+        yield "class Model(NumpyModel):"
+        yield from _indent([*model_attributes(self.plan.graph, self.weights), "_network = staticmethod(network)"])
 
     def _nodes(self, graph: Graph, nodes: Iterable[Node]) -> Lines:
         for node in nodes:
-            yield from self._node(node)
+            yield from self._node(graph, node)
             yield from self._bind_sizes(node.layer.defines, node.outputs)
-            yield from self._guards(graph.guards_after[node])
+            yield from map(self.spell.guard, graph.guards_after[node])
 
-    def _node(self, node: Node) -> Lines:
+    def _node(self, graph: Graph, node: Node) -> Lines:
         targets = [self._declare(tensor, node.name) for tensor in node.outputs]
         if isinstance(node.layer, layers.ReadSizes):
             yield f"{self.spell.literal(list(node.layer.names))} = np.ravel({self._read(node.inputs)[0]}).tolist()"
@@ -93,7 +88,7 @@ class ModelWriter:
             yield f"{targets[0]} = {self._place(node.outputs[0])}"
         elif node.subgraphs:
             yield from self._control_flow(node, targets)
-        elif call := choose_call(node):
+        elif call := choose_call(node, graph):
             yield f"{targets[0]} = {self._kernel_call(node, call)}"
         else:
             arguments = _label(node), self._evaluation(node.layer), *self._read(node.inputs)
@@ -105,27 +100,31 @@ class ModelWriter:
             options["scratch"] = self._storage(self.plan.scratch[node])
         elif call.scratch_bytes != 0:
             options["scratch"] = self.spell.call("np.empty", call.scratch_bytes, Code("np.uint8"))
-        arguments = _label(node), self._copied("kernels", call.kernel), *self._read(call.inputs)
+        arguments = _label(node), self._copied("kernels", call.kernel), *map(self._option, call.inputs)
         return self.spell.call("net.layer", *arguments, **options, out=self._place(node.outputs[0]))
 
     def _option(self, value: object) -> object:
-        if isinstance(value, Tensor):
-            return self._value(value)
-        if isinstance(value, list | tuple):
-            return type(value)(map(self._option, value))
+        match value:
+            case Tensor():
+                return self._value(value)
+            case Packed(Tensor(value=None) as tensor, order):
+                return Code(f"{self._value(tensor)}.transpose{order}")
+            case Packed(Tensor(value=np.ndarray() as array), order, transform):
+                return Code(f"weights[{self.weights.add(array.transpose(order), transform)}]")
+            case np.generic():
+                return self.spell.call(_dtype(value.dtype), value)
+            case Window():
+                fields = {key: item for key, item in value._asdict().items() if item != Window._field_defaults.get(key)}
+                return self.spell.call(self._copied("kernels", Window), fields.pop("kernel"), **fields)
+            case list() | tuple():
+                return type(value)(map(self._option, value))
         return self._copied("kernels", value) if callable(value) else value
 
     def _evaluation(self, layer: Layer) -> Code:
         if isinstance(layer, layers.Elementwise):
             return self._copied("layers", layers.FUNCTIONS[layer.function].evaluate)
         self.excerpts["layers"].add_layer(type(layer))
-        values = ((field, getattr(layer, field.name)) for field in dataclasses.fields(layer))
-        fields = {
-            f.name: None if isinstance(value, Symbol) and value in layer.defines else value
-            for f, value in values
-            if not _is_default(f, value)
-        }
-        return Code(self.spell.call(f"layers.{type(layer).__name__}", **fields) + ".evaluate")
+        return Code(self.spell.layer(layer, "layers") + ".evaluate")
 
     def _copied(self, module: str, function: Callable[..., object]) -> Code:
         if getattr(np, function.__name__, None) is function:
@@ -154,7 +153,7 @@ class ModelWriter:
         yield ""
         yield f"def {self.spell.call(name, Code('net'), *map(self._declare, graph.inputs))}:"
         yield from _indent(self._bind_sizes(graph.symbols, graph.inputs))
-        yield from _indent(self._guards(graph.guards_after[None]))
+        yield from _indent(map(self.spell.guard, graph.guards_after[None]))
         yield from _indent(self._nodes(graph, graph.nodes))
         yield from _indent([self._return(graph), ""])
         self._values.update(outer)
@@ -166,12 +165,6 @@ class ModelWriter:
         axes = {dim: (tensor, axis) for tensor in tensors for axis, dim in enumerate(tensor.shape) if dim in symbols}
         for symbol, (tensor, axis) in axes.items():
             yield f"{self.spell.literal(symbol)} = {self._value(tensor)}.shape[{axis}]"
-
-    def _guards(self, guards: Iterable[Guard]) -> Lines:
-        for guard in guards:
-            holds = Code(f"{self.spell.literal(guard.left)} {guard.relation} {self.spell.literal(guard.right)}")
-            sizes = {symbol.name: symbol for symbol in sorted(guard.symbols, key=repr)}
-            yield self.spell.call("require", holds, f"{guard.reason}: needs {guard}", sizes)
 
     def _places(self, node: Node) -> list[Code | None]:
         """None for an output whose shape is not known beforehand."""
@@ -199,24 +192,16 @@ class ModelWriter:
     def _value(self, tensor: Tensor) -> Code:
         if tensor not in self._values:
             assert tensor.value is not None
-            if tensor.rank == 0 and tensor.dtype.kind in "biuf" and np.isfinite(tensor.value):
-                self._values[tensor] = Code(f"{_dtype(tensor.dtype)}({tensor.value.item()})")
+            if tensor.rank == 0 and tensor.dtype.kind in "biuf":
+                self._values[tensor] = self.spell.call(_dtype(tensor.dtype), tensor.value.item())
             else:
-                self._values[tensor] = Code(f"weights[{self._store(tensor.value)}]")
+                self._values[tensor] = Code(f"weights[{self.weights.add(tensor.value)}]")
         return self._values[tensor]
-
-    def _store(self, array: Array) -> int:
-        self.weights.append(array)
-        return len(self.weights) - 1
 
 
 def _is_late(node: Node) -> bool:
     """Whether what follows the node cannot be bound until it has run."""
     return bool(node.layer.defines or node.subgraphs)
-
-
-def _is_default(field: dataclasses.Field[object], value: object) -> bool:
-    return type(value) is type(field.default) and value == field.default
 
 
 def _label(node: Node) -> str:

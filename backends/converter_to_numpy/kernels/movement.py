@@ -4,12 +4,49 @@ from functools import partial
 
 import numpy as np
 
-from converter_to_numpy.kernels.steps import Array, Steps
+from converter_to_numpy.kernels.steps import Array, Steps, carve, copy
 
 
-def concat(*parts: Array, out: Array, axis: int) -> Steps:
+def reshape(x: Array, *, out: Array) -> Steps:
+    yield from copy(x, out=out.reshape(x.shape))
+
+
+def transpose(x: Array, *, order: tuple[int, ...], out: Array) -> Steps:
+    yield from copy(x.transpose(order), out=out)
+
+
+def broadcast(x: Array, *, out: Array) -> Steps:
+    yield from copy(np.broadcast_to(x, out.shape), out=out)
+
+
+def strided_slice(x: Array, *, starts: tuple[int, ...], steps: tuple[int, ...], out: Array) -> Steps:
+    from_starts = x[*(slice(start, None, step) for start, step in zip(starts, steps)), ...]
+    yield from copy(from_starts[*map(slice, out.shape), ...], out=out)
+
+
+def concat(*parts: Array, axis: int, out: Array) -> Steps:
     """Copies the parts that their producers have not written into place."""
     places = np.split(out, np.cumsum([part.shape[axis] for part in parts[:-1]], dtype=int), axis)
     for part, place in zip(parts, places):
         if (part.ctypes.data, part.strides) != (place.ctypes.data, place.strides):
-            yield partial(np.copyto, place, part)
+            yield from copy(part, out=place)
+
+
+def pad(x: Array, fill: Array, *, before: tuple[int, ...], out: Array) -> Steps:
+    yield partial(np.copyto, out, fill)
+    yield from copy(x, out=out[*(slice(start, start + size) for start, size in zip(before, x.shape)), ...])
+
+
+def gather(x: Array, indices: Array, *, axis: int, out: Array, scratch: Array) -> Steps:
+    """`take` makes hidden copies, unless its indices are of type intp and it need not check them."""
+    (positions,) = carve(scratch, np.intp, indices.shape)
+    size = x.shape[axis]
+
+    def check() -> None:
+        for index in (int(indices.min()), int(indices.max())):
+            if not -size <= index < size:
+                raise IndexError(f"index {index} is out of bounds for axis {axis} with size {size}")
+
+    yield check
+    yield partial(np.copyto, positions, indices, "unsafe")
+    yield partial(x.take, positions, axis, out, "wrap")

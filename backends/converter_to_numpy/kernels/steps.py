@@ -1,9 +1,80 @@
 """What all kernels share."""
 
-from collections.abc import Callable, Iterator
+import itertools
+import math
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
-Steps: TypeAlias = Iterator[Callable[[], object]]
+Step: TypeAlias = Callable[[], object]
+Steps: TypeAlias = Iterator[Step]
+Index: TypeAlias = tuple[slice, ...]
+
+BLOCK = 1 << 15
+"""The elements to work on at a time, so that the next pass finds them in the cache."""
+NO_SCRATCH = np.empty(0, np.uint8)
+
+
+def blocks(shape: tuple[int, ...], limit: int) -> Iterator[Index]:
+    """Cuts `shape` into contiguous parts of like size, with at most `limit` elements each."""
+    ranges = []
+    for axis, size in enumerate(shape):
+        most = max(limit // math.prod(shape[axis + 1 :]), 1)
+        step = math.ceil(size / math.ceil(size / most))
+        ranges.append([slice(start, min(start + step, size)) for start in range(0, size, step)])
+    return itertools.product(*ranges)
+
+
+def largest_divisor(number: int, limit: int) -> int:
+    return next(divisor for divisor in range(max(min(number, limit), 1), 0, -1) if number % divisor == 0)
+
+
+def carve(scratch: Array, dtype: DTypeLike, *shapes: tuple[int, ...]) -> list[Array]:
+    """Arrays that lie one after the other in `scratch`."""
+    starts = itertools.accumulate((math.prod(shape) * np.dtype(dtype).itemsize for shape in shapes), initial=0)
+    return [np.ndarray(shape, dtype, scratch, start) for shape, start in zip(shapes, starts)]
+
+
+def dense(x: Array) -> Generator[Step, None, Array]:
+    """`x`, or a contiguous copy of it: made now if it is a constant, and otherwise by a step."""
+    if x.flags.c_contiguous:
+        return x
+    result = x.copy()
+    if _is_computed(x):
+        yield partial(np.copyto, result, x)
+    return result
+
+
+def repeated(x: Array, count: int) -> Generator[Step, None, Array]:
+    """`x` tiled along its last axis. NumPy is quick only where its inner loop is long."""
+    copies = np.lib.stride_tricks.as_strided(
+        x, (*x.shape[:-1], count, x.shape[-1]), (*x.strides[:-1], 0, x.strides[-1])
+    )
+    return (yield from dense(copies)).reshape(*x.shape[:-1], -1)
+
+
+def copy(x: Array, *, out: Array) -> Steps:
+    """`out[...] = x`, for arrays of one type, with as long an inner loop as their layouts allow."""
+    if x.size < 1024:
+        yield partial(np.copyto, out, x)
+        return
+    x, out = x.squeeze(), out.squeeze()
+    for axis in range(1, x.ndim):
+        cells, places = x[(0,) * axis], out[(0,) * axis]
+        if cells.flags.c_contiguous and places.flags.c_contiguous:
+            if cells.nbytes <= 1024:  # a short run moves best as one wide element
+                x, out = (y.reshape(*y.shape[:axis], -1).view(f"V{cells.nbytes}")[..., 0] for y in (x, out))
+            break
+    if x.ndim > 1 and x.shape[-1] <= 4 and x.itemsize <= 64:
+        yield from (partial(np.copyto, out[..., cell], x[..., cell]) for cell in range(x.shape[-1]))
+    else:
+        yield partial(np.copyto, out, x)
+
+
+def _is_computed(x: Array) -> bool:
+    """Constants are the only arrays that cannot be written to."""
+    return x.flags.writeable

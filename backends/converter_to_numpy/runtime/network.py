@@ -7,20 +7,16 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-Array: TypeAlias = NDArray[Any]
+from converter.emitting.base import Array, RunError, Timings
+
 Arrays: TypeAlias = Sequence[Array]
 Shape: TypeAlias = tuple[int, ...]
 Places: TypeAlias = Sequence[Array | None]
 """Where results go; None for one that gets memory of its own."""
 Block: TypeAlias = Callable[..., Arrays]
 """`block(net, *inputs)`: a part of the network that is run while it is being bound."""
-Timings: TypeAlias = dict[tuple[str, str], float]
-
-
-class RunError(ValueError):
-    """The model refuses to run. The message gives the cause."""
 
 
 class Layer(NamedTuple):
@@ -106,11 +102,6 @@ def run_layers(layers: Iterable[Layer], timings: Timings | None) -> None:
             raise RunError(f"layer {name!r}: {error}") from error
         if timings is not None:
             timings[name, kernel] = timings.get((name, kernel), 0) + time.perf_counter() - start
-
-
-def require(holds: bool, reason: str, sizes: dict[str, int]) -> None:
-    if not holds:
-        raise RunError(f"{reason}, but " + ", ".join(f"{name} is {size}" for name, size in sizes.items()))
 
 
 def view(memory: Any, dtype: DTypeLike, shape: Shape, offset: int = 0, strides: Shape | None = None) -> Array:

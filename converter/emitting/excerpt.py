@@ -1,4 +1,4 @@
-"""Copies definitions out of the converter's own source files, with all that they use."""
+"""Copies definitions out of the source files of the core or of a plugin, with all that they use."""
 
 import ast
 import dataclasses
@@ -10,7 +10,6 @@ from pathlib import Path
 
 from converter.ir import Layer
 
-_OWN_PACKAGES = ("converter", "converter_to_numpy")
 _AT_RUN_TIME = {"Dim": "Dim: TypeAlias = int", "Symbol": "Symbol: TypeAlias = None"}
 
 
@@ -38,7 +37,7 @@ class Excerpt:
             case _ if name in _AT_RUN_TIME:
                 self._imports["from typing import "].add("TypeAlias")
                 self._define(name, _AT_RUN_TIME[name])
-            case ast.ImportFrom(module=str(origin)) if origin.partition(".")[0] in _OWN_PACKAGES:
+            case ast.ImportFrom(module=str(origin)) if _top(origin) in ("converter", _top(module)):
                 self.add(origin, name)
             case ast.ImportFrom(module=origin):
                 self._imports[f"from {origin} import "].add(name)
@@ -91,6 +90,10 @@ class _Source:
 def _parse(module: str) -> _Source:
     text = Path(str(importlib.import_module(module).__file__)).read_text("utf-8")
     return _Source(text.split("\n"), {name: item for item in ast.parse(text).body for name in _names(item)})
+
+
+def _top(module: str) -> str:
+    return module.partition(".")[0]
 
 
 def _names(statement: ast.stmt) -> Iterable[str]:

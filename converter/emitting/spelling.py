@@ -1,22 +1,20 @@
 """Names and values as Python source."""
 
+import dataclasses
 import keyword
 import math
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from types import EllipsisType
 
 import numpy as np
 
-from converter.ir import Expr
+from converter.ir import Expr, Guard, Layer, Symbol
 from converter.ir.dims import format_dim
 
 _MAX_NAME_LENGTH = 32
-_RESERVED = {
-    *keyword.kwlist,
-    *("arena", "b", "buffers", "finish", "kernels", "layers", "net", "np", "require", "states", "view", "weights"),
-    *("float", "max", "min", "staticmethod"),
-}
+_RESERVED = (*keyword.kwlist, "float", "max", "min", "np", "require")
 
 
 class Code(str):
@@ -24,9 +22,10 @@ class Code(str):
 
 
 class Spelling:
-    def __init__(self) -> None:
+    def __init__(self, reserved: Iterable[str] = ()) -> None:
+        """No variable is given one of the `reserved` names."""
         self._names: dict[Hashable, Code] = {}
-        self._taken = set(_RESERVED)
+        self._taken = {*_RESERVED, *reserved}
         self._uses: Counter[str] = Counter()
 
     def name(self, thing: Hashable, wish: str) -> Code:
@@ -45,10 +44,27 @@ class Spelling:
         parts = [*map(self.literal, arguments), *(f"{key}={self.literal(value)}" for key, value in keywords.items())]
         return Code(f"{function}({', '.join(parts)})")
 
+    def guard(self, guard: Guard) -> Code:
+        """A call of the runtime's `require`."""
+        holds = Code(f"{self.literal(guard.left)} {guard.relation} {self.literal(guard.right)}")
+        sizes = {symbol.name: symbol for symbol in sorted(guard.symbols, key=repr)}
+        return self.call("require", holds, f"{guard.reason}: needs {guard}", sizes)
+
+    def layer(self, layer: Layer, module: str) -> Code:
+        """The layer as an instance of the class that `Excerpt.add_layer` copied into `module`."""
+        fields = {}
+        for field in dataclasses.fields(layer):
+            value = getattr(layer, field.name)
+            if type(value) is not type(field.default) or value != field.default:
+                fields[field.name] = None if isinstance(value, Symbol) and value in layer.defines else value
+        return self.call(f"{module}.{type(layer).__name__}", **fields)
+
     def literal(self, value: object) -> str:
         match value:
             case Code():
                 return value
+            case EllipsisType():
+                return "..."
             case np.generic():
                 return self.literal(value.item())
             case float() if not math.isfinite(value):

@@ -1,0 +1,59 @@
+"""Pooling of [batch, height, width, channels]: down the columns first, where the inner loop is a whole row."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from converter_to_numpy.kernels.chain import Link, prepare_chain
+from converter_to_numpy.kernels.steps import Array, Steps, copy
+from converter_to_numpy.kernels.windows import Window, bands, padded
+
+
+def max_pool(x: Array, *, window: Window, then: Sequence[Link] = (), out: Array, scratch: Array) -> Steps:
+    lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
+    yield from _pool(np.maximum, lowest, x, window, then, out, scratch)
+
+
+def average_pool(
+    x: Array, *, window: Window, counted: Any = None, then: Sequence[Link] = (), out: Array, scratch: Array
+) -> Steps:
+    """Divides each sum by the number of its cells that lie in the image or in the `counted` pads."""
+    counts = []
+    for axis, (before, after) in enumerate(counted or ((0, 0), (0, 0))):
+        starts = np.arange(out.shape[1 + axis]) * window.strides[axis] - window.pads[axis][0]
+        cells = starts[:, None] + np.arange(window.kernel[axis]) * window.dilations[axis]
+        counts.append(np.count_nonzero((cells >= -before) & (cells < x.shape[1 + axis] + after), 1))
+    divisors = np.outer(*counts).astype(x.dtype)[..., None]
+    divisor = divisors.flat[0] if divisors.min() == divisors.max() else divisors
+    yield from _pool(np.add, 0, x, window, [(np.divide, ..., divisor), *then], out, scratch)
+
+
+def pool_shapes(window: Window, channels: int, width: int, rows: int) -> list[tuple[int, ...]]:
+    return [window.band_shape(rows, width, channels), (rows, window.span(1, width), channels)]
+
+
+def _pool(
+    combine: np.ufunc, fill: float, x: Array, window: Window, then: Sequence[Link], out: Array, scratch: Array
+) -> Steps:
+    chain = yield from prepare_chain(then, out.shape, out.dtype, scratch)
+    down = Window((window.kernel[0], 1), (window.strides[0], 1), window.dilations)
+    across = Window((1, window.kernel[1]), (1, window.strides[1]), window.dilations)
+    for index, (band, columns) in bands(out, chain.scratch, partial(pool_shapes, window, x.shape[3], out.shape[2])):
+        source, result = (yield from padded(x, window, index, fill, band)), out[index]
+        yield from _fold(combine, down.slide(source, *columns.shape[1:3])[:, :, :, :, 0], columns)
+        yield from _fold(combine, across.slide(columns, *result.shape[1:3])[:, :, :, 0], result)
+        yield from chain.run(index, result)
+
+
+def _fold(combine: np.ufunc, windows: Array, out: Array) -> Steps:
+    """Combines [batch, rows, width, taps, channels] over the taps."""
+    first, *others = np.moveaxis(windows, 3, 0)
+    if not others:
+        yield from copy(first, out=out)
+    elif len(others) > 4:
+        yield partial(combine.reduce, windows, 3, out=out)
+    else:
+        yield partial(combine, first, others[0], out=out)
+        yield from (partial(combine, out, tap, out=out) for tap in others[1:])

@@ -1,0 +1,84 @@
+"""Slides a window over [batch, height, width, channels], one band of rows at a time."""
+
+import bisect
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from numpy.lib.stride_tricks import as_strided
+
+from converter_to_numpy.kernels.steps import Array, Index, Step, Steps, blocks, carve, copy
+
+
+class Window(NamedTuple):
+    kernel: tuple[int, int]
+    strides: tuple[int, int] = (1, 1)
+    dilations: tuple[int, int] = (1, 1)
+    pads: tuple[tuple[int, int], tuple[int, int]] = ((0, 0), (0, 0))
+
+    @property
+    def is_padded(self) -> bool:
+        return self.pads != ((0, 0), (0, 0))
+
+    def span(self, axis: int, count: int) -> int:
+        """The cells that `count` windows cover."""
+        return (count - 1) * self.strides[axis] + (self.kernel[axis] - 1) * self.dilations[axis] + 1
+
+    def band_shape(self, rows: int, width: int, channels: int) -> tuple[int, int, int]:
+        """Of the padded input for some rows of the output; empty where the input itself will do."""
+        return self.span(0, rows) if self.is_padded else 0, self.span(1, width), channels
+
+    def slide(self, band: Array, rows: int, width: int) -> Array:
+        """[batch, rows, width, *kernel, channels]: a view of each window."""
+        image, row, cell, channel = band.strides
+        steps = (row * self.strides[0], cell * self.strides[1], row * self.dilations[0], cell * self.dilations[1])
+        return as_strided(band, (len(band), rows, width, *self.kernel, band.shape[3]), (image, *steps, channel))
+
+
+def bands(
+    out: Array, scratch: Array, shapes: Callable[[int], Sequence[tuple[int, ...]]]
+) -> Iterator[tuple[Index, list[Array]]]:
+    """Cuts the output into as few parts as the scratch space allows, and gives each its arrays there.
+
+    `shapes(rows)` are those of the arrays for some rows of one image.
+    """
+
+    def nbytes(rows: int) -> int:
+        return sum(map(math.prod, shapes(rows))) * out.itemsize
+
+    batch, height = out.shape[:2]
+    limit = bisect.bisect(range(1, height + 1), len(scratch), key=nbytes)
+    if limit == height:
+        limit *= len(scratch) // nbytes(height) if nbytes(height) else batch
+    for images, rows in blocks((batch, height), limit):
+        count = images.stop - images.start
+        yield (images, rows), carve(scratch, out.dtype, *((count, *shape) for shape in shapes(rows.stop - rows.start)))
+
+
+def inside(start: int, step: int, count: int, size: int) -> tuple[slice, slice]:
+    """Of the `count` positions from `start` on, those in an axis of `size`: as a slice of them, and of the axis."""
+    first = min(max(-(start // step), 0), count)
+    stop = max(min(-((start - size) // step), count), first)
+    cells = slice(start + first * step, start + (stop - 1) * step + 1, step) if stop > first else slice(0)
+    return slice(first, stop), cells
+
+
+def load_band(x: Array, top: int, left: int, step: int, fill: Any, band: Array) -> Steps:
+    """Fills `band` with the rows of `x` from `top` on, and every `step`th column from `left` on."""
+    rows, from_rows = inside(top, 1, band.shape[1], x.shape[1])
+    columns, from_columns = inside(left, step, band.shape[2], x.shape[2])
+    margins = band[:, : rows.start], band[:, rows.stop :], band[:, rows, : columns.start], band[:, rows, columns.stop :]
+    yield from (partial(margin.fill, fill) for margin in margins if margin.size)
+    yield from copy(x[:, from_rows, from_columns], out=band[:, rows, columns])
+
+
+def padded(x: Array, window: Window, index: Index, fill: Any, band: Array) -> Generator[Step, None, Array]:
+    """The input for the part of the output at `index`: in `band` if there is padding to add."""
+    images, rows = index
+    (above, _), (left, _) = window.pads
+    top = rows.start * window.strides[0] - above
+    if not window.is_padded:
+        return x[images, top:]
+    yield from load_band(x[images], top, -left, 1, fill, band)
+    return band

@@ -1,0 +1,127 @@
+"""Chooses the kernel for each layer."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from converter.ir import Array, Graph, Layer, Node, Tensor, TensorType, layers, with_dim
+from converter.ir.dims import minimum, product
+from converter_to_numpy.kernels import elementwise, movement, reduction
+from converter_to_numpy.kernels.chain import Link
+from converter_to_numpy.kernels.steps import BLOCK, Steps
+from converter_to_numpy.selection.call import Call, Packed
+from converter_to_numpy.selection.functions import has_links, links_of, spare_bytes
+from converter_to_numpy.selection.windowed import choose_head, ends_in_chain
+
+__all__ = ["Call", "Packed", "accepts_fusion", "choose_call", "has_links"]
+
+
+def choose_call(node: Node, graph: Graph) -> Call | None:
+    """None for a layer without a tuned kernel, which runs through its own evaluation."""
+    if len(node.outputs) != 1:
+        return None
+    (out,) = node.outputs
+    fused = node.layer if isinstance(node.layer, layers.Fused) else layers.Fused(node.layer, len(node.inputs), ())
+    head, inputs = fused.head, node.inputs[: fused.head_inputs]
+    then = _epilogue(fused, node.inputs, out.type)
+    assert then is not None
+    if ends_in_chain(head, [x.type for x in inputs]):
+        in_concat = any(isinstance(reader.layer, layers.Concat) for reader in graph.readers[out])
+        return choose_head(head, inputs, then, out.type, in_concat)
+    if isinstance(head, layers.Elementwise) and (first := links_of(head.function, inputs[0].dtype, inputs)):
+        return _chain([*first, *then], out)
+    return _other(head, inputs, out)
+
+
+def accepts_fusion(fused: layers.Fused, types: Sequence[TensorType]) -> bool:
+    inputs = [Tensor(type) for type in types]
+    head, head_inputs = fused.head, inputs[: fused.head_inputs]
+    if isinstance(head, layers.Elementwise):
+        if layers.FUNCTIONS[head.function].gives_bool or not links_of(head.function, types[0].dtype, head_inputs):
+            return False
+    elif not ends_in_chain(head, types[: fused.head_inputs]):
+        return False
+    return _epilogue(fused, inputs, types[0]) is not None
+
+
+def _epilogue(fused: layers.Fused, inputs: Sequence[Tensor], out: TensorType) -> list[Link] | None:
+    chain = []
+    for step in fused.epilogue:
+        operands = [... if position is None else inputs[position] for position in step.operands]
+        if (links := links_of(step.function, out.dtype, operands)) is None:
+            return None
+        chain += links
+    return chain
+
+
+def _chain(links: Sequence[Link], out: Tensor) -> Call:
+    # The first link has written the output by the time that the others read their operands.
+    read_later = [x for link in links[1:] for x in link[1:] if isinstance(x, Tensor) and x.value is None]
+    overwrites = [x for x in links[0][1:] if isinstance(x, Tensor) and x.dtype == out.dtype]
+    return Call(
+        elementwise.elementwise,
+        inputs=[],
+        options={"chain": list(links)},
+        scratch_bytes=spare_bytes(links, out.type),
+        overwrites=() if any(x.shape == out.shape for x in read_later) else overwrites,
+        reads_strided=True,
+        writes_strided=True,
+    )
+
+
+def _other(layer: Layer, inputs: Sequence[Tensor], out: Tensor) -> Call | None:
+    def strided(kernel: Callable[..., Steps], **options: object) -> Call:
+        return Call(kernel, inputs, options, reads_strided=True, writes_strided=True)
+
+    match layer:
+        case layers.Cast():
+            return strided(elementwise.cast)
+        case layers.Elementwise("where"):
+            return strided(elementwise.where)
+        case layers.Concat(axis):
+            return strided(movement.concat, axis=axis)
+        case layers.Transpose(order):
+            return strided(movement.transpose, order=order)
+        case layers.Broadcast():
+            return strided(movement.broadcast)
+        case layers.Slice(starts, _, steps):
+            return strided(movement.strided_slice, starts=starts, steps=steps)
+        case layers.Pad(pads, "constant"):
+            return strided(movement.pad, before=tuple(before for before, _ in pads))
+        case layers.Reshape():
+            return Call(movement.reshape, inputs, reads_strided=True)
+        case layers.Gather(axis) if inputs[1].rank:
+            return Call(movement.gather, inputs, {"axis": axis}, inputs[1].size * 8)
+        case layers.Reduce("sum" | "mean" as function, axes) if out.dtype in (np.float32, np.float64):
+            return Call(reduction.total, inputs, {"axes": tuple(sorted(axes)), "mean": function == "mean"})
+        case layers.Softmax(axis, log=False):
+            summary = product(with_dim(out.shape, axis)) * out.dtype.itemsize
+            return Call(reduction.softmax, inputs, {"axis": axis}, summary, overwrites=inputs)
+        case layers.Requantize():
+            return _requantize(layer, inputs, out)
+    return None
+
+
+def _requantize(layer: layers.Requantize, inputs: Sequence[Tensor], out: Tensor) -> Call | None:
+    """Either rounding is one addition and one shift, after a negative product has been lowered."""
+    x, multiplier, shift = inputs
+    if multiplier.value is None or shift.value is None or layer.rounding == "float64" or x.shape != out.shape:
+        return None
+    bits = shift.value.astype(np.int64)
+    up = np.minimum(bits, {"half_up": 63, "twice": 31, "half_away": 0}[layer.rounding])
+    away = (bits > up).astype(np.int64)
+    half = ((up > 0) << np.maximum(up - 1, 0)) + (away << np.maximum(bits - 1, 0))
+    links: list[Link] = [(np.multiply, ..., _constant(multiplier.value))]
+    if layer.low < layer.zero_point and away.any():  # otherwise all that is negative is clipped
+        links.append((elementwise.lower_negatives, ..., _constant(away << up)))
+    links += [(np.add, ..., _constant(half)), (np.right_shift, ..., _constant(bits))]
+    links += [(np.add, ..., layer.zero_point)] * (layer.zero_point != 0)
+    links += [(np.maximum, ..., layer.low), (np.minimum, ..., layer.high)]
+    scratch = minimum(out.size, BLOCK) * 8 + spare_bytes(links, TensorType(np.int64, out.shape))
+    return Call(elementwise.widened, [x], {"chain": links}, scratch, reads_strided=True, writes_strided=True)
+
+
+def _constant(value: Array) -> Tensor | int:
+    return (
+        int(value.flat[0]) if value.size == 1 else Tensor(TensorType(np.int64, value.shape), "", value.astype(np.int64))
+    )

@@ -1,0 +1,130 @@
+"""Kernels for the layers that end in a chain: convolutions, pools and matrix products."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+
+from converter.ir import Dim, Layer, Tensor, TensorType, layers
+from converter.ir.dims import maximum, minimum, product
+from converter_to_numpy.kernels import convolution, pooling, products
+from converter_to_numpy.kernels.chain import Link
+from converter_to_numpy.kernels.steps import BLOCK
+from converter_to_numpy.kernels.windows import Window
+from converter_to_numpy.selection.call import Call, Packed
+from converter_to_numpy.selection.functions import links_of, spare_bytes
+
+_BAND = 2 * BLOCK
+"""The elements of scratch space for a band of rows, unless one row needs more."""
+_PATCH_ROWS = 192
+"""The rows of a matrix product that pay for packing its weights."""
+
+
+def ends_in_chain(layer: Layer, inputs: Sequence[TensorType]) -> bool:
+    """Whether `choose_head` has a kernel for it."""
+    if not isinstance(layer, _Windowed | layers.FullyConnected | layers.MatMul):
+        return False
+    x = inputs[0]
+    if isinstance(layer, _Windowed) and (x.rank != 4 or layer.channel_axis != -1):
+        return False
+    if isinstance(layer, layers.MaxPool):
+        return x.dtype.kind in "iuf"
+    has_weights = isinstance(layer, layers.Conv | layers.ConvTranspose | layers.FullyConnected)
+    if has_weights and (not inputs[1].is_static or inputs[1].size == 0):
+        return False
+    return x.dtype in (np.float32, np.float64)
+
+
+def choose_head(layer: Layer, inputs: Sequence[Tensor], then: list[Link], out: TensorType, in_concat: bool) -> Call:
+    """With `in_concat`, the output may be a strided part of a larger tensor."""
+    x, *operands = inputs
+    if len(operands) == 2:
+        then = [*(links_of("add", out.dtype, [..., operands[1]]) or ()), *then]
+    match layer:
+        case layers.Conv():
+            call = _conv(layer, x, operands[0], out, in_concat)
+        case layers.ConvTranspose():
+            call = _conv_transpose(layer, x, operands[0], out)
+        case layers.FullyConnected():
+            call = _fully_connected(x, operands[0], out, in_concat)
+        case layers.MatMul():
+            call = Call(products.matmul, inputs)
+        case _:
+            assert isinstance(layer, layers.MaxPool | layers.AveragePool | layers.GlobalAveragePool)
+            call = _pool(layer, x, out)
+    options = {**call.options, "then": then} if then else call.options
+    return replace(call, options=options, scratch_bytes=call.scratch_bytes + spare_bytes(then, out))
+
+
+def _conv(layer: layers.Conv, x: Tensor, weights: Tensor, out: TensorType, in_concat: bool) -> Call:
+    window = _window(weights.shape[2:], layer.strides, layer.dilations, layer.pads)
+    outputs, depth = map(int, weights.shape[:2])
+    packed, options = Packed(weights, (2, 3, 1, 0)), {"window": window}
+    if depth == 1 and outputs == layer.groups:
+        shapes = partial(convolution.depthwise_shapes, window, outputs, _size(out.shape[2]))
+        return Call(convolution.depthwise_conv, [x, packed], options, _band_bytes(shapes, out, _BAND))
+    if window == Window((1, 1)) and layer.groups == 1:
+        return replace(_dense_layer([x, packed], {}, depth, out, in_concat), kernel=convolution.pointwise_conv)
+    channels = depth * layer.groups
+    shapes = partial(convolution.conv_shapes, window, channels, _size(out.shape[2]), outputs, in_concat)
+    patch = int(product(window.kernel)) * channels
+    budget = 2 * _BAND if patch * outputs < BLOCK else max(2 * _BAND, (patch + 2 * channels) * _PATCH_ROWS)
+    return Call(convolution.conv, [x, packed], options, _band_bytes(shapes, out, budget), writes_strided=in_concat)
+
+
+def _conv_transpose(layer: layers.ConvTranspose, x: Tensor, weights: Tensor, out: TensorType) -> Call:
+    window = _window(weights.shape[2:], layer.strides, layer.dilations, layer.crops)
+    shapes = partial(convolution.conv_transpose_shapes, window, _size(x.shape[2]), _size(out.shape[3]))
+    options = {"window": window} | ({"groups": layer.groups} if layer.groups > 1 else {})
+    budget = max(_BAND, int(product(window.kernel)) * 4096)  # each tap is a call
+    return Call(
+        convolution.conv_transpose, [x, Packed(weights, (0, 2, 3, 1))], options, _band_bytes(shapes, x.type, budget)
+    )
+
+
+def _fully_connected(x: Tensor, weights: Tensor, out: TensorType, in_concat: bool) -> Call:
+    depth = int(weights.shape[1])
+    if weights.value is None or product(x.shape[:-1]) == 1 or int(weights.size) > 1 << 22:  # packing would not pay
+        return _dense_layer([x, weights], {"transposed": True}, depth, out, in_concat)
+    return _dense_layer([x, Packed(weights, (1, 0))], {}, depth, out, in_concat)
+
+
+def _dense_layer(
+    inputs: Sequence[Tensor | Packed], options: dict[str, object], depth: int, out: TensorType, in_concat: bool
+) -> Call:
+    width = int(out.shape[-1])
+    stage = minimum(out.size, products.rows_per_product(depth, width) * width) * out.dtype.itemsize
+    return Call(products.dense_layer, inputs, options, stage if in_concat else 0, writes_strided=in_concat)
+
+
+def _pool(layer: layers.MaxPool | layers.AveragePool | layers.GlobalAveragePool, x: Tensor, out: TensorType) -> Call:
+    if isinstance(layer, layers.GlobalAveragePool):
+        window = _window(x.shape[1:3])
+    else:
+        window = _window(layer.kernel, layer.strides, layer.dilations, layer.pads)
+    options: dict[str, object] = {"window": window}
+    if isinstance(layer, layers.AveragePool) and layer.counted_pads:
+        options["counted"] = layer.counted_pads
+    shapes = partial(pooling.pool_shapes, window, _size(out.shape[3]), _size(out.shape[2]))
+    kernel = pooling.max_pool if isinstance(layer, layers.MaxPool) else pooling.average_pool
+    return Call(kernel, [x], options, _band_bytes(shapes, out, _BAND))
+
+
+def _band_bytes(shapes: Callable[[int], Sequence[tuple[int, ...]]], image: TensorType, budget: int) -> Dim:
+    """Room for all of `image` if that is within the budget, and for one row in any case."""
+    one_row, one_image = (sum(map(product, shapes(_size(rows)))) for rows in (1, image.shape[1]))
+    return minimum(image.shape[0] * one_image, maximum(one_row, budget)) * image.dtype.itemsize
+
+
+def _window(*fields: Any) -> Window:
+    return Window(*fields)
+
+
+def _size(dim: Dim) -> int:
+    """The kernels' formulas for their scratch space hold for dynamic sizes too."""
+    return cast(int, dim)
+
+
+_Windowed = layers.Conv | layers.ConvTranspose | layers.MaxPool | layers.AveragePool | layers.GlobalAveragePool

@@ -1,0 +1,134 @@
+"""The interface of a model, and what it needs on any target. Every emitted package holds a copy of this file."""
+
+import json
+import mmap
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Timings: TypeAlias = dict[tuple[str, str], float]
+"""Seconds by (source name, kernel)."""
+
+
+class RunError(ValueError):
+    """The model refuses to run. The message gives the cause."""
+
+
+class BaseModel:
+    """Checks the inputs and takes turns. A backend adds the last three methods, and model.py the attributes."""
+
+    inputs: ClassVar[Mapping[str, tuple[str, tuple[int | str, ...]]]]
+    """{name: (element type, shape)}, where a string is a dynamic size."""
+    outputs: ClassVar[Sequence[str]]
+    aliases: ClassVar[Mapping[str, str]] = {}
+    """Other names that are accepted for inputs."""
+    metadata: ClassVar[Mapping[str, str]] = {}
+    """What came with the source model, such as labels."""
+    _initial_states: ClassVar[Sequence[int]] = ()
+    """Positions among the weights."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        if threads is not None and threads < 1:
+            raise RunError(f"threads must be at least 1, or None, but is {threads}")
+        self.threads = threads
+        self._weights = map_weights(Path(__file__).parent.parent)
+        self._lock = threading.Lock()
+
+    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        """The outputs, as new arrays. Calls from several threads take turns."""
+        return self._checked_run(inputs, None)
+
+    def profile(self, inputs: Mapping[str, ArrayLike]) -> list[tuple[str, str, float]]:
+        """Runs the model, and gives (source name, kernel, seconds) for each layer, in order."""
+        timings: Timings = {}
+        self._checked_run(inputs, timings)
+        return [(name, kernel, seconds) for (name, kernel), seconds in timings.items()]
+
+    def reset(self) -> None:
+        """Puts the state back to what it was before the first run."""
+        with self._lock:
+            self._write_states([self._weights[index] for index in self._initial_states])
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            return {"threads": self.threads, "states": self._read_states()}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        type(self).__init__(self, saved["threads"])
+        self._write_states(saved["states"])
+
+    def _checked_run(self, inputs: Mapping[str, ArrayLike], timings: Timings | None) -> dict[str, Array]:
+        arrays = self._in_order(inputs)
+        sizes = self._sizes(arrays)
+        with self._lock, np.errstate(all="ignore"):
+            try:
+                return dict(zip(self.outputs, self._compute(arrays, tuple(sizes.values()), timings), strict=True))
+            except ZeroDivisionError as error:
+                raise RunError(f"the model divides by a size that is 0, with the dynamic sizes {sizes}") from error
+
+    def _in_order(self, inputs: Mapping[str, ArrayLike]) -> list[Array]:
+        if not isinstance(inputs, Mapping):
+            raise RunError(
+                f"the inputs must be a dict of arrays by name; the model takes {self._describe(*self.inputs)}"
+            )
+        named = {self.aliases.get(name, name): value for name, value in inputs.items()}
+        if named.keys() != self.inputs.keys() or len(named) != len(inputs):
+            raise RunError(f"the model takes {self._describe(*self.inputs)}, but was given {list(inputs)}")
+        return [np.asarray(named[name]) for name in self.inputs]
+
+    def _sizes(self, arrays: Sequence[Array]) -> dict[str, int]:
+        """The dynamic sizes, in order of first appearance."""
+        sizes: dict[str, int] = {}
+        for (name, (dtype, shape)), array in zip(self.inputs.items(), arrays):
+            known = "".join(f", with {dim} = {sizes[dim]}" for dim in shape if isinstance(dim, str) and dim in sizes)
+            wanted = [sizes.setdefault(dim, n) if isinstance(dim, str) else dim for dim, n in zip(shape, array.shape)]
+            if array.dtype.name != dtype or array.ndim != len(shape) or list(array.shape) != wanted:
+                got = f"{array.dtype.name}{list(array.shape)}"
+                raise RunError(f"expected input {self._describe(name)}{known}, but got {got}")
+        return sizes
+
+    def _describe(self, *names: str) -> str:
+        texts = [f"{name!r} as {self.inputs[name][0]}[{', '.join(map(str, self.inputs[name][1]))}]" for name in names]
+        return ", ".join(texts) or "no inputs"
+
+    def _compute(self, inputs: Sequence[Array], sizes: tuple[int, ...], timings: Timings | None) -> Sequence[Array]:
+        """New arrays for the outputs. The inputs may have any layout and byte order; `sizes` are the dynamic ones."""
+        raise NotImplementedError
+
+    def _read_states(self) -> list[Array]:
+        """Copies of the states."""
+        raise NotImplementedError
+
+    def _write_states(self, values: Sequence[Array]) -> None:
+        raise NotImplementedError
+
+
+def require(holds: bool, reason: str, sizes: Mapping[str, int]) -> None:
+    if not holds:
+        raise RunError(f"{reason}, but " + ", ".join(f"{name} is {size}" for name, size in sizes.items()))
+
+
+def place_buffers(buffers: Sequence[tuple[int, int, int]], alignment: int) -> list[slice]:
+    """The span of each (bytes, first step, last step) in the arena: above the earlier ones that are alive with it."""
+    skyline = np.zeros(max((last for _, _, last in buffers), default=0) + 1, np.int64)
+    spans = []
+    for nbytes, first, last in buffers:
+        start = int(skyline[first : last + 1].max())
+        skyline[first : last + 1] = end = start + -(-max(nbytes, 0) // alignment) * alignment
+        spans.append(slice(start, end))
+    return spans
+
+
+def map_weights(folder: Path) -> list[Array]:
+    """Read-only views of weights.bin, which the system loads on demand and shares between processes."""
+    index, path = json.loads((folder / "weights.json").read_bytes()), folder / "weights.bin"
+    if (size := path.stat().st_size) != index["bytes"]:
+        raise RunError(f"{path} has {size:,} bytes, and should have {index['bytes']:,}; copy the package again")
+    with path.open("rb") as file:
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b""
+    return [np.ndarray(shape, dtype, data, offset) for offset, dtype, shape in index["weights"]]
