@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -110,13 +111,14 @@ class Plan:
 
     def layout(self, sizes: Mapping[Symbol, int] | None = None) -> Layout:
         nbytes = aligned_sizes(self.buffers, self.typical_sizes if sizes is None else sizes, self.alignment)
-        skyline = [0] * (len(self.graph.nodes) + 2)
+        steps, heights = [0], [0]  # the highest end so far, from each of these steps to the next
         offsets = {}
         for buffer in self.buffers:
-            life = slice(buffer.first, buffer.last + 1)
-            offsets[buffer] = max(skyline[life])
-            skyline[life] = [offsets[buffer] + nbytes[buffer]] * (life.stop - life.start)
-        return Layout(offsets, nbytes, max(skyline), peak_bytes(nbytes))
+            offsets[buffer] = max(heights[bisect_right(steps, buffer.first) - 1 : bisect_right(steps, buffer.last)])
+            covered = slice(bisect_left(steps, buffer.first), bisect_right(steps, buffer.last + 1))
+            heights[covered] = offsets[buffer] + nbytes[buffer], heights[covered.stop - 1]
+            steps[covered] = buffer.first, buffer.last + 1
+        return Layout(offsets, nbytes, max(heights), peak_bytes(nbytes))
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,8 @@ def _second_axis(vector: Array, weights: Tensor, groups: int) -> Array:
 
 def _scaled(b: Builder, weights: Tensor, factors: Array) -> Tensor:
     """`factors` broadcast over the first two axes."""
+    if (factors == 1).all():
+        return weights
     aligned = factors.reshape(factors.shape + (1,) * (weights.rank - 2))
     return b.constant(np.multiply(np.asarray(weights.value), aligned, dtype=weights.dtype), weights.name)
 
