@@ -133,14 +133,15 @@ def builtin_options(operator: Any, operator_type: str) -> Options:
 
 
 def flexbuffer_options(data: bytes, defaults: Mapping[str, object]) -> Options:
-    """A custom operator's options: a FlexBuffer map of numbers. A key that it lacks takes its default."""
+    """The numbers in a custom operator's FlexBuffer map. A key that it lacks takes its default."""
     from flatbuffers import flexbuffers  # few models need it
 
     try:
         entries = flexbuffers.GetRoot(data).AsMap
-        values = {key.AsKey: entries[index].AsFloat for index, key in enumerate(entries.Keys)}
+        items = {key.AsKey: entries[index] for index, key in enumerate(entries.Keys)}
+        values = {key: item.AsFloat for key, item in items.items() if item.IsNumeric or item.IsBool}
     except Exception as error:  # the library checks nothing, and so fails in every way
-        raise InvalidModelError("its custom options are not a FlexBuffer map of numbers") from error
+        raise InvalidModelError("its custom options are not a FlexBuffer map") from error
     return Options({**defaults, **values}, defaults)
 
 

@@ -27,12 +27,15 @@ SUBGRAPH_OPTIONS = {
 def convert_model(model: records.Model, request: ReadRequest) -> Graph:
     signature = _choose_signature(model, request.signature)
     main, b = signature.subgraph, Builder(request.input_shapes)
+    if model.labels:
+        b.metadata["labels"] = model.labels
     program = Program(model, main, b)
     names = {tensor.name for tensor in main.inputs}
     inputs = []
     for tensor in main.inputs:
         shape = [None if size < 0 else fixed for size, fixed in zip(tensor.shape_signature, tensor.shape)]
-        aliases = [alias for alias, meant in signature.inputs.items() if meant is tensor and alias not in names]
+        alias = signature.input_names.get(tensor, tensor.name)
+        aliases = [] if alias in names else [alias]
         inputs.append(b.input(tensor.name, tensor.dtype, shape, tensor.quantization, aliases))
     outputs = program.call(main, inputs)
     program.variables.keep_for_next_run()
@@ -49,7 +52,7 @@ def _choose_signature(model: records.Model, key: str | None) -> records.Signatur
     if len(model.signatures) > 1:
         keys = ", ".join(map(repr, model.signatures))
         raise ConverterError(f"the model has several signatures; choose one of {keys} with --signature")
-    return next(iter(model.signatures.values()), records.Signature(model.subgraphs[0], {}, {}))
+    return next(iter(model.signatures.values()), records.Signature(model.subgraphs[0], {}))
 
 
 class Program:

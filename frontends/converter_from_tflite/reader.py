@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from mmap import mmap
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Quantization
+from converter_from_tflite.labels import read_labels
 from converter_from_tflite.options import Options, builtin_options, member_names, newer_fields
 from converter_from_tflite.records import Model, Operator, Signature, Subgraph, Tensor
 from converter_from_tflite.weights import Level, Sparsity
@@ -28,7 +28,7 @@ QUANTIZATION_DETAILS = {1: "custom quantization", 2: "blockwise quantization", 3
 INDEX_VECTORS = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}
 
 
-def read_model(data: bytes | mmap) -> Model:
+def read_model(data: bytes) -> Model:
     """Weights stay views of `data`."""
     try:
         return _Reader(data).model()
@@ -37,8 +37,8 @@ def read_model(data: bytes | mmap) -> Model:
 
 
 class _Reader:
-    def __init__(self, data: bytes | mmap) -> None:
-        self.bytes = np.frombuffer(data, np.uint8)
+    def __init__(self, data: bytes) -> None:
+        self.data = data
         self.root = tflite.Model.GetRootAs(data)
         # Tables may share their parts, so a small file could otherwise unfold without end.
         self.budget = 4 * len(data)
@@ -55,7 +55,7 @@ class _Reader:
             self.text(table.SignatureKey()): self.signature(table, subgraphs[table.SubgraphIndex()])
             for table in self.tables(self.root, "SignatureDefs")
         }
-        return Model(subgraphs, signatures)
+        return Model(subgraphs, signatures, read_labels(self.data))
 
     def buffer(self, table: Any) -> NDArray[np.uint8] | None:
         if table.Offset() > 1:  # 0 and 1 both mean that the data is inside the flatbuffer
@@ -63,15 +63,15 @@ class _Reader:
         return table.DataAsNumpy() if table.DataLength() else None
 
     def past_flatbuffer(self, offset: int, size: int) -> NDArray[np.uint8]:
-        if offset + size > self.bytes.size:
+        if offset + size > len(self.data):
             raise IndexError("data past the end of the file")
-        return self.bytes[offset : offset + size]
+        return np.frombuffer(self.data, np.uint8, size, offset)
 
     def operator_code(self, table: Any) -> tuple[str, bool]:
         """The operator's name, and whether it is a builtin."""
         # The package's BuiltinCode() gives the old field's value whenever the new one's is small.
         offset = table._tab.Offset(10)
-        new_code = struct.unpack_from("<i", self.bytes.data, table._tab.Pos + offset)[0] if offset else 0
+        new_code = struct.unpack_from("<i", self.data, table._tab.Pos + offset)[0] if offset else 0
         code = max(new_code, table.DeprecatedBuiltinCode())
         if code == tflite.BuiltinOperator.CUSTOM:
             return self.text(table.CustomCode()), False
@@ -83,7 +83,7 @@ class _Reader:
         names = _distinct([self.text(item.Name()) or "tensor" for item in items], inputs + outputs)
         tensors = tuple(map(self.tensor, items, names))
         operators = tuple(self.operator(item, tensors) for item in self.tables(table, "Operators"))
-        return Subgraph(_pick(tensors, inputs), _pick(tensors, outputs), operators, tensors)
+        return Subgraph(_pick(tensors, inputs), _pick(tensors, outputs), operators)
 
     def tensor(self, table: Any, name: str) -> Tensor:
         shape = self.vector(table, "Shape")
@@ -146,16 +146,17 @@ class _Reader:
     def custom_options(self, table: Any) -> bytes:
         if table.LargeCustomOptionsOffset() > 1:
             options = self.past_flatbuffer(table.LargeCustomOptionsOffset(), table.LargeCustomOptionsSize())
+        elif table.CustomOptionsLength():
+            options = table.CustomOptionsAsNumpy()
         else:
-            options = table.CustomOptionsAsNumpy() if table.CustomOptionsLength() else self.bytes[:0]
+            return b""
         self.spend(options.size)
         return options.tobytes()
 
     def signature(self, table: Any, subgraph: Subgraph) -> Signature:
-        def named(field: str) -> dict[str, Tensor]:
-            return {self.text(item.Name()): subgraph.tensors[item.TensorIndex()] for item in self.tables(table, field)}
-
-        return Signature(subgraph, named("Inputs"), named("Outputs"))
+        names = {item.TensorIndex(): self.text(item.Name()) for item in self.tables(table, "Inputs")}
+        indices = self.vector(self.root.Subgraphs(table.SubgraphIndex()), "Inputs")
+        return Signature(subgraph, {x: names[index] for x, index in zip(subgraph.inputs, indices) if index in names})
 
     def tables(self, table: Any, field: str) -> list[Any]:
         count = getattr(table, f"{field}Length")()

@@ -60,19 +60,18 @@ class Subgraph:
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     operators: tuple[Operator, ...]
-    tensors: tuple[Tensor, ...]
 
 
 @dataclass(frozen=True)
 class Signature:
-    """An entry point, with its own names for a subgraph's inputs and outputs."""
+    """An entry point, with its own names for a subgraph's inputs."""
 
     subgraph: Subgraph
-    inputs: dict[str, Tensor]
-    outputs: dict[str, Tensor]
+    input_names: dict[Tensor, str]
 
 
 @dataclass(frozen=True)
 class Model:
     subgraphs: tuple[Subgraph, ...]
     signatures: dict[str, Signature]
+    labels: str | None

@@ -155,7 +155,7 @@ def test_unseeded_sampling_has_its_distribution(run):
 
 
 def test_detection_zeroes_unused_rows_and_takes_uint8(run):
-    counts = {"num_classes": 2, "max_detections": 3, "max_classes_per_detection": 1, "_output_quantized": True}
+    counts = {"num_classes": 2, "max_detections": 3, "max_classes_per_detection": 1, "_types": ["a", "b"]}
     options = counts | {"nms_score_threshold": 0.5, "nms_iou_threshold": 0.5} | {f"{a}_scale": 1.0 for a in "yxhw"}
     graph, anchors = Graph(), constant(np.array([[1, 1, 2, 2], [1, 1, 2, 2], [5, 5, 2, 2]], np.uint8), scale=1)
     inputs = [

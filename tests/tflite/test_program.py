@@ -1,7 +1,9 @@
 """Signatures, names, subgraphs, variables and refusals."""
 
 import contextlib
+import io
 import struct
+import zipfile
 
 import numpy as np
 import pytest
@@ -36,6 +38,17 @@ def test_several_signatures_need_a_choice_unless_one_is_the_default(read):
     with pytest.raises(ConverterError, match="no signature 'sise'; try 'size'"):
         read(*signatures("negate", "size"), signature="sise")
     assert Interpreter(read(*signatures("negate", "serving_default"))).run({"x": X})["y"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("members", "metadata"), [(["vocab.txt", "labelmap.txt"], {"labels": "cat\ndog"}), (["labels", "labels_fr"], {})]
+)
+def test_labels_come_from_the_appended_archive(read, members, metadata):
+    file = io.BytesIO(serialize(unary("NEG")))
+    with zipfile.ZipFile(file, "a") as archive:
+        for member in members:
+            archive.writestr(member, "cat\r\ndog\r\n")
+    assert read(file.getvalue()).metadata == metadata
 
 
 def test_tensors_may_share_a_name(read):

@@ -37,7 +37,7 @@ def test_records():
     assert filters.quantization.scales == (1, 2, 3)
     assert not filters.data.flags.owndata
     assert reshape.options.vector("new_shape") == (-1,)
-    assert model.signatures["main"].inputs == {"in": x}
+    assert model.signatures["main"].input_names == {x: "in"}
 
 
 def test_an_operator_code_past_127():

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from converter.errors import UnsupportedError
 from converter.ir import Builder, Dim, Tensor, dims, layers
 from converter_from_tflite.operation import Op, register
 from converter_from_tflite.ops.common import dequantize, one_size, pad_end
@@ -69,7 +68,7 @@ def _fading(b: Builder, overlap: Tensor, sigma: Tensor) -> Tensor:
 
 @register("TFLite_Detection_PostProcess")
 def detection_postprocess(b: Builder, op: Op, encodings: Tensor, scores: Tensor, anchors: Tensor) -> list[Tensor]:
-    """Gives boxes, classes, scores and a count. Unused rows are zero."""
+    """Gives boxes, classes, scores and a count. Unused rows are zero. LiteRT reads no options but these."""
     options = flexbuffer_options(op.record.custom_options, DETECTION_DEFAULTS)
     encodings, scores = (b.squeeze(dequantize(b, x), [0]) for x in (encodings, scores))
     boxes = _decode(b, options, b.narrow(encodings, 1, 0, 4), dequantize(b, anchors))
@@ -82,9 +81,6 @@ def detection_postprocess(b: Builder, op: Op, encodings: Tensor, scores: Tensor,
         *columns, count = _best_by_class(b, options, boxes, scores, min(per_class, limit), limit)
     else:
         *columns, count = _best_by_box(b, options, boxes, scores, per_box, limit)
-    # Converters leave notes to themselves among the options, and LiteRT reads none but the above.
-    if unread := [name for name in options.unread() if not name.startswith("_")]:
-        raise UnsupportedError(f"options that could change the answer are not supported: {', '.join(unread)}")
     return [*(b.unsqueeze(pad_end(b, column, 0, limit * per_box), [0]) for column in columns), count]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from converter.errors import InvalidModelError, UnsupportedError
-from converter.ir import Builder, Tensor, layers
+from converter.ir import Builder, Tensor, layers, with_dim
 from converter_from_tflite.operation import Op, register
 from converter_from_tflite.ops.common import activation, as_float_weights
 
@@ -92,7 +92,9 @@ def run_direction(
         x, weights = b.concat([x, second], -1), b.concat([weights, _joined(b, direction.second_weights)], -1)
     is_batch_major = "SEQUENCE" in op.type and not op.options.flag("time_major")
     steps = b.unsqueeze(x, [0]) if x.rank == 2 else b.move_axis(x, int(is_batch_major), 0)
-    first = [b.reshape(present(state), [steps.shape[1], -1]) for state in direction.states.values()]
+    first = [present(state) for state in direction.states.values()]
+    batch = b.check.equal(steps.shape[1], first[0].shape[0], "the file fixes the batch size of the state")
+    steps = b.reshape(steps, with_dim(steps.shape, 1, batch))
     y, last = run_pass(b, op, direction, steps, weights, first)
     for index, state in zip(direction.states, last):
         op.write_variable(index, state)

@@ -15,7 +15,7 @@ def sequence(d, time_major, width):
     """An input sequence and its batch size."""
     batch, steps = d.ints(2, 1, 3)
     shape = [steps, batch, width] if time_major else [batch, steps, width]
-    return d.input(d.values(shape), dynamic_axes=[0 if time_major else 1] * d.is_dynamic), batch
+    return d.input(d.values(shape), dynamic_axes=[0, 1] * d.is_dynamic), batch
 
 
 def lstm_parameters(d, width, cells, size, coupled):
