@@ -1,0 +1,124 @@
+"""Times the NumPy runtime beside ONNX Runtime, OpenVINO, LiteRT and OpenCV 4, in turn, after checking the answers.
+
+    python benchmarks/speed.py                               # the standard set, from the corpus in ../shared
+    python benchmarks/speed.py 'caffe/zoo_*' --threads 2     # other cases of the corpus, on their first run's inputs
+    python benchmarks/speed.py face.tflite --onnx face.onnx  # a model file, on seeded random inputs
+
+ONNX Runtime and OpenVINO get our ONNX export at fixed shapes, unless --onnx names another file. In brackets after a
+peer's time stands ours as a multiple of it.
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from peers import PEERS, Arrays, Engine, Files
+
+import converter
+from converter.ir import Interpreter, typical_sizes
+from converter.ir.dims import substitute
+
+STANDARD_SET = [
+    *(f"caffe/zoo_{name}" for name in ("resnet50", "googlenet", "squeezenet", "mobilenet_v2")),
+    *(f"tflite/real_{name}" for name in ("face_landmark", "hand_landmark", "selfie_segmentation")),
+    *(f"paddle/real_ocr_{name}" for name in ("det", "rec")),
+]
+TOLERANCE = 2e-3
+"""Of an output's largest magnitude, or of 1."""
+
+
+class Subject(NamedTuple):
+    name: str
+    model: Path
+    options: dict[str, Any]
+    inputs: Arrays
+    answers: Arrays
+
+
+def subjects(argument: str) -> Iterator[Subject]:
+    if (path := Path(argument)).exists():
+        graph, random = converter.read(path), np.random.default_rng(0)
+        sizes = typical_sizes(graph)
+        shapes = {x: [int(substitute(dim, sizes)) for dim in x.shape] for x in graph.inputs}
+        inputs = {x.name: random.random(shape).astype(x.dtype) for x, shape in shapes.items()}
+        options = {"weights": path.with_suffix(".caffemodel")} if path.suffix == ".prototxt" else {}
+        yield Subject(path.name, path, options, inputs, Interpreter(graph).run(inputs))
+        return
+    sys.path.append(str(Path(__file__).absolute().parents[2] / "shared"))
+    from cases import find_cases
+
+    for case in find_cases(pattern=argument) or sys.exit(f"{argument} is neither a model file nor in the corpus"):
+        options = {"weights": case.weights(), "input_shapes": case.spec.get("input_shapes")}
+        yield Subject(case.name, case.model, options, *next(case.runs()))
+
+
+def open_engines(subject: Subject, folder: Path, onnx: Path | None, threads: int) -> dict[str, Engine]:
+    package = converter.convert(subject.model, folder / "package", **subject.options)
+    engines: dict[str, Engine] = {"ours": converter.load(package, threads=threads).run}
+    fixed = subject.options | {"input_shapes": {name: array.shape for name, array in subject.inputs.items()}}
+    onnx = onnx or converter.convert(subject.model, folder / "model.onnx", to="onnx", **fixed)
+    files = Files(subject.model, subject.options.get("weights"), onnx, list(subject.answers))
+    if not is_right(engines["ours"], subject):
+        sys.exit(f"{subject.name}: our answer is wrong")
+    for name, open_peer in PEERS.items():
+        try:
+            if (engine := open_peer(files, threads)) and is_right(engine, subject):
+                engines[name] = engine
+            elif engine:
+                print(f"{subject.name}: the answer of {name} is wrong", file=sys.stderr)
+        except Exception as error:  # the peers' errors have no common base
+            print(f"{subject.name}: {name} is left out ({str(error).strip()[:100]})", file=sys.stderr)
+    return engines
+
+
+def is_right(engine: Engine, subject: Subject) -> bool:
+    outputs = engine(subject.inputs)
+    return all(
+        np.allclose(outputs[name].reshape(answer.shape), answer, 0, TOLERANCE * np.abs(answer).max(initial=1))
+        for name, answer in subject.answers.items()
+    )
+
+
+def best_times(engines: Mapping[str, Engine], inputs: Arrays, rounds: int, threads: int) -> dict[str, float]:
+    clock = time.process_time if threads == 1 else time.perf_counter  # the first leaves other programs' work out
+    best = dict.fromkeys(engines, np.inf)
+    for _ in range(rounds):
+        for name, engine in engines.items():
+            for _ in range(3):  # the first brings the weights back into the cache
+                start = clock()
+                engine(inputs)
+                best[name] = min(best[name], clock() - start)
+    return best
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("models", nargs="*", default=STANDARD_SET, metavar="MODEL_OR_PATTERN")
+    parser.add_argument("--onnx", type=Path, metavar="FILE", help="the same model, converted by another tool")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=15)
+    args = parser.parse_args()
+    ratios = defaultdict(list)
+    print(f"{'best ms':34}{'ours':>8}" + "".join(f"{name:>16}" for name in PEERS))
+    for subject in (subject for argument in args.models for subject in subjects(argument)):
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            engines = open_engines(subject, Path(folder), args.onnx, args.threads)
+            times = best_times(engines, subject.inputs, args.rounds, args.threads)
+        ours, cells = times.pop("ours"), dict.fromkeys(PEERS, "")
+        for name, seconds in times.items():
+            ratios[name].append(ours / seconds)
+            cells[name] = f"{seconds * 1e3:.2f} ({ours / seconds:.2f})"
+        print(f"{subject.name:34}{ours * 1e3:8.2f}" + "".join(f"{cell:>16}" for cell in cells.values()), flush=True)
+    means = (f"({statistics.geometric_mean(ratios[name]):.2f})" if ratios[name] else "" for name in PEERS)
+    print(f"{'geometric mean':42}" + "".join(f"{mean:>16}" for mean in means))
+
+
+if __name__ == "__main__":
+    main()
