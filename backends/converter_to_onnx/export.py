@@ -30,7 +30,7 @@ def _prepare(graph: Graph, request: EmitRequest, opset: int) -> Graph:
     if request.optimize:
         graph = simplify(graph)
     graph = _legalize(set_layout(graph, 1), opset)
-    if request.optimize and has_quantization(graph):
+    if has_quantization(graph):
         graph = expand_lone_weights(use_unsigned_bytes(tighten(graph)))
     return graph
 

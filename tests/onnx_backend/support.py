@@ -27,10 +27,13 @@ class Exported:
             self.model = onnx.load(path)
         self.session = open_session(self.model.SerializeToString())
         self.operators = [node.op_type for node in self.model.graph.node]
+        self.state = {}
 
     def run(self, inputs):
         names = [output.name for output in self.session.get_outputs()]
-        return dict(zip(names, self.session.run(None, {name: np.asarray(x) for name, x in inputs.items()})))
+        outputs = dict(zip(names, self.session.run(None, self.state | {k: np.asarray(x) for k, x in inputs.items()})))
+        self.state = {name.removesuffix(".next"): outputs.pop(name) for name in names if name.endswith(".next")}
+        return outputs
 
 
 def open_session(model, optimized_path=""):
