@@ -3,6 +3,7 @@
 from converter.ir.bins import adaptive_pool, bin_cells
 from converter.ir.builder import Builder
 from converter.ir.checks import Checks, Guard
+from converter.ir.deformable import deformable_conv
 from converter.ir.detection import select_detections
 from converter.ir.dims import Dim, Expr, Shape, Symbol
 from converter.ir.einsum import einsum
@@ -44,6 +45,7 @@ __all__ = [
     "TensorType",
     "adaptive_pool",
     "bin_cells",
+    "deformable_conv",
     "einsum",
     "format_graph",
     "format_layer",

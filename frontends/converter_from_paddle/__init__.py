@@ -25,5 +25,10 @@ def _operators() -> Iterable[str]:
 
 
 FRONTEND = Frontend(
-    interface=1, title="Paddle", recognizes=recognizes, read=_read, operators=_operators, options=frozenset({"weights"})
+    interface=1,
+    title="Paddle",
+    recognizes=recognizes,
+    read=_read,
+    operators=_operators,
+    options=frozenset({"weights", "input_names", "output_names"}),
 )

@@ -23,6 +23,5 @@ _HARMLESS = re.compile(
 )
 
 
-def is_harmless(name: str, value: object) -> bool:
-    """Also an unknown option is harmless while it is off or empty."""
-    return value is False or value in ("", []) or bool(_HARMLESS.fullmatch(name))
+def is_harmless(name: str) -> bool:
+    return bool(_HARMLESS.fullmatch(name))

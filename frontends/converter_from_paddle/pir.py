@@ -6,7 +6,7 @@ from typing import Any
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter_from_paddle.ops import SIGNATURES
-from converter_from_paddle.program import MAX_NESTING, Operator, Program, array_variables, assignment
+from converter_from_paddle.program import MAX_NESTING, Operator, Program, array_variables, assignment, declared_shape
 from converter_from_paddle.schema import element_type
 from converter_from_paddle.table import UNUSED, Signature
 
@@ -73,7 +73,7 @@ class _Reader:
         else:
             short = element["#"].partition(".t_")[2]
             spelled = short.replace("i", "int").replace("f", "float")  # f32, i64, ui8, bf16 or bool
-            self.program.inputs[name] = element_type(spelled), shape
+            self.program.inputs[name] = element_type(spelled), declared_shape(shape)
 
     def regroup(self, type: str, node: Any) -> None:
         """Makes a list of tensors, or takes one apart."""

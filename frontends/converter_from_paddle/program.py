@@ -11,14 +11,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from converter.ir import DType
+from converter.ir import Dim, DType
 from converter_from_paddle.harmless import is_harmless
 
 MAX_NESTING = 8
 PADDLE_3 = 3_000_000
 
 
-@dataclass
+@dataclass(eq=False)
 class Operator:
     type: str
     name: str
@@ -39,18 +39,27 @@ class Operator:
         return [variable for variables in self.operands.values() for variable in variables]
 
     def unread_options(self) -> list[str]:
-        given = self.attributes | self.operands
-        return [name for name, value in given.items() if name not in self.consulted and not is_harmless(name, value)]
+        """An unknown option is harmless too while it is off or empty."""
+        given = [
+            name
+            for name, value in (self.attributes | self.operands).items()
+            if value is not False and value not in ("", [])
+        ]
+        return [name for name in given if name not in self.consulted and not is_harmless(name)]
 
 
 @dataclass
 class Program:
     operators: list[Operator] = field(default_factory=list)
-    inputs: dict[str, tuple[DType, list[int]]] = field(default_factory=dict)
+    inputs: dict[str, tuple[DType, Sequence[Dim | None] | None]] = field(default_factory=dict)
     outputs: dict[str, str] = field(default_factory=dict)
     """The variable behind each output's name."""
     parameters: dict[str, list[int]] = field(default_factory=dict)
     """The shape of each variable that is stored with the weights."""
+
+
+def declared_shape(sizes: Iterable[int]) -> list[int | None]:
+    return [None if size < 0 else size for size in sizes]
 
 
 def assignment(sources: list[str], targets: list[str]) -> Operator:

@@ -4,15 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from converter.errors import InvalidModelError, UnsupportedError
+from converter_from_paddle.branches import join_branches
 from converter_from_paddle.ops import SIGNATURES
 from converter_from_paddle.program import (
     MAX_NESTING,
     Operator,
     Program,
     array_variables,
-    assigned,
-    assignment,
-    walk,
+    declared_shape,
 )
 from converter_from_paddle.schema import element_type, parse
 from converter_from_paddle.table import UNUSED
@@ -45,7 +44,7 @@ def read_program_desc(file: Path) -> Program:
             program.parameters[variable.name] = list(variable.type.dense.tensor.shape)
     for name in reader.ends("feed"):
         declared = reader.types[name].dense.tensor
-        program.inputs[name] = element_type(declared.dtype), list(declared.shape)
+        program.inputs[name] = element_type(declared.dtype), declared_shape(declared.shape)
     program.outputs = {name: name for name in reader.ends("fetch")}
     if not program.outputs:
         raise InvalidModelError("the program has no outputs, as one saved for training; export it with paddle.jit.save")
@@ -74,7 +73,7 @@ class _Reader:
         arrays = [variable.name for variable in block.variables if variable.type.kind == _TENSOR_ARRAY]
         operators = [Operator("create_array", name, {}, array_variables(name)) for name in arrays]
         operators += [self.operator(node, depth) for node in block.operators if node.type not in ("feed", "fetch")]
-        return _join_branches(operators)
+        return join_branches(operators)
 
     def operator(self, node: Any, depth: int) -> Operator:
         type, attributes = _RENAMED.get(node.type, node.type), _attributes(node)
@@ -107,49 +106,8 @@ class _Reader:
         def variables(name: str) -> list[str]:
             return array_variables(name) if name in self.types and self.types[name].kind == _TENSOR_ARRAY else [name]
 
-        used = [slot for slot in slots if slot.name not in _TRAINING_SLOTS]
+        used = sorted((slot for slot in slots if slot.name not in _TRAINING_SLOTS), key=lambda slot: slot.name)
         return {slot.name: [part for name in slot.variables for part in variables(name)] for slot in used}
-
-
-def _join_branches(operators: list[Operator]) -> list[Operator]:
-    """Makes one two-way `if` of the form in which a `cond` is stored.
-
-    Given:  if c: A;  n = logical_not(c);  if n: B;  mask = cast(c);  y = select_input([b, a], mask)
-    Result: n = logical_not(c);  mask = cast(c);  if c: A; y = a  else: B; y = b
-    """
-    joined: list[Operator] = []
-    makers: dict[str | None, Operator] = {}
-    branches: dict[str, int] = {}  # the place in `joined` of the latest `if` on each condition
-
-    def reopen(variable: str, through: str) -> Operator | None:
-        """Moves to the end the `if` whose condition gave `variable`, unless something since then is in the way."""
-        maker = makers.get(variable)
-        if maker is None or maker.type != through or (place := branches.get(maker.inputs[0])) is None:
-            return None
-        branch, since = joined[place], joined[place + 1 :]
-        if branch.type != "if" or _interferes([branch], since) or _interferes(since, [branch]):
-            return None
-        joined.append(joined.pop(place))
-        branches[maker.inputs[0]] = len(joined) - 1
-        return branch
-
-    for operator in operators:
-        if operator.type == "if" and (branch := reopen(operator.inputs[0], "logical_not")):
-            branch.blocks[1] += operator.blocks[0]
-        elif operator.type == "select_input" and (branch := reopen(operator.operands["Mask"][0], "cast")):
-            choices, targets = operator.operands["X"], list(filter(None, operator.outputs))
-            branch.blocks[0].append(assignment(choices[len(targets) :], targets))
-            branch.blocks[1].append(assignment(choices[: len(targets)], targets))
-        else:
-            if operator.type == "if":
-                branches[operator.inputs[0]] = len(joined)
-            makers.update(dict.fromkeys(operator.outputs, operator))
-            joined.append(operator)
-    return joined
-
-
-def _interferes(writers: list[Operator], others: list[Operator]) -> bool:
-    return any(not assigned(writers).isdisjoint([*other.inputs, *other.outputs]) for other in walk(others))
 
 
 def _attributes(node: Any) -> dict[str, Any]:

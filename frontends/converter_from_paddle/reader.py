@@ -1,9 +1,15 @@
 """From a model's files to the layer graph."""
 
+from collections import Counter
+
+import numpy as np
+
+from converter.errors import UnsupportedError
 from converter.ir import Builder, Graph
-from converter.lowering import look_up
+from converter.lowering import check_names, look_up
 from converter.plugins import ReadRequest
 from converter_from_paddle.files import Kind, find_weights, kind_of, locate
+from converter_from_paddle.labels import read_labels
 from converter_from_paddle.ops import TABLE
 from converter_from_paddle.parameters import read_parameters
 from converter_from_paddle.pir import read_pir
@@ -13,29 +19,48 @@ from converter_from_paddle.program_desc import read_program_desc
 
 def read(request: ReadRequest) -> Graph:
     file, weights = locate(request.path, request.weights)
-    program = read_pir(file) if kind_of(file) is Kind.PIR else read_program_desc(file)
-    operators, states = _needed(program)
-    TABLE.refuse_unsupported(walk(operators))
+    program = _cut(read_pir(file) if kind_of(file) is Kind.PIR else read_program_desc(file), request)
+    operators, read_first, states = _needed(program)
+    nested = walk(inner for operator in operators for block in operator.blocks for inner in block)
+    TABLE.refuse_unsupported(operators, program.inputs, nested)
 
     b, values = Builder(request.input_shapes), {}
+    b.metadata.update(read_labels(file.parent))
     for name, (dtype, shape) in program.inputs.items():
-        values[name] = b.input(name, dtype, [None if size < 0 else size for size in shape])
+        if name in read_first or not (request.cut_inputs or request.output_names):
+            values[name] = b.input(name, dtype, shape)
     if program.parameters:
         arrays = read_parameters(find_weights(file, weights, program.parameters), program.parameters)
         for name, array in arrays.items():
-            values[name] = b.read_state(name, array) if name in states else b.constant(array, name)
+            values.setdefault(name, b.read_state(name, array) if name in states else b.constant(array, name))
     TABLE.lower(b, operators, values)
     for name in sorted(states):
         b.write_state(name, values[name])
     return b.finish({name: look_up(values, variable) for name, variable in program.outputs.items()})
 
 
-def _needed(program: Program) -> tuple[list[Operator], set[str]]:
-    """The operators that the outputs need, and the parameters that one run leaves changed for the next."""
+def _cut(program: Program, request: ReadRequest) -> Program:
+    """The program between the inputs and the outputs that the user has chosen."""
+    writes = Counter(variable for operator in program.operators for variable in assigned([operator]))
+    writes.update([*program.inputs, *program.parameters])
+    check_names([*request.cut_inputs, *request.output_names], (), [*writes, *program.outputs])
+    if request.output_names:
+        program.outputs = {name: program.outputs.get(name, name) for name in request.output_names}
+    for name, type in request.cut_inputs.items():
+        if writes[name] != 1:
+            raise UnsupportedError(f"{name!r} cannot become an input, as it has no single value; choose another tensor")
+        program.inputs.setdefault(name, (type.dtype, type.shape) if type else (np.dtype(np.float32), None))
+    for operator in walk(program.operators):
+        operator.outputs = [None if variable in request.cut_inputs else variable for variable in operator.outputs]
+    return program
+
+
+def _needed(program: Program) -> tuple[list[Operator], set[str], set[str]]:
+    """The operators that the outputs need, the variables that those start from, and the parameters that they change."""
     overwritten = assigned(program.operators) & set(program.parameters)
     states: set[str] = set()
     while True:
         operators, read_first = prune(program.operators, [*program.outputs.values(), *states])
         if read_first & overwritten <= states:
-            return operators, states
+            return operators, read_first, states
         states |= read_first & overwritten

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Dim, DType, Tensor, normalize_axis
 from converter.lowering import Lowering, OperatorTable
+from converter_from_paddle.harmless import is_harmless
 from converter_from_paddle.program import Operator
 from converter_from_paddle.schema import element_type
 
@@ -25,7 +26,13 @@ class Signature:
     outputs: list[str]
 
 
-TABLE: OperatorTable[Operator] = OperatorTable()
+def _describe(
+    b: Builder, operator: Operator, inputs: list[Tensor | None]
+) -> tuple[dict[str, Any], list[Tensor | None]]:
+    return {name: value for name, value in operator.attributes.items() if not is_harmless(name)}, inputs
+
+
+TABLE = OperatorTable(_describe)
 SIGNATURES: dict[str, Signature] = {}
 
 
@@ -60,7 +67,7 @@ class Call:
 
     def numbers(self, names: str, default: Any = _REQUIRED) -> list[Any]:
         value = self.attribute(names, default)
-        return list(value) if isinstance(value, Sequence) else [value]
+        return list(value) if isinstance(value, list | tuple) else [value]
 
     def number(self, names: str, default: Any = _REQUIRED) -> Any:
         (value,) = self.numbers(names, default)

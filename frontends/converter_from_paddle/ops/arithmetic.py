@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from converter.ir import Builder, Tensor
+from converter.ir.dims import minimum
 from converter_from_paddle.program import PADDLE_3
 from converter_from_paddle.table import Call, lowers
 
@@ -138,6 +139,32 @@ def binary(b: Builder, op: Call, x: Tensor, y: Tensor) -> Tensor:
 def floor_divide(b: Builder, op: Call, x: Tensor, y: Tensor) -> Tensor:
     x, y = _operands(b, op, x, y)
     return b.elementwise("floor", b.div(x, y)) if x.dtype.kind == "f" else b.elementwise("floor_div", x, y)
+
+
+@lowers("fmax fmin elementwise_fmax elementwise_fmin", "X Y -> Out")
+def extreme_of_numbers(b: Builder, op: Call, x: Tensor, y: Tensor) -> Tensor:
+    x, y = (b.where(b.elementwise("equal", one, one), one, other) for one, other in ((x, y), (y, x)))
+    return b.elementwise(op.type[-3:], x, y)
+
+
+@lowers("isclose allclose", "Input Other | rtol atol -> Out")
+def isclose(b: Builder, op: Call, x: Tensor, y: Tensor) -> Tensor:
+    relative, absolute = float(op.number("Rtol rtol")), float(op.number("Atol atol"))
+    allowed = b.add(b.mul(b.elementwise("abs", y), relative), absolute)
+    near = b.elementwise("less_equal", b.elementwise("abs", b.sub(x, y)), allowed)
+    close = b.elementwise("or", b.elementwise("equal", x, y), b.elementwise("and", near, isfinite(b, op, y)))
+    if op.attribute("equal_nan", False):
+        close = b.elementwise("or", close, b.elementwise("and", isnan(b, op, x), isnan(b, op, y)))
+    return close if op.type == "isclose" else b.reduce("min", close, range(close.rank))
+
+
+@lowers("equal_all", "X Y -> Out")
+def equal_all(b: Builder, op: Call, x: Tensor, y: Tensor) -> Tensor:
+    if x.rank != y.rank:
+        return b.tensor(False, bool)
+    common = minimum(x.size, y.size)
+    elements = b.elementwise("equal", *(b.narrow(b.reshape(t, [t.size]), 0, 0, common) for t in (x, y)))
+    return b.reduce("min", b.concat([b.elementwise("equal", b.shape_of(x), b.shape_of(y)), elements], 0), [0])
 
 
 @lowers("atan2", "X1 X2 -> Out")

@@ -57,13 +57,7 @@ def unfold(b: Builder, op: Call, x: Tensor) -> Tensor:
     counts = count_windows(b.check, x.shape[2:], kernel, strides, dilations, pads)
     patches = b.pad(x, [(0, 0), (0, 0), *pads])
     for axis in (1, 0):
-        patches = b.gather(
-            patches, window_cells(b, counts[axis], kernel[axis], strides[axis], dilations[axis]), 2 + axis
-        )
+        taps = b.unsqueeze(b.mul(b.arange(kernel[axis]), dilations[axis]), [1])
+        patches = b.gather(patches, b.add(taps, b.mul(b.arange(counts[axis]), strides[axis])), 2 + axis)
     patches = b.transpose(patches, [0, 1, 2, 4, 3, 5])
     return b.reshape(patches, [x.shape[0], x.shape[1] * product(kernel), product(counts)])
-
-
-def window_cells(b: Builder, count: Dim, width: Dim, stride: int, dilation: int) -> Tensor:
-    """[width, count]: the cell that each tap of each window reads."""
-    return b.add(b.unsqueeze(b.mul(b.arange(width), dilation), [1]), b.mul(b.arange(count), stride))

@@ -1,5 +1,7 @@
 """Reading and writing at positions that a tensor gives."""
 
+from typing import Literal
+
 import numpy as np
 
 from converter.ir import Builder, Tensor, layers, scatter_elements
@@ -67,6 +69,19 @@ def scatter(b: Builder, op: Call, x: Tensor, rows: Tensor, updates: Tensor) -> T
 @lowers("scatter_nd_add", "X Index Updates -> Out")
 def scatter_nd_add(b: Builder, op: Call, x: Tensor, index: Tensor, updates: Tensor) -> Tensor:
     return b.apply(layers.ScatterND("add"), x, index, updates)
+
+
+@lowers("index_add", "X Index AddValue -> Out")
+def index_add(b: Builder, op: Call, x: Tensor, index: Tensor, values: Tensor) -> Tensor:
+    return scatter_along(b, x, index, values, op.number("axis", 0), "add")
+
+
+def scatter_along(
+    b: Builder, x: Tensor, positions: Tensor, parts: Tensor, axis: int, reduction: Literal["replace", "add"]
+) -> Tensor:
+    """The inverse of gathering `positions` along `axis`."""
+    rows, parts = b.move_axis(x, axis, 0), b.move_axis(parts, axis, 0)
+    return b.move_axis(b.apply(layers.ScatterND(reduction), rows, b.unsqueeze(positions, [1]), parts), 0, axis)
 
 
 @lowers("put_along_axis", "Input Index Value -> Result")

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from converter.ir import Builder, Tensor, layers
+from converter.errors import UnsupportedError
+from converter.ir import Builder, Tensor, layers, scatter_elements
 from converter_from_paddle.table import Call, lowers
 
 _FUNCTIONS: dict[str, Any] = {"amax": "max", "amin": "min", "any": "max", "all": "min", "mean_all": "mean"}
@@ -93,3 +94,25 @@ def top_k(b: Builder, op: Call, x: Tensor) -> tuple[Tensor, Tensor]:
 def argsort(b: Builder, op: Call, x: Tensor) -> tuple[Tensor, Tensor]:
     axis = op.axis("axis", x.rank, -1)
     return b.top_k(x, x.shape[axis], axis, op.attribute("descending", False))
+
+
+@lowers("kthvalue", "X -> Out Indices")
+def kth_value(b: Builder, op: Call, x: Tensor) -> list[Tensor]:
+    k, axis, keep = op.number("k"), op.axis("axis", x.rank, -1), op.attribute("keepdim", False)
+    return [b.gather(part, [k - 1] if keep else k - 1, axis) for part in b.top_k(x, k, axis, largest=False)]
+
+
+@lowers("unique", "X -> Out Indices Index Counts")
+def unique(b: Builder, op: Call, x: Tensor) -> list[Tensor]:
+    """The sorted values, where each first stands, which of them each element is, and how often each occurs."""
+    op.ignore("return_index return_inverse return_counts")
+    if not op.attribute("is_sorted", False) or (op.numbers("axis", []) and x.rank > 1):
+        raise UnsupportedError("only sorted unique elements are supported, not unsorted ones or rows")
+    ordered, positions = b.top_k(b.reshape(x, [x.size]), x.size, 0, largest=False)
+    is_new = b.elementwise("not_equal", ordered, b.gather(ordered, b.sub(b.arange(x.size), 1), 0))
+    is_new = b.elementwise("or", is_new, b.elementwise("equal", b.arange(x.size), 0))
+    starts = b.squeeze(b.nonzero(is_new), [1])
+    groups = b.sub(b.apply(layers.CumSum(0), b.cast(is_new, np.int64)), 1)
+    counts = b.sub(b.slice(b.concat([starts, b.tensor([x.size], np.int64)], 0), 0, 1), starts)
+    tables = b.gather(positions, starts, 0), scatter_elements(b, groups, positions, groups, 0), counts
+    return [b.gather(ordered, starts, 0), *(b.cast(table, op.dtype("dtype", "int64")) for table in tables)]

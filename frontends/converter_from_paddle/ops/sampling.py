@@ -1,9 +1,8 @@
 """Operators that read an image between its cells."""
 
-from converter.ir import Builder, Tensor, layers
+from converter.ir import Builder, Tensor, deformable_conv, layers
 from converter.ir.dims import maximum, product
 from converter_from_paddle.ops.boxes import image_of_each
-from converter_from_paddle.ops.convolution import window_cells
 from converter_from_paddle.table import Call, lowers
 
 
@@ -27,24 +26,19 @@ def affine_grid(b: Builder, op: Call, theta: Tensor) -> Tensor:
 
 
 @lowers("deformable_conv deformable_conv_v1", "Input Offset Filter Mask? -> Output")
-def deformable_conv(b: Builder, op: Call, x: Tensor, offsets: Tensor, weights: Tensor, mask: Tensor | None) -> Tensor:
-    strides, pads, dilations = op.numbers("strides"), op.numbers("paddings"), op.numbers("dilations")
-    groups, offset_groups = op.number("groups", 1), op.number("deformable_groups", 1)
-    (batch, channels, *sizes), (outputs, depth, *kernel), counts = x.shape, weights.shape, offsets.shape[2:]
-    images = b.reshape(x, [batch * offset_groups, channels // offset_groups, *sizes])
-    shifts = b.unstack(b.reshape(offsets, [batch * offset_groups, *kernel, 2, *counts]), 3)
-    points = []
-    for axis, shift in enumerate(shifts):
-        cells = b.sub(window_cells(b, counts[axis], kernel[axis], strides[axis], dilations[axis]), pads[axis])
-        positions = b.add(shift, b.unsqueeze(b.cast(cells, x.dtype), [1 - axis, 3 - axis]))
-        points.append(b.sub(b.div(b.add(b.mul(positions, 2), 1), sizes[axis]), 1))
-    grid = b.reshape(b.stack(points[::-1], -1), [images.shape[0], product(kernel), product(counts), 2])
-    samples = b.apply(layers.GridSample(), images, grid)
-    if mask:
-        samples = b.mul(samples, b.reshape(mask, [images.shape[0], 1, *grid.shape[1:3]]))
-    patches = b.reshape(samples, [batch, groups, depth * product(kernel), product(counts)])
-    y = b.matmul(b.reshape(weights, [groups, outputs // groups, depth * product(kernel)]), patches)
-    return b.reshape(y, [batch, outputs, *counts])
+def deformable(b: Builder, op: Call, x: Tensor, offsets: Tensor, weights: Tensor, mask: Tensor | None) -> Tensor:
+    return deformable_conv(
+        b,
+        x,
+        weights,
+        offsets,
+        mask,
+        strides=op.numbers("strides"),
+        dilations=op.numbers("dilations"),
+        pads=tuple((amount, amount) for amount in op.numbers("paddings")),
+        groups=op.number("groups", 1),
+        offset_groups=op.number("deformable_groups", 1),
+    )
 
 
 @lowers("roi_align", "X ROIs RoisNum? -> Out")

@@ -211,3 +211,14 @@ def channel_shuffle(b: Builder, op: Call, x: Tensor) -> Tensor:
     axis, groups = op.channel_axis() % x.rank, op.number("group groups")
     grouped = b.reshape(x, with_dim(x.shape, axis, groups, x.shape[axis] // groups))
     return b.reshape(b.move_axis(grouped, axis, axis + 1), x.shape)
+
+
+@lowers("temporal_shift")
+def temporal_shift(b: Builder, op: Call, x: Tensor) -> Tensor:
+    """A share of the channels comes from the frame before, and as many from the frame after."""
+    axis, ratio = op.channel_axis() % x.rank, np.float32(op.number("shift_ratio", 0.25))
+    first, second = int(int(x.shape[axis]) * ratio), int(2 * int(x.shape[axis]) * ratio)
+    clips = b.reshape(x, [-1, op.number("seg_num"), *x.shape[1:]])
+    parts = b.split(clips, [first, second - first, x.shape[axis] - second], axis + 1)
+    shifted = [b.pad(part, [(0, 0), (by, -by), *[(0, 0)] * (x.rank - 1)]) for part, by in zip(parts, (1, -1, 0))]
+    return b.reshape(b.concat(shifted, axis + 1), x.shape)

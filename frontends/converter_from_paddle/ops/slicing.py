@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from converter.ir import Builder, Dim, Tensor, layers
+from converter.ir import Builder, Dim, Tensor
 from converter.ir.dims import is_negative, is_zero, maximum
 from converter_from_paddle.ops.arrays import read_item
 from converter_from_paddle.ops.creation import listed_values
+from converter_from_paddle.ops.indexing import scatter_along
 from converter_from_paddle.ops.shapes import is_data
 from converter_from_paddle.program import PADDLE_3
 from converter_from_paddle.table import Call, lowers
@@ -77,9 +78,7 @@ def _overwrite(b: Builder, x: Tensor, cells: Sequence[tuple[int, Tensor]], value
     if not cells:
         return value
     (axis, positions), *others = cells
-    part = _overwrite(b, b.gather(x, positions, axis), others, value)
-    rows = b.apply(layers.ScatterND(), b.move_axis(x, axis, 0), b.unsqueeze(positions, [1]), b.move_axis(part, axis, 0))
-    return b.move_axis(rows, 0, axis)
+    return scatter_along(b, x, positions, _overwrite(b, b.gather(x, positions, axis), others, value), axis, "replace")
 
 
 @lowers("crop crop_tensor", "X | shape offsets -> Out")

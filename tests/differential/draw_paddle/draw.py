@@ -41,7 +41,7 @@ class Draw:
         return options[self.int(0, len(options) - 1)]
 
     def shape(self, least_rank=1, most_rank=4):
-        return self.ints(self.int(least_rank, most_rank), 2, 5)
+        return self.ints(self.int(least_rank, most_rank), self.choice(1, 2, 2), 5)
 
     def axis(self, rank):
         return self.int(-rank, rank - 1)

@@ -206,6 +206,7 @@ def rearrangement(d):
         lambda: d.call(F.pixel_shuffle, x, 2, layout),
         lambda: d.call(F.pixel_unshuffle, x, 2, layout),
         lambda: d.call(F.channel_shuffle, x, 2, layout),
+        lambda: d.call(F.temporal_shift, paddle.concat([x, -x, x]), 3, d.choice(0.25, 0.4), data_format=layout),
         lambda: d.call(F.maxout, x, 2, 1 if layout == "NCHW" else -1),
         lambda: d.call(F.unfold, x, d.ints(2, 1, 3), d.ints(2, 1, 2), d.ints(4, 0, 2), d.ints(2, 1, 2)),
     )()

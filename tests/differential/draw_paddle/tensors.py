@@ -140,7 +140,20 @@ def ordering(d):
         d.call(d.choice(paddle.argmax, paddle.argmin), x, d.choice(None, axis), d.flag(), d.choice("int32", "int64")),
         *d.call(paddle.topk, x, d.given([k]) if d.flag() else k, axis, d.flag()),
         d.call(d.choice(paddle.argsort, paddle.sort), x, axis, d.flag()),
+        *d.call(paddle.kthvalue, x, k, axis, d.flag()),
         d.call(paddle.cumsum, x, d.choice(None, axis)),
+    ]
+
+
+@recipe
+def likeness(d):
+    shape = d.shape()
+    x, y = (d.input(shape, low=0, high=3).floor() for _ in range(2))
+    return [
+        paddle.equal_all(x, d.choice(x * 1, y, x[:1])),
+        d.call(d.choice(paddle.isclose, paddle.allclose), x / x, y / x, d.float(0, 1), d.float(0, 1), d.flag()),
+        d.call(d.choice(paddle.fmax, paddle.fmin), x / x, y / y * 2),
+        *d.call(paddle.unique, x, True, True, True, dtype=d.choice("int32", "int64")),
     ]
 
 
@@ -273,6 +286,7 @@ def scattering(d):
     rows, distinct = d.given(d.ints(4, 0, 4), "int64"), d.given(d.random.permutation(5)[:4], "int64")
     return [
         d.call(paddle.scatter, x, *d.choice((distinct, updates, True), (rows, updates, False))),
+        d.call(paddle.index_add, x, rows, 0, updates),
         d.call(paddle.scatter_nd_add, x, rows.unsqueeze(1), updates),
         d.call(
             paddle.put_along_axis, x, distinct.unsqueeze(1).tile([1, 3]), updates, 0, d.choice("assign", "add", "mul")
@@ -294,6 +308,27 @@ def creation(d):
         lambda: paddle.assign(d.values([2, 1, 1], dtype)) + x.astype(dtype),
         lambda: paddle.zeros([(size[0].astype("float32") * 1.5).astype("int32"), size[1] % 3 + 1]),
     )()
+
+
+@recipe
+def shape_chain(d):
+    """Each step works from sizes that the steps before have computed."""
+    x = d.input(d.ints(3, 3, 6))
+    for _ in range(d.int(3, 6)):
+        size, axis = paddle.shape(x), d.int(0, 2)
+        x = d.choice(
+            lambda x, size, _: d.call(paddle.reshape, x, [size[2], -1, size[0]]),
+            lambda x, size, axis: d.call(paddle.slice, x, [axis], [size[axis] // 3], [size[axis] - size[axis] % 2 + 1]),
+            lambda x, size, axis: d.call(paddle.concat, [x, x.flip(axis) * 2], axis),
+            lambda x, size, _: d.call(paddle.tile, x, [1, size[0] % 2 + 1, 1]),
+            lambda x, size, _: x + d.call(paddle.arange, size[2], dtype="float32"),
+            lambda x, size, axis: x - d.call(paddle.mean, x, axis, keepdim=True) / size[axis].astype("float32"),
+            lambda x, size, _: d.call(paddle.matmul, x, x, transpose_y=True).clip(-3, 3),
+            lambda x, size, axis: d.call(paddle.roll, x, size[axis] // 2, axis),
+            lambda x, size, _: d.call(paddle.expand, x[:1], [size[1], -1, -1]),
+            lambda x, size, _: d.call(paddle.gather, x, paddle.nonzero(x[:, 0, 0] > -2.5)),
+        )(x, size, axis)
+    return x
 
 
 @legacy_recipe
