@@ -35,6 +35,7 @@ def convert(
     opset: int | None = None,
     dequantize: bool = False,
     weights_dtype: Literal["float16", "int8"] | None = None,
+    prefix: str | None = None,
     precision: Literal["tf32", "fp16"] | None = None,
     **options: Unpack[ReadOptions],
 ) -> Path:
@@ -45,15 +46,11 @@ def convert(
         opset=opset,
         dequantize=dequantize,
         weights_dtype=weights_dtype,
+        prefix=prefix,
         precision=precision,
     )
-    optional = {
-        "opset": opset,
-        "dequantize": dequantize or None,
-        "weights_dtype": weights_dtype,
-        "precision": precision,
-    }
-    refuse_foreign_options(load_backend(to), optional)
+    optional = ("opset", "dequantize", "weights_dtype", "prefix", "precision")
+    refuse_foreign_options(load_backend(to), {name: getattr(request, name) for name in optional})
     if request.path.resolve() in [Path(source).resolve() for source in (model, options.get("weights")) if source]:
         raise ConverterError(f"{output} is the model itself; choose another output")
     with os_errors(request.path):

@@ -59,6 +59,8 @@ class EmitRequest:
     dequantize: bool = False
     weights_dtype: Literal["float16", "int8"] | None = None
     """How to store float32 weights. The model still computes in float32."""
+    prefix: str | None = None
+    """Of the symbols in C."""
     precision: Literal["tf32", "fp16"] | None = None
     """What matrix products may round their operands to."""
 
@@ -76,6 +78,6 @@ class Backend:
     plan: Callable[[Graph, bool], Plan] | None = None
     """`plan(graph, optimize)`: the memory plan that `emit` would obey."""
     options: frozenset[str] = frozenset()
-    """Which of `opset`, `dequantize`, `weights_dtype` and `precision` it takes; the others are refused."""
+    """Which of `opset`, `dequantize`, `weights_dtype`, `prefix` and `precision` it takes; the others are refused."""
     devices: Callable[[], Iterable[str]] | None = None
     """The devices that its packages could run on here. It raises a ConverterError that says what to install."""

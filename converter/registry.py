@@ -74,7 +74,7 @@ def broken_plugins(group: Group) -> list[str]:
 
 def refuse_foreign_options(plugin: Frontend | Backend, given: Mapping[str, object]) -> None:
     for name, value in given.items():
-        if value is not None and name not in plugin.options:
+        if value is not None and value is not False and name not in plugin.options:
             flag = name.replace("_", "-").replace("-names", "-name")
             raise ConverterError(f"--{flag} means nothing for {plugin.title}; leave it out")
 

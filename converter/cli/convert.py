@@ -35,6 +35,7 @@ def _check_target(_: click.Context, __: click.Parameter, name: str) -> str:
 @click.option(
     "--weights-dtype", type=click.Choice(["float16", "int8"]), help="Store the weights smaller, and report the error."
 )
+@click.option("--prefix", metavar="NAME", help="C: what its symbols start with, in place of `model`.")
 @click.option("--precision", type=click.Choice(["tf32", "fp16"]), help="CUDA: let tensor cores round their operands.")
 @model_options
 def convert(model: Path, to: str, output: Path | None, **options: Any) -> None:

@@ -71,7 +71,7 @@ class CDialect(Dialect):
             return f"{second_wins} ? {others[0]} : {a}"
         if name == "not":
             return f"!{a}" if dtype == np.bool_ else f"({self.type(dtype)})~{a}"
-        return (self._on_floats if dtype.kind == "f" else self._on_integers)(name, dtype, a, *others)
+        return (self._on_floats if dtype.kind == "f" else self._on_integers)(name, dtype, a, *others[:1])
 
     def cast(self, value: Value, dtype: DType) -> str:
         if dtype == np.bool_:

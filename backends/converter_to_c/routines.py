@@ -1,0 +1,79 @@
+"""The layers whose work has an order, so that they have no generic kernel."""
+
+import numpy as np
+
+from converter.errors import UnsupportedError
+from converter.ir import Dim, Node, layers, with_dim
+from converter.ir.dims import product
+from converter.kernels import Compute, Writer
+
+_RANKED_BYTES = 16  # sizeof(ranked)
+
+
+def scratch_bytes(node: Node) -> Dim:
+    match node.layer:
+        case layers.TopK(axis=axis):
+            return node.inputs[0].shape[axis] * _RANKED_BYTES
+        case layers.NonMaxSuppression():
+            return node.inputs[0].shape[1] * _RANKED_BYTES
+    return 0
+
+
+def write_routine(k: Writer, step: Compute) -> None:
+    """One whose layer defines a size returns it."""
+    match step.layer:
+        case layers.Bitcast():
+            (x,), (y,) = step.inputs, step.outputs
+            k.written.add(k.argument(y))
+            k.line(f"memcpy(a{k.argument(y)}, a{k.argument(x)}, {k.index(product(x.shape) * x.dtype.itemsize)});")
+        case layers.NonZero():
+            _write_nonzero(k, step)
+        case layers.TopK() as layer:
+            _write_top_k(k, layer, step)
+        case layers.NonMaxSuppression() as layer:
+            _write_suppression(k, layer, step)
+
+
+def _write_nonzero(k: Writer, step: Compute) -> None:
+    (x,), (y,), count = step.inputs, step.outputs, k.new_index()
+    k.line(f"index_t {k.index(count)} = 0;")
+    with k.loops(x.shape) as at, k.when(k.cast(k.load(x, at), bool)):
+        for axis, index in enumerate(at):
+            k.store(y, [count, axis], k.from_index(index, np.int64))
+        k.line(f"{k.index(count)}++;")
+    k.line(f"return {k.index(count)};")
+
+
+def _write_top_k(k: Writer, layer: layers.TopK, step: Compute) -> None:
+    (x,), (values, positions), axis = step.inputs, step.outputs, layer.axis
+    items, size = _scratch(k, step), x.shape[axis]
+    key = {"f": "real_key", "i": "signed_key", "u": ""}[x.dtype.kind]
+    with k.loops(with_dim(x.shape, axis, 1)) as line:
+        with k.loops([size]) as (i,):
+            value = k.load(x, with_dim(tuple(line), axis, i))
+            k.line(
+                f"{items}[{k.index(i)}] = (ranked){{{'~' * layer.largest}(uint64_t){key}({value.text}), {k.index(i)}}};"
+            )
+        k.line(f"make_heap({items}, {k.index(size)});")
+        with k.loops([layer.k]) as (i,):
+            best = k.new_index(f"pop_first({items}, {k.index(size - i)})")
+            k.store(values, with_dim(tuple(line), axis, i), k.load(x, with_dim(tuple(line), axis, best)))
+            k.store(positions, with_dim(tuple(line), axis, i), k.from_index(best, np.int64))
+
+
+def _write_suppression(k: Writer, layer: layers.NonMaxSuppression, step: Compute) -> None:
+    (boxes, scores, *thresholds), (rows,) = step.inputs, step.outputs
+    if boxes.dtype != np.float32:
+        raise UnsupportedError(f"the C runtime suppresses float32 boxes only, not {boxes.dtype}; try --to numpy")
+    k.written.add(k.argument(rows))
+    arguments = [f"a{k.argument(operand)}" for operand in (boxes, scores, rows)]
+    arguments += [k.index(size) for size in (*scores.shape, layer.max_per_class)]
+    arguments += [k.load(threshold, ()).text for threshold in thresholds]
+    k.line(f"return suppress({', '.join(arguments)}, {_scratch(k, step)});")
+
+
+def _scratch(k: Writer, step: Compute) -> str:
+    if step.scratch is None:  # an empty axis needs none
+        return "((ranked *)0)"
+    k.written.add(k.argument(step.scratch))
+    return f"((ranked *)a{k.argument(step.scratch)})"

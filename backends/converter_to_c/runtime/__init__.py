@@ -1,0 +1,1 @@
+"""What a C package runs on the Python side."""

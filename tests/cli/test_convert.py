@@ -1,0 +1,123 @@
+import errno
+import pickle
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import converter
+from converter import api
+from tests.samples import DIGITS, FORMATS, MODELS, assert_answers, sample_inputs
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("to", ["numpy", "onnx"])
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_sample_gives_its_frameworks_answer(cli, format, to):
+    written = cli("convert", MODELS / format, "--to", to).stdout.strip()
+    assert written == {"numpy": f"{format}_numpy", "onnx": f"{format}.onnx"}[to]
+    assert_answers(converter.load(written).run(sample_inputs(format)), format)
+
+
+def test_the_format_is_told_from_the_content():
+    shutil.copy(DIGITS, "модель 1.PROTOTXT")
+    assert_answers(converter.load("модель 1.PROTOTXT").run(sample_inputs("tflite")), "tflite")
+
+
+def test_every_process_writes_the_same_bytes():
+    for seed in "12":
+        command = [sys.executable, "-m", "converter", "convert", MODELS / "paddle", "-o", seed]
+        subprocess.run(command, check=True, env={"PYTHONHASHSEED": seed})
+    assert contents("1") == contents("2")
+
+
+def test_help_imports_neither_numpy_nor_a_plugin():
+    command = [sys.executable, "-X", "importtime", "-m", "converter", "convert", "--help"]
+    result = subprocess.run(command, check=True, capture_output=True, text=True)
+    assert "Examples" in result.stdout
+    assert not [name for name in ("numpy", "converter_from", "converter_to", "rich") if name in result.stderr]
+
+
+def test_a_loaded_model_refuses_with_a_converter_error_and_pickles():
+    model = pickle.loads(pickle.dumps(converter.load(converter.convert(DIGITS, "out"))))
+    assert_answers(model.run(sample_inputs("tflite")), "tflite")
+    with pytest.raises(converter.ConverterError, match=next(iter(sample_inputs("tflite")))):
+        model.run({"nonsense": 1})
+
+
+def test_only_force_replaces_an_output(cli):
+    cli("convert", DIGITS, "-o", "out")
+    converter.load("out")
+    assert "--force" in cli("convert", MODELS / "caffe", "-o", "out", status=1).stderr
+    cli("convert", MODELS / "caffe", "-o", "out", "--force")
+    assert_answers(converter.load("out").run(sample_inputs("caffe")), "caffe")
+    assert [path.name for path in Path().iterdir()] == ["out"]
+
+
+@pytest.mark.parametrize("emitted", [False, True])
+def test_force_spares_the_users_files(cli, emitted):
+    converter.convert(DIGITS, "out") if emitted else Path("out").mkdir()
+    Path("out/notes.txt").write_text("mine")
+    before = contents(".")
+    assert "did not write" in cli("convert", DIGITS, "-o", "out", "--force", status=1).stderr
+    assert contents(".") == before
+
+
+def test_force_spares_the_model(cli):
+    shutil.copy(DIGITS, "model")
+    assert "the model itself" in cli("convert", "model", "-o", "model", "--force", status=1).stderr
+
+
+def test_a_full_disk_leaves_the_old_output_whole(cli, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    cli("convert", DIGITS, "-o", "out")
+    before = contents(".")
+    monkeypatch.setattr(api, "write_manifest", fail)
+    assert "No space left" in cli("convert", MODELS / "caffe", "-o", "out", "--force", status=1).stderr
+    assert contents(".") == before
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "no such file"),
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
+        (b"\n<!DOCTYPE html><title>model</title>", "web page"),
+        (b"\x00\x01 some other thing", "known format"),
+        (DIGITS.read_bytes()[:3000], "download"),
+    ],
+    ids=["missing", "empty", "pointer", "page", "unknown", "truncated"],
+)
+def test_a_bad_file_gives_one_message_and_no_output(cli, content, message):
+    if content is not None:
+        Path("bad.tflite").write_bytes(content)
+    result = cli("convert", "bad.tflite", "-o", "out", status=1)
+    assert result.stderr.startswith("Error: bad.tflite: ") and message in result.stderr
+    assert not result.stdout and not Path("out").exists()
+
+
+def test_debug_lets_the_traceback_through(cli):
+    for arguments in (["--debug", "convert", "absent"], ["convert", "absent", "--debug"]):
+        with pytest.raises(converter.ConverterError):
+            cli(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        (["--input-shape", "1,2"], 2, "data=1,3,h,w"),
+        (["--to", "abacus"], 2, "numpy"),
+        (["--input-shape", "nonsense=1,2"], 1, "no input 'nonsense'"),
+        (["--opset", "17"], 1, "--opset means nothing"),
+    ],
+)
+def test_a_wrong_flag(cli, flags, status, message):
+    assert message in cli("convert", DIGITS, *flags, status=status).stderr
