@@ -25,5 +25,10 @@ def _operators() -> list[str]:
 
 
 FRONTEND = Frontend(
-    interface=1, title="Caffe", recognizes=recognizes, read=_read, operators=_operators, options=frozenset({"weights"})
+    interface=1,
+    title="Caffe",
+    recognizes=recognizes,
+    read=_read,
+    operators=_operators,
+    options=frozenset({"weights", "input_names", "output_names"}),
 )

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.protobuf import message_classes
 
-from .options import Options
+from .options import Options, Quoted
 from .prototxt import decode_name
 from .schema import field_table
 
@@ -101,4 +101,4 @@ def _options(message: Message) -> Options:
 def _option_value(value: Message | bytes | float) -> str | Options:
     if isinstance(value, Message):
         return _options(value)
-    return decode_name(value) if isinstance(value, bytes) else str(value)
+    return Quoted(decode_name(value)) if isinstance(value, bytes) else str(value)

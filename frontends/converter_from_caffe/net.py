@@ -1,19 +1,21 @@
 """What Caffe makes of a definition as a whole: which layers run, and which blobs enter."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from converter.errors import InvalidModelError, UnsupportedError, explained
+from converter.ir import Dim
 
 from .files import Files
 from .options import Options
 from .table import Operator
 from .upgrade import current_layers
 from .weights import Weights
-from .wiring import find_outputs, with_shared_memory
+from .wiring import find_outputs
 
 T = TypeVar("T")
-Input: TypeAlias = tuple[str, list[int] | None]
-"""A name, and the shape if the net gives one."""
+Input: TypeAlias = tuple[str, Sequence[Dim | None] | None]
+"""A name, and the shape if the net gives one, with None for a dynamic size."""
 
 DATA_SOURCES = {"AnnotatedData", "Data", "HDF5Data", "ImageData", "ImageSegData", "MemoryData", "WindowData"}
 _IRRELEVANT = (
@@ -25,7 +27,7 @@ _IRRELEVANT = (
 class Net(NamedTuple):
     inputs: list[Input]
     fed: list[Input]
-    """The tops of data layers, which are inputs only if an output needs them."""
+    """The tops of data layers."""
     operators: list[Operator]
     outputs: list[str]
 
@@ -51,7 +53,7 @@ def build_net(definition: Options, files: Files) -> Net:
             else:
                 operators.append(op)
     outputs = find_outputs([name for name, _ in inputs], [name for name, _ in fed], operators)
-    return Net(inputs, fed, list(with_shared_memory(operators, outputs)), outputs)
+    return Net(inputs, fed, operators, outputs)
 
 
 def shapes_in(options: Options, name: str) -> list[list[int]]:
@@ -70,7 +72,11 @@ def _declared_inputs(definition: Options) -> list[Input]:
     shapes = shapes_in(definition, "input_shape") or [dims[start : start + 4] for start in range(0, len(dims), 4)]
     if shapes and (len(shapes) != len(names) or len(dims) % 4):
         raise InvalidModelError("each `input` needs one `input_shape`, or four `input_dim`")
-    return [(name, shapes[index] if shapes else None) for index, name in enumerate(names)]
+    return [(name, _input_shape(shapes[index]) if shapes else None) for index, name in enumerate(names)]
+
+
+def _input_shape(sizes: list[int]) -> list[int | None]:
+    return [size if size > 0 else None for size in sizes]
 
 
 def _tops_with_shapes(op: Operator) -> list[Input]:
@@ -78,7 +84,7 @@ def _tops_with_shapes(op: Operator) -> list[Input]:
         shape = [op.options("memory_data").integer(name) for name in ("batch_size", "channels", "height", "width")]
         return list(zip(op.outputs, [shape, shape[:1]]))
     if shapes := shapes_in(op.options("input"), "shape"):
-        return list(zip(op.outputs, per_top(op, shapes)))
+        return list(zip(op.outputs, map(_input_shape, per_top(op, shapes))))
     return [(top, None) for top in op.outputs]
 
 

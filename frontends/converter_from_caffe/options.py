@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +12,10 @@ from google.protobuf import text_format
 from converter.errors import InvalidModelError
 
 T = TypeVar("T")
+
+
+class Quoted(str):
+    """A value that was written as a string, even if it looks like a number."""
 
 
 class Options:
@@ -45,11 +50,20 @@ class Options:
                 if isinstance(value, Options):
                     yield from (f"{name}.{inner}" for inner in value.unread())
 
+    def plain_values(self) -> Iterator[tuple[str, float | str]]:
+        """Every value under its dotted name, with the type that its spelling shows."""
+        for name, values in self.fields.items():
+            for value in values:
+                if isinstance(value, Options):
+                    yield from ((f"{name}.{inner}", plain) for inner, plain in value.plain_values())
+                else:
+                    yield name, _plain(value)
+
     def messages(self, name: str) -> list[Options]:
         return self._values(name, Options, "a block in braces")
 
     def texts(self, name: str) -> list[str]:
-        return self._values(name, str, "a value, not a block")
+        return [str(text) for text in self._values(name, str, "a value, not a block")]
 
     def integers(self, name: str) -> list[int]:
         return self._parsed(name, _parse_integer, "a 32-bit integer")
@@ -114,6 +128,14 @@ def _single(name: str, values: list[T], default: T | None) -> T:
     if default is None:
         raise InvalidModelError(f"{name} is missing")
     return default
+
+
+def _plain(text: str) -> float | str:
+    parsers: list[Callable[[str], float]] = [_parse_integer, text_format.ParseFloat, text_format.ParseBool]
+    for parse in [] if isinstance(text, Quoted) else parsers:
+        with suppress(ValueError):
+            return parse(text)
+    return str(text)
 
 
 def _parse_integer(text: str) -> int:

@@ -6,7 +6,7 @@ from google.protobuf.text_format import ParseError, Tokenizer
 
 from converter.errors import InvalidModelError
 
-from .options import Options
+from .options import Options, Quoted
 
 MAX_NESTING = 32
 MAX_BYTES = 64 << 20
@@ -83,7 +83,7 @@ def _string(tokens: Tokenizer) -> str:
         except UnicodeError:
             raise _error(tokens, "a string has a bad escape; write a backslash as two") from None
         tokens.NextToken()
-    return decode_name(b"".join(parts))
+    return Quoted(decode_name(b"".join(parts)))
 
 
 def _error(tokens: Tokenizer, cause: str) -> ParseError:

@@ -7,35 +7,43 @@ import numpy as np
 
 from converter.errors import InvalidModelError
 from converter.ir import Builder, Graph
-from converter.lowering import look_up, needed_operators
+from converter.lowering import check_names, look_up, needed_operators
 from converter.plugins import ReadRequest
 
 from . import layers  # noqa: F401 (fills the table)
 from .caffemodel import read_definition
 from .files import find_files
-from .net import DATA_SOURCES, build_net
+from .net import DATA_SOURCES, Input, Net, build_net
 from .prototxt import read_prototxt
 from .table import LAYERS
-from .wiring import SHARED_MEMORY
+from .wiring import SHARED_MEMORY, with_shared_memory
 
 
 def read(request: ReadRequest) -> Graph:
     files = find_files(request.path, request.weights)
     net = build_net(read_prototxt(files.prototxt) if files.prototxt else read_definition(files.caffemodels[0]), files)
-    operators = needed_operators(net.operators, net.outputs)
-    LAYERS.refuse_unsupported(operators)
+    check_names([*request.output_names, *request.cut_inputs], net.operators, dict(net.inputs + net.fed))
+    outputs = list(request.output_names) or net.outputs
+    operators = needed_operators(list(with_shared_memory(net.operators, outputs)), outputs, given=request.cut_inputs)
+    inputs = _inputs(request, net, used={*outputs, *(name for op in operators for name in op.inputs)})
+    LAYERS.refuse_unsupported(operators, dict(inputs))
     for op in operators:
-        if not _takes(op.type, len(op.inputs)):
+        if not LAYERS.is_custom(op.type) and not _takes(op.type, len(op.inputs)):
             raise InvalidModelError(f"{op.type} {op.name!r} cannot take {len(op.inputs)} bottoms")
 
     b = Builder(request.input_shapes)
-    used = {name for op in operators for name in op.inputs}
-    values = {}
-    for name, shape in net.inputs + [(name, shape) for name, shape in net.fed if name in used]:
-        dims = None if shape is None else [size if size > 0 else None for size in shape]
-        values[name] = b.input(name, np.float32, dims)
+    values = {name: b.input(name, np.float32, shape) for name, shape in inputs}
     LAYERS.lower(b, operators, values)
-    return b.finish({name: look_up(values, name) for name in net.outputs})
+    return b.finish({name: look_up(values, name) for name in outputs})
+
+
+def _inputs(request: ReadRequest, net: Net, used: set[str]) -> list[Input]:
+    """The blobs that are `used` and come from outside; without a cut, also the other declared ones."""
+    shapes = dict(net.inputs + net.fed)
+    if not request.cut_inputs and not request.output_names:
+        used = used.union(dict(net.inputs))
+    kept = [(name, shape) for name, shape in net.inputs + net.fed if name in used and name not in request.cut_inputs]
+    return kept + [(name, type.shape if type else shapes.get(name)) for name, type in request.cut_inputs.items()]
 
 
 def layer_types() -> list[str]:

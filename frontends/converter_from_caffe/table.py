@@ -1,5 +1,6 @@
 """A layer of the source as its lowering sees it, and the table of lowerings."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -42,8 +43,21 @@ class Operator:
 
     def unread_options(self) -> Iterable[str]:
         """Caffe ignores a block that belongs to another type of layer."""
-        unread = (name for name in self.fields.unread() if name not in OPTION_BLOCKS)
-        return {name for name in unread if name.rpartition(".")[2] not in _IRRELEVANT}
+        return {name for name in self.fields.unread() if name not in OPTION_BLOCKS and _matters(name)}
 
 
-LAYERS = OperatorTable[Operator]()
+def _matters(option: str) -> bool:
+    return option.rpartition(".")[2] not in _IRRELEVANT
+
+
+def _describe(b: Builder, op: Operator, inputs: list[Tensor | None]) -> tuple[dict[str, object], list[Tensor | None]]:
+    """The layer for a plugin file: its options, of which a repeated one is a list; its bottoms, then its blobs."""
+    found = defaultdict(list)
+    for name, value in op.fields.plain_values():
+        if name not in ("name", "type", "bottom", "top") and "filler." not in name and _matters(name):
+            found[name].append(value)
+    options: dict[str, object] = {name: values if len(values) > 1 else values[0] for name, values in found.items()}
+    return options, [*inputs, *op.weights.take_stored(b, op.name)]
+
+
+LAYERS = OperatorTable[Operator](_describe)

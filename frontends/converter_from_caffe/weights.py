@@ -44,14 +44,22 @@ class Weights:
         if layer in self._ambiguous:
             raise InvalidModelError("several layers with weights have this name, and Caffe matches weights by name")
         self._ambiguous.add(layer)
-        stored, params = self._stored.get(layer, []), self._params[layer]
+        stored, blobs = self._stored.get(layer, []), self._blobs(layer)
         if stored and len(stored) != len(needed):
             raise InvalidModelError(
                 f"needs {len(needed)} blobs, but {self._files[0].name} has {len(stored)}; {_ADVICE}"
             )
-        blobs = dict(enumerate(stored))
-        blobs.update((index, self._shared[param]) for index, param in enumerate(params) if param in self._shared)
         return [self._tensor(b, layer, index, blobs.get(index), learned) for index, learned in enumerate(needed)]
+
+    def take_stored(self, b: Builder, layer: str) -> list[Tensor]:
+        """Whatever the caffemodel has for a layer whose needs are not known."""
+        if len(self._files) > 1:
+            self._check_file()
+        return self.take(b, layer, [Learned(blob.shape) for blob in self._blobs(layer).values()])
+
+    def _blobs(self, layer: str) -> dict[int, Blob]:
+        shared = {index: self._shared[name] for index, name in enumerate(self._params[layer]) if name in self._shared}
+        return dict(enumerate(self._stored.get(layer, []))) | shared
 
     def _check_file(self) -> None:
         names = ", ".join(file.name for file in self._files)

@@ -168,6 +168,8 @@ def reduction(net, x):
 
 @drawer
 def argmax(net, x):
+    if any(layer["type"] in ("MVN", "BatchNorm") for layer in net.layers):  # their sums differ only by rounding
+        x = net.add("Eltwise", x, net.input(net.shape(x)))
     options = {"axis": net.maybe(net.axis(x)), "top_k": net.maybe(net.integer(1, 3)), "out_max_val": net.flag()}
     return net.add("ArgMax", x, argmax_param=options)
 
@@ -190,6 +192,7 @@ def flatten(net, x):
 @drawer
 def shared_memory(net, x):
     """A layer in place on a view also changes the blob that is viewed."""
+    x = net.add("TanH", x)
     view = net.add(net.random.choice(["Flatten", "Split", "Concat"]), x)
     net.add("ReLU", view, in_place=True)
     return net.add("Sigmoid", x)

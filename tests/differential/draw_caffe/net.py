@@ -30,7 +30,7 @@ class Net(Dice):
     def add_neuron(self, kind, x, **blocks):
         """In place at times, where Caffe allows that: when no other layer has read the blob."""
         read = any(x in layer["bottom"] and x not in layer["top"] for layer in self.layers)
-        is_state = x.startswith("lstm")  # with one time step, which the converter refuses
+        is_state = any(layer["type"] == "LSTM" for layer in self.layers)  # refused if there is one time step
         return self.add(kind, x, in_place=not read and not is_state and self.chance(0.4), **blocks)
 
     def input(self, shape, draw=np.random.standard_normal):
