@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from converter.errors import InvalidModelError, UnsupportedError
+from converter.errors import InvalidModelError, UnsupportedError, explained
 from converter_from_paddle.branches import join_branches
 from converter_from_paddle.ops import SIGNATURES
 from converter_from_paddle.program import (
@@ -37,7 +37,8 @@ _TRAINING_SLOTS = "InAccum", "InState", "Iter", "Seed", "MomentumTensor"
 
 
 def read_program_desc(file: Path) -> Program:
-    reader = _Reader(parse("Program", file.read_bytes()))
+    with explained(file.name):
+        reader = _Reader(parse("Program", file.read_bytes()))
     program = Program(reader.block(0, 0))
     for variable in reader.message.blocks[0].variables:
         if variable.persistable and variable.type.kind == _DENSE_TENSOR:

@@ -26,6 +26,17 @@ def save(draw, recipe, folder):
     executor = paddle.static.Executor(paddle.CPUPlace())
     executor.run(startup)
     paddle.static.save_inference_model(str(folder / "inference"), draw.variables, outputs, executor, program=program)
+    if not PIR:
+        remove_call_stacks(folder / MODEL)
+
+
+def remove_call_stacks(file):
+    """They are most of a small file, and name this machine's folders."""
+    program = paddle.base.core.ProgramDesc(file.read_bytes())
+    for block in map(program.block, range(program.num_blocks())):
+        for index in range(block.op_size()):
+            block.op(index).remove_attr("op_callstack")
+    file.write_bytes(program.serialize_to_string())
 
 
 def answer(draw, folder):
@@ -47,9 +58,9 @@ def answer(draw, folder):
 
 def attempt(recipe, seed, folder):
     """Runs in a process of its own, since Paddle aborts on some options and logs on all."""
-    log = os.open(folder / "paddle.log", os.O_WRONLY | os.O_CREAT)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
+    silence = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(silence, 1)
+    os.dup2(silence, 2)
     paddle.seed(seed[-1])
     draw = Draw(seed)
     save(draw, recipe, folder)
