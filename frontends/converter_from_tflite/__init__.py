@@ -20,7 +20,7 @@ def recognizes(path: Path) -> bool:
 
 def read(request: ReadRequest) -> Graph:
     from converter.errors import ConverterError
-    from converter_from_tflite.program import convert_model
+    from converter_from_tflite.entry import convert_model
     from converter_from_tflite.reader import read_model
 
     models = _models_at(request.path)
@@ -53,5 +53,6 @@ FRONTEND = Frontend(
     recognizes=recognizes,
     read=read,
     operators=operators,
-    options=frozenset({"signature"}),
+    options=frozenset({"signature", "input_names", "output_names"}),
+    channel_axis=-1,
 )

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, DType, Tensor, TensorType, layers
+from converter.ir import Builder, DType, Tensor
 from converter.lowering import Lowering, OperatorTable
 from converter_from_tflite import records
-from converter_from_tflite.options import Options
+from converter_from_tflite.options import Options, custom_options_as_plain_data
 
 if TYPE_CHECKING:
     from converter_from_tflite.program import Program
@@ -63,6 +63,8 @@ class Op:
 
 
 class _Table(OperatorTable[Op]):
+    """Lets the integer kernels step in before each lowering."""
+
     def register(self, *types: str) -> Callable[[L], L]:
         def add(lowering: L) -> L:
             self.lowerings.update(dict.fromkeys(types, partial(_lower, lowering)))
@@ -71,29 +73,18 @@ class _Table(OperatorTable[Op]):
         return add
 
 
-OPERATORS = _Table()
-register = OPERATORS.register
-
-
-def _lower(lowering: Lowering, b: Builder, op: Op, *inputs: Tensor | None) -> list[Tensor]:
+def _lower(lowering: Lowering, b: Builder, op: Op, *inputs: Tensor | None) -> Tensor | Sequence[Tensor | None] | None:
     if any(tensor and tensor.quantization for tensor in (*op.record.inputs, *op.record.outputs)):
-        from converter_from_tflite import integer  # which builds on the float lowerings
+        from converter_from_tflite.integer import lowering_for  # which builds on the float lowerings
 
-        lowering = integer.lowering_for(op, lowering)
-    results = lowering(b, op, *inputs)
-    produced = [results] if isinstance(results, Tensor) else [result for result in results or () if result]
-    b.check.equal(len(produced), len(op.record.outputs), "the number of outputs is wrong")
-    return [as_declared(b, result, record) for result, record in zip(produced, op.record.outputs)]
+        lowering = lowering_for(op, lowering)
+    return lowering(b, op, *inputs)
 
 
-def as_declared(b: Builder, value: Tensor, record: records.Tensor) -> Tensor:
-    """`value` with the quantization that the file gives it. Declared shapes are not binding: LiteRT works them out."""
-    if record.type == "RESOURCE":
-        return value
-    if value.dtype != record.dtype:
-        raise UnsupportedError(f"tensor {record.name!r} is declared as {record.dtype}, but comes out as {value.dtype}")
-    if value.quantization != record.quantization:
-        if value.name:  # it stands for another tensor of the file too
-            value = b.apply(layers.Reshape(value.shape), value)
-        value.type = TensorType(value.dtype, value.shape, record.quantization)
-    return value
+def _describe(b: Builder, op: Op, inputs: list[Tensor | None]) -> tuple[dict[str, object], list[Tensor | None]]:
+    builtin = {name: value for name, value in op.options.as_plain_data().items() if name not in KERNEL_HINTS}
+    return builtin | custom_options_as_plain_data(op.record.custom_options), inputs
+
+
+OPERATORS = _Table(_describe)
+register = OPERATORS.register

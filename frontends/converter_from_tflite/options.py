@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-import flatbuffers
-import tflite
-
 from converter.errors import InvalidModelError, UnsupportedError
+from converter_from_tflite import schema
+from converter_from_tflite.schema import member_names
 
 T = TypeVar("T")
 
@@ -24,11 +23,11 @@ SHARED_TABLES = {
     "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
 }
 ENUM_FIELDS = {
-    "fused_activation_function": tflite.ActivationFunctionType,
-    "kernel_type": tflite.LSTMKernelType,
-    "mode": tflite.MirrorPadMode,
-    "padding": tflite.Padding,
-    "weights_format": tflite.FullyConnectedOptionsWeightsFormat,
+    "fused_activation_function": "ActivationFunctionType",
+    "kernel_type": "LSTMKernelType",
+    "mode": "MirrorPadMode",
+    "padding": "Padding",
+    "weights_format": "FullyConnectedOptionsWeightsFormat",
 }
 
 
@@ -37,7 +36,8 @@ class Options:
 
     def __init__(self, values: Mapping[str, object], defaults: Mapping[str, object]) -> None:
         self._values = values
-        self._unread = {name for name, value in values.items() if value != defaults.get(name)}
+        self._given = [name for name, value in values.items() if value != defaults.get(name)]
+        self._unread = set(self._given)
 
     def integer(self, name: str) -> int:
         return self._get(name, int)
@@ -69,6 +69,11 @@ class Options:
         """The options that differ from their defaults and that nothing has read."""
         return sorted(self._unread)
 
+    def as_plain_data(self) -> dict[str, object]:
+        """The options that differ from their defaults."""
+        values = {name: self.choice(name) if name in ENUM_FIELDS else self._values[name] for name in self._given}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
     def _get(self, name: str, kind: type[T]) -> T:
         self.ignore(name)
         if name not in self._values:
@@ -84,51 +89,32 @@ class TableLayout(NamedTuple):
 
 
 @cache
-def member_names(enumeration: type) -> dict[int, str]:
-    return {value: name for name, value in vars(enumeration).items() if not name.startswith("_")}
-
-
-@cache
 def table_layout(operator_type: str) -> TableLayout | None:
     """What the `tflite` package knows of a builtin operator's options."""
     wanted = f"{SHARED_TABLES.get(operator_type, operator_type)}Options".replace("_", "").lower()
-    known = [*member_names(tflite.BuiltinOptions).values(), *member_names(tflite.BuiltinOptions2).values()]
+    known = [*member_names("BuiltinOptions").values(), *member_names("BuiltinOptions2").values()]
     name = next((name for name in known if name.lower() == wanted), None)
     if name is None:
         return None
-    table_class = getattr(tflite, name)
-    methods = [method for method in vars(table_class) if hasattr(tflite, f"{name}Add{method}")]
-    accessors = {re.sub("(?<!^)(?=[A-Z])", "_", method).lower(): method for method in methods}
-    builder = flatbuffers.Builder(0)
-    builder.StartObject(0)
-    builder.Finish(builder.EndObject())
-    return TableLayout(name, accessors, _field_values(table_class.GetRootAs(builder.Output()), accessors))
-
-
-def newer_fields(table: Any) -> list[int]:
-    """The slots that a table fills although the `tflite` package's schema ends before them."""
-    raw = table._tab
-    vtable = raw.Pos - raw.Get(flatbuffers.number_types.SOffsetTFlags, raw.Pos)
-    slots = raw.Get(flatbuffers.number_types.VOffsetTFlags, vtable) // 2 - 2
-    return [slot for slot in range(_known_slots(type(table).__name__), slots) if raw.Offset(4 + 2 * slot)]
+    accessors = {re.sub("(?<!^)(?=[A-Z])", "_", method).lower(): method for method in schema.field_accessors(name)}
+    return TableLayout(name, accessors, _field_values(schema.empty_table(name), accessors))
 
 
 def builtin_options(operator: Any, operator_type: str) -> Options:
     layout = table_layout(operator_type)
     if layout is None:
         return Options({}, {})
-    if member_names(tflite.BuiltinOptions).get(operator.BuiltinOptionsType()) == layout.name:
+    if member_names("BuiltinOptions").get(operator.BuiltinOptionsType()) == layout.name:
         raw = operator.BuiltinOptions()
-    elif member_names(tflite.BuiltinOptions2).get(operator.BuiltinOptions2Type()) == layout.name:
+    elif member_names("BuiltinOptions2").get(operator.BuiltinOptions2Type()) == layout.name:
         raw = operator.BuiltinOptions2()
     else:
         raw = None
     if raw is None:  # LiteRT then runs with zeros, not with the schema's defaults
         zeros = dict.fromkeys(layout.accessors, 0)
         return Options(zeros, zeros)
-    table = getattr(tflite, layout.name)()
-    table.Init(raw.Bytes, raw.Pos)
-    too_new = {f"number {slot} of {layout.name}": True for slot in newer_fields(table)}
+    table = schema.as_table(layout.name, raw)
+    too_new = {f"number {slot} of {layout.name}": True for slot in schema.newer_fields(table)}
     return Options(_field_values(table, layout.accessors) | too_new, layout.defaults)
 
 
@@ -145,11 +131,22 @@ def flexbuffer_options(data: bytes, defaults: Mapping[str, object]) -> Options:
     return Options({**defaults, **values}, defaults)
 
 
-@cache
-def _known_slots(table_name: str) -> int:
-    builder = flatbuffers.Builder(0)
-    getattr(tflite, f"{table_name}Start")(builder)
-    return len(builder.current_vtable)
+def custom_options_as_plain_data(data: bytes) -> dict[str, object]:
+    """A FlexBuffer map with dotted names for nested maps. Anything else is the one option `bytes`."""
+    from flatbuffers import flexbuffers
+
+    try:
+        return dict(_flatten(flexbuffers.GetRoot(data).AsMap.Value))
+    except Exception:
+        return {"bytes": list(data)} if data else {}
+
+
+def _flatten(entries: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in entries.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def _field_values(table: Any, accessors: dict[str, str]) -> dict[str, object]:

@@ -1,19 +1,17 @@
-"""Turns a model's entry point, and the subgraphs that it calls, into a layer graph."""
+"""Finds the operators that an entry point needs, in every subgraph that it calls, and lowers them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from converter.errors import ConverterError, InvalidModelError, UnsupportedError, unknown_name
-from converter.ir import Builder, Graph, Tensor
+from converter.errors import InvalidModelError, UnsupportedError
+from converter.ir import Builder, Tensor, TensorType, layers
 from converter.lowering import look_up, needed_operators
-from converter.plugins import ReadRequest
 from converter_from_tflite import records
-from converter_from_tflite.operation import Op, as_declared
+from converter_from_tflite.operation import Op
 from converter_from_tflite.ops import OPERATORS
-from converter_from_tflite.variables import Variables
+from converter_from_tflite.variables import Key, Variables, resource_name
 
-DEFAULT_SIGNATURE = "serving_default"
 MAX_CALLS = 20_000
 MAX_DEPTH = 32
 SUBGRAPH_OPTIONS = {
@@ -24,68 +22,43 @@ SUBGRAPH_OPTIONS = {
 }
 
 
-def convert_model(model: records.Model, request: ReadRequest) -> Graph:
-    signature = _choose_signature(model, request.signature)
-    main, b = signature.subgraph, Builder(request.input_shapes)
-    if model.labels:
-        b.metadata["labels"] = model.labels
-    program = Program(model, main, b)
-    names = {tensor.name for tensor in main.inputs}
-    inputs = []
-    for tensor in main.inputs:
-        shape = [None if size < 0 else fixed for size, fixed in zip(tensor.shape_signature, tensor.shape)]
-        alias = signature.input_names.get(tensor, tensor.name)
-        aliases = [] if alias in names else [alias]
-        inputs.append(b.input(tensor.name, tensor.dtype, shape, tensor.quantization, aliases))
-    outputs = program.call(main, inputs)
-    program.variables.keep_for_next_run()
-    return b.finish({tensor.name: output for tensor, output in zip(main.outputs, outputs)})
-
-
-def _choose_signature(model: records.Model, key: str | None) -> records.Signature:
-    if key is not None:
-        if key not in model.signatures:
-            raise ConverterError(unknown_name("signature", key, model.signatures))
-        return model.signatures[key]
-    if DEFAULT_SIGNATURE in model.signatures:
-        return model.signatures[DEFAULT_SIGNATURE]
-    if len(model.signatures) > 1:
-        keys = ", ".join(map(repr, model.signatures))
-        raise ConverterError(f"the model has several signatures; choose one of {keys} with --signature")
-    return next(iter(model.signatures.values()), records.Signature(model.subgraphs[0], {}))
-
-
 class Program:
     """The part of a model that `entry` needs, while it is lowered into one builder."""
 
-    def __init__(self, model: records.Model, entry: records.Subgraph, b: Builder) -> None:
-        self.model, self.b = model, b
+    def __init__(self, model: records.Model, entry: records.Subgraph, b: Builder, is_cut: bool = False) -> None:
+        self.model, self.entry, self.b = model, entry, b
         self._needed: dict[records.Subgraph, list[Op]] = {}
         self._writers: set[records.Subgraph] = set()
         self._constants: dict[records.Tensor, Tensor] = {}
         self._calls = 0
-        self._survey(entry, ())
-        ops = self._reachable(entry)
-        OPERATORS.refuse_unsupported(ops)
-        self.variables = Variables(b, (x for op in ops for x in op.record.inputs if x and x.is_variable))
-        self.assigns_resources = any(op.type == "ASSIGN_VARIABLE" for op in self._reachable(entry, but="CALL_ONCE"))
+        ops = self._survey(entry, ())
+        main = self._needed[entry] = self._prune_cut(ops) if is_cut else _prune(entry, ops, self.writes_variables)
+        OPERATORS.refuse_unsupported(main, (x.name for x in entry.inputs), self._with_callees(main)[len(main) :])
+        every_run = self._in_every_run(main)
+        self.variables = Variables(b, _variables_of(every_run))
+        self.assigns_resources = any(op.type == "ASSIGN_VARIABLE" for op in every_run)
 
     def apart(self, entry: records.Subgraph) -> Program:
         """Another entry point of the model, with a builder of its own."""
         return Program(self.model, entry, Builder())
 
+    def reads(self, tensor: records.Tensor) -> bool:
+        return tensor in self.entry.outputs or any(tensor in op.record.inputs for op in self._needed[self.entry])
+
     def call(self, subgraph: records.Subgraph, arguments: Sequence[Tensor]) -> list[Tensor]:
-        """Adds a subgraph's layers, and gives its outputs."""
         self._calls += 1
         if self._calls > MAX_CALLS:
             raise UnsupportedError(f"subgraphs are called from more than {MAX_CALLS:,} places")
         self.b.check.equal(len(arguments), len(subgraph.inputs), "a subgraph gets the wrong number of inputs")
-        values = {x.name: as_declared(self.b, argument, x) for x, argument in zip(subgraph.inputs, arguments)}
+        return self.run(subgraph, {x.name: argument for x, argument in zip(subgraph.inputs, arguments)})
+
+    def run(self, subgraph: records.Subgraph, values: dict[str, Tensor]) -> list[Tensor]:
+        """Adds a subgraph's layers, starting from its inputs in `values`, and gives its outputs."""
         for op in self._needed[subgraph]:
-            self._load(op.record.inputs, values)
+            self._prepare(op.record.inputs, values)
             OPERATORS.lower(self.b, [op], values)
-        self._load(subgraph.outputs, values)
-        return [look_up(values, tensor.name) for tensor in subgraph.outputs]
+        self._prepare(subgraph.outputs, values)
+        return [look_up(values, y.name) for y in subgraph.outputs]
 
     def callees(self, op: Op) -> list[records.Subgraph]:
         indices = [op.options.integer(option) for option in SUBGRAPH_OPTIONS.get(op.type, ())]
@@ -98,35 +71,78 @@ class Program:
             return True
         return any(callee in self._writers for callee in self.callees(op))
 
-    def _survey(self, subgraph: records.Subgraph, callers: tuple[records.Subgraph, ...]) -> None:
-        """Finds the operators that are needed in `subgraph` and in all that it calls."""
+    def _survey(self, subgraph: records.Subgraph, callers: tuple[records.Subgraph, ...]) -> list[Op]:
+        """Gives all operators of `subgraph`, having found the needed ones of those that it calls."""
         if subgraph in callers or len(callers) > MAX_DEPTH:
             raise UnsupportedError(f"a subgraph calls itself, or calls are nested more than {MAX_DEPTH} deep")
-        if subgraph in self._needed:
-            return
         ops = [Op(record, self) for record in subgraph.operators]
         for op in ops:
             for callee in self.callees(op):
-                self._survey(callee, (*callers, subgraph))
-        self._needed[subgraph] = needed_operators(ops, (y.name for y in subgraph.outputs), self.writes_variables)
+                if callee not in self._needed:
+                    called = self._survey(callee, (*callers, subgraph))
+                    self._needed[callee] = _prune(callee, called, self.writes_variables)
         if any(map(self.writes_variables, ops)):
             self._writers.add(subgraph)
-
-    def _reachable(self, entry: records.Subgraph, but: str = "") -> list[Op]:
-        """The needed operators of `entry` and of all that it calls, other than through operators of type `but`."""
-        subgraphs, ops = [entry], []
-        for subgraph in subgraphs:
-            for op in self._needed[subgraph]:
-                ops.append(op)
-                subgraphs += [callee for callee in self.callees(op) if op.type != but and callee not in subgraphs]
         return ops
 
-    def _load(self, tensors: Sequence[records.Tensor | None], values: dict[str, Tensor]) -> None:
-        """Puts those of `tensors` that no operator computes into `values`."""
+    def _prune_cut(self, ops: Sequence[Op]) -> list[Op]:
+        """Of the operators that write variables, a cut keeps those whose variables it uses."""
+        handles = {name: op for op in ops if op.type == "VAR_HANDLE" for name in op.outputs}
+        used: set[Key] = set()
+
+        def matters(op: Op) -> bool:
+            if not self.writes_variables(op):
+                return False
+            written = _variables_of(self._with_callees([op, *(handles[x] for x in op.inputs if x in handles)]))
+            return not written or not used.isdisjoint(written)
+
+        while True:
+            needed = _prune(self.entry, ops, matters)
+            if used.issuperset(more := _variables_of(self._in_every_run(needed))):
+                return needed
+            used.update(more)
+
+    def _in_every_run(self, ops: Sequence[Op]) -> list[Op]:
+        return self._with_callees([op for op in ops if op.type != "CALL_ONCE"])
+
+    def _with_callees(self, ops: Sequence[Op]) -> list[Op]:
+        """`ops`, then the needed operators of every subgraph that they lead to."""
+        found, seen = list(ops), set()
+        for op in found:
+            for callee in self.callees(op):
+                if callee not in seen:
+                    seen.add(callee)
+                    found += self._needed[callee]
+        return found
+
+    def _prepare(self, tensors: Sequence[records.Tensor | None], values: dict[str, Tensor]) -> None:
+        """Puts constants and variables into `values`, and gives each of `tensors` its declared quantization."""
         for tensor in filter(None, tensors):
             if tensor in self.variables.values:
-                values[tensor.name] = as_declared(self.b, self.variables.values[tensor], tensor)
+                values[tensor.name] = self.variables.values[tensor]
             elif tensor.name not in values and tensor.data is not None:
                 if tensor not in self._constants:
                     self._constants[tensor] = self.b.constant(tensor.data, tensor.name, tensor.quantization)
                 values[tensor.name] = self._constants[tensor]
+            if tensor.name in values and tensor.type != "RESOURCE":
+                values[tensor.name] = _as_declared(self.b, values[tensor.name], tensor)
+
+
+def _prune(subgraph: records.Subgraph, ops: Sequence[Op], has_effect: Callable[[Op], bool]) -> list[Op]:
+    return needed_operators(ops, (y.name for y in subgraph.outputs), has_effect, {x.name for x in subgraph.inputs})
+
+
+def _variables_of(ops: Sequence[Op]) -> list[Key]:
+    tensors = [x for op in ops for x in op.record.inputs if x and x.is_variable]
+    return [*tensors, *(resource_name(op.options) for op in ops if op.type == "VAR_HANDLE")]
+
+
+def _as_declared(b: Builder, value: Tensor, record: records.Tensor) -> Tensor:
+    """Declared shapes are not binding: LiteRT works them out anew."""
+    if value.dtype != record.dtype:
+        raise UnsupportedError(f"tensor {record.name!r} is declared as {record.dtype}, but comes out as {value.dtype}")
+    if value.quantization != record.quantization:
+        if value.name != record.name:  # it stands for another tensor of the file too
+            value = b.apply(layers.Reshape(value.shape), value)
+        value.type, value.name = TensorType(value.dtype, value.shape, record.quantization), record.name
+    return value

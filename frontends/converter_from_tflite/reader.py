@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-import tflite
 from numpy.typing import NDArray
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Quantization
 from converter_from_tflite.labels import read_labels
-from converter_from_tflite.options import Options, builtin_options, member_names, newer_fields
+from converter_from_tflite.options import Options, builtin_options
 from converter_from_tflite.records import Model, Operator, Signature, Subgraph, Tensor
+from converter_from_tflite.schema import as_table, generated, member_names, newer_fields
 from converter_from_tflite.weights import Level, Sparsity
 
 T = TypeVar("T")
@@ -22,10 +22,10 @@ T = TypeVar("T")
 SCHEMA_VERSION = 3
 ABSENT = -1
 MAX_RANK = 32
-TYPE_NAMES = member_names(tflite.TensorType) | {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
+TYPE_NAMES = member_names("TensorType") | {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
 NEWER_TENSOR_FIELDS = {10: "its data in an external file"}
 QUANTIZATION_DETAILS = {1: "custom quantization", 2: "blockwise quantization", 3: "quantization along several axes"}
-INDEX_VECTORS = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}
+INDEX_VECTORS = {1: "Int32Vector", 2: "Uint16Vector", 3: "Uint8Vector"}
 
 
 def read_model(data: bytes) -> Model:
@@ -39,7 +39,7 @@ def read_model(data: bytes) -> Model:
 class _Reader:
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.root = tflite.Model.GetRootAs(data)
+        self.root = generated("Model").GetRootAs(data)
         # Tables may share their parts, so a small file could otherwise unfold without end.
         self.budget = 4 * len(data)
         self.buffers = [self.buffer(table) for table in self.tables(self.root, "Buffers")]
@@ -73,9 +73,9 @@ class _Reader:
         offset = table._tab.Offset(10)
         new_code = struct.unpack_from("<i", self.data, table._tab.Pos + offset)[0] if offset else 0
         code = max(new_code, table.DeprecatedBuiltinCode())
-        if code == tflite.BuiltinOperator.CUSTOM:
+        if code == generated("BuiltinOperator").CUSTOM:
             return self.text(table.CustomCode()), False
-        return member_names(tflite.BuiltinOperator).get(code, f"builtin number {code}"), True
+        return member_names("BuiltinOperator").get(code, f"builtin number {code}"), True
 
     def subgraph(self, table: Any) -> Subgraph:
         inputs, outputs = self.vector(table, "Inputs"), self.vector(table, "Outputs")
@@ -119,7 +119,7 @@ class _Reader:
         return Sparsity(self.vector(table, "TraversalOrder"), self.vector(table, "BlockMap"), levels)
 
     def level(self, table: Any) -> Level:
-        if table.Format() == tflite.DimensionType.DENSE:
+        if table.Format() == generated("DimensionType").DENSE:
             return Level(table.DenseSize())
         segments = self.index_vector(table.ArraySegmentsType(), table.ArraySegments())
         return Level(table.DenseSize(), segments, self.index_vector(table.ArrayIndicesType(), table.ArrayIndices()))
@@ -127,9 +127,7 @@ class _Reader:
     def index_vector(self, kind: int, raw: Any) -> NDArray[np.int64]:
         if raw is None or kind not in INDEX_VECTORS:
             raise ValueError("a compressed axis without indices")
-        table = INDEX_VECTORS[kind]()
-        table.Init(raw.Bytes, raw.Pos)
-        return np.array(self.vector(table, "Values"), np.int64)
+        return np.array(self.vector(as_table(INDEX_VECTORS[kind], raw), "Values"), np.int64)
 
     def operator(self, table: Any, tensors: Sequence[Tensor]) -> Operator:
         operator_type, is_builtin = self.codes[table.OpcodeIndex()]

@@ -8,6 +8,7 @@ import numpy as np
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Array, Builder, Quantization, Tensor
 from converter_from_tflite import records
+from converter_from_tflite.options import Options
 
 MAX_ELEMENTS = 2**28
 
@@ -18,11 +19,11 @@ Key = records.Tensor | str
 class Variables:
     """Follows each variable's value through a run. Those that start with one are the graph's states."""
 
-    def __init__(self, b: Builder, tensors: Iterable[records.Tensor]) -> None:
-        self.b = b
+    def __init__(self, b: Builder, used: Iterable[Key]) -> None:
+        self.b, self.used = b, dict.fromkeys(used)
         self.values: dict[Key, Tensor] = {}
         self._states: dict[str, Key] = {}
-        for tensor in dict.fromkeys(tensors):
+        for tensor in (key for key in self.used if isinstance(key, records.Tensor)):
             check_size(tensor.name, tensor.shape)
             fill = tensor.quantization.zero_points[0] if tensor.quantization and tensor.type == "INT8" else 0
             self.start(tensor, np.full(tensor.shape, fill, tensor.dtype), tensor.quantization)
@@ -42,6 +43,10 @@ class Variables:
     def keep_for_next_run(self) -> None:
         for name, key in self._states.items():
             self.b.write_state(name, self.values[key])
+
+
+def resource_name(handle_options: Options) -> str:
+    return "/".join(filter(None, map(handle_options.text, ["container", "shared_name"]))) or "variable"
 
 
 def check_size(name: str, shape: Iterable[int]) -> None:

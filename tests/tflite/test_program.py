@@ -7,6 +7,7 @@ import zipfile
 
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -122,6 +123,62 @@ def test_a_variable_that_nothing_assigns_is_a_weight(read):
     converted = read(graph.returning(graph.op("MUL", graph.input([2], name="x"), weights, out=Tensor(name="y"))))
     assert not converted.states
     assert Interpreter(converted).run({"x": X})["y"].tolist() == [1, 4]
+
+
+def test_a_cut_comes_before_unsupported_operators_are_judged(read):
+    graph = Graph()
+    start = graph.op("FlexErf", graph.input([2], name="x"), out=Tensor((-1,), name="start"))
+    end = graph.op("NEG", start, out=Tensor(name="end"))
+    graph.returning(graph.op("ADD", graph.op("FlexErf", end), graph.input([2])))
+    converted = read(graph, input_names=["start"], output_names=["end", "start"])
+    assert [x.name for x in converted.inputs] == ["start"]
+    assert [y.tolist() for y in Interpreter(converted).run({"start": X}).values()] == [[-1, 2], [1, -2]]
+    with pytest.raises(ConverterError, match="no tensor 'ent'; try 'end'"):
+        read(graph, output_names=["ent"])
+    with pytest.raises(ConverterError, match="--input-name start"):
+        read(graph, output_names=["end"])
+
+
+def test_a_cut_keeps_only_the_variables_that_it_uses(read):
+    graph, start = Graph(), Graph()
+    graph.op("CALL_ONCE", init_subgraph_index=start, out=[])
+    x = graph.input([2], name="x")
+    for name in ("first", "second"):
+        start.op("ASSIGN_VARIABLE", start.op("VAR_HANDLE", shared_name=name, out="resource"), X, out=[])
+        handle = graph.op("VAR_HANDLE", shared_name=name, out="resource")
+        delayed = graph.op("READ_VARIABLE", handle, out=Tensor(name=f"{name}_delay"))
+        graph.op("ASSIGN_VARIABLE", handle, x, out=[])
+        x = delayed
+    converted = read(graph.returning(x), output_names=["first_delay"])
+    assert [state.name for state in converted.states] == ["first"]
+    model = Interpreter(converted)
+    assert [model.run({"x": X * 2})["first_delay"].tolist() for _ in range(2)] == [[1, -2], [2, -4]]
+
+
+PLUGIN = """
+from converter.plugins import operator
+
+@operator("tflite", "Times")
+def times(b, op, x):
+    return b.mul(x, op.option("by.factors", None) or op.option("bytes"))
+
+@operator("tflite", "LEAKY_RELU")
+def shift(b, op, x):
+    return b.add(x, op.option("alpha"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("graph", "expected"),
+    [
+        (unary("Times", custom=bytes(flexbuffers.Dumps({"by": {"factors": [2, 3]}}))), [2, -6]),
+        (unary("Times", custom=bytes([4, 5])), [4, -10]),
+        (unary("LEAKY_RELU", alpha=0.5), [1.5, -1.5]),
+    ],
+)
+def test_a_plugin_file_adds_or_overrides_an_operator(read, tmp_path, graph, expected):
+    (tmp_path / "plugin.py").write_text(PLUGIN)
+    assert Interpreter(read(graph, plugins=[tmp_path / "plugin.py"])).run({"x": X})["y"].tolist() == expected
 
 
 @settings(

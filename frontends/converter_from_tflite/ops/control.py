@@ -8,7 +8,7 @@ from converter.errors import UnsupportedError
 from converter.ir import Builder, Interpreter, Tensor
 from converter_from_tflite.operation import Op, register
 from converter_from_tflite.records import Subgraph
-from converter_from_tflite.variables import check_size
+from converter_from_tflite.variables import check_size, resource_name
 
 
 class _Threaded:
@@ -74,7 +74,8 @@ def call_once(b: Builder, op: Op) -> None:
     (subgraph,) = op.program.callees(op)
     setup = op.program.apart(subgraph)
     setup.call(subgraph, [])
-    assigned = {name: value for name, value in setup.variables.values.items() if isinstance(name, str)}
+    values = setup.variables.values
+    assigned = {name: values[name] for name in op.program.variables.used if isinstance(name, str) and name in values}
     for name, value in assigned.items():
         check_size(name, map(int, value.shape))
     for name, initial in (Interpreter(setup.b.finish(assigned)).run({}) if assigned else {}).items():
@@ -87,8 +88,7 @@ def call_once(b: Builder, op: Op) -> None:
 @register("VAR_HANDLE")
 def variable_handle(b: Builder, op: Op) -> Tensor:
     """A handle is a constant that spells the variable's name."""
-    name = "/".join(filter(None, map(op.options.text, ["container", "shared_name"]))) or "variable"
-    return b.constant(np.frombuffer(name.encode(), np.uint8))
+    return b.constant(np.frombuffer(resource_name(op.options).encode(), np.uint8))
 
 
 @register("READ_VARIABLE")
