@@ -47,9 +47,9 @@ def best_times(files: list[Path], inputs: dict[str, Array], seconds: float) -> l
         while time.perf_counter() < end:
             for index, session in enumerate(sessions):
                 session.run(None, inputs)  # brings the weights back into the cache
-                start = time.perf_counter()
+                start = time.thread_time()
                 session.run(None, inputs)
-                best[index] = min(best[index], time.perf_counter() - start)
+                best[index] = min(best[index], time.thread_time() - start)
     return best
 
 

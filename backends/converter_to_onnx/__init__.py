@@ -16,4 +16,6 @@ def _emit(graph: Graph, request: EmitRequest) -> None:
     export(graph, request)
 
 
-BACKEND = Backend(interface=1, title="ONNX", emit=_emit, suffix=".onnx", options=frozenset({"opset", "dequantize"}))
+BACKEND = Backend(
+    interface=1, title="ONNX", emit=_emit, suffix=".onnx", options=frozenset({"opset", "dequantize", "weights_dtype"})
+)

@@ -8,8 +8,9 @@ from converter.plugins import EmitRequest
 
 from . import exporters  # noqa: F401
 from .blocks import write_model
-from .opsets import DEFAULT_OPSET, check_opset
-from .qdq import expand_lone_weights, has_quantization, tighten
+from .opsets import DEFAULT_OPSET, OpsetTooOldError, check_opset
+from .program import Block
+from .qdq import has_quantization, spell_out_lone_dequantizes, tighten
 from .recoding import use_floats, use_unsigned_bytes
 from .saving import save
 from .table import EXPORTERS, LOWERINGS
@@ -19,8 +20,15 @@ from .writer import Writer
 def export(graph: Graph, request: EmitRequest) -> None:
     opset = DEFAULT_OPSET if request.opset is None else request.opset
     check_opset(opset)
-    graph = _prepare(graph, request, opset)
-    save(write_model(Writer(opset), graph), opset, graph.metadata, request.path)
+    save(_write(graph, request, opset), opset, graph.metadata, request.path)
+
+
+def _write(graph: Graph, request: EmitRequest, opset: int) -> Block:
+    try:
+        return write_model(Writer(opset, request.weights_dtype), _prepare(graph, request, opset))
+    except OpsetTooOldError as error:
+        _write(graph, request, error.needed)  # a later layer may need still more, and the refusal must name enough
+        raise
 
 
 def _prepare(graph: Graph, request: EmitRequest, opset: int) -> Graph:
@@ -31,7 +39,7 @@ def _prepare(graph: Graph, request: EmitRequest, opset: int) -> Graph:
         graph = simplify(graph)
     graph = _legalize(set_layout(graph, 1), opset)
     if has_quantization(graph):
-        graph = expand_lone_weights(use_unsigned_bytes(tighten(graph)))
+        graph = spell_out_lone_dequantizes(use_unsigned_bytes(tighten(graph)))
     return graph
 
 

@@ -39,8 +39,10 @@ def check_opset(opset: int) -> None:
         raise ConverterError(f"--opset {opset} cannot be written; choose one from {OPSETS[0]} to {OPSETS[-1]}")
 
 
-def needs_opset(what: str, opset: int) -> UnsupportedError:
-    return UnsupportedError(f"{what} needs opset {opset}; add --opset {opset}")
+class OpsetTooOldError(UnsupportedError):
+    def __init__(self, what: str, needed: int) -> None:
+        super().__init__(f"{what} needs opset {needed}; add --opset {needed}")
+        self.needed = needed
 
 
 @cache
@@ -51,7 +53,7 @@ def find_schema(op_type: str, options: Collection[str], opset: int) -> defs.OpSc
             schema = defs.get_schema(op_type, version)
             if {*schema.attributes, *(formal.name for formal in schema.inputs)}.issuperset(options):
                 if version > opset:
-                    raise needs_opset(f"{op_type}({', '.join(options)})" if options else op_type, version)
+                    raise OpsetTooOldError(f"{op_type}({', '.join(options)})" if options else op_type, version)
                 return schema
     raise UnsupportedError(f"{op_type} is newer than the installed onnx package; upgrade that")
 
@@ -65,7 +67,7 @@ def computing_type(op_type: str, position: int, dtype: DType, opset: int) -> DTy
             is_lossless = np.can_cast(dtype, wider) and (wider == dtype or wider.itemsize > dtype.itemsize)
             if is_lossless and _spelling(wider) in allowed and wider.name in _KERNEL_TYPES.get(op_type, wider.name):
                 if version > opset:
-                    raise needs_opset(f"{op_type} on {dtype}", version)
+                    raise OpsetTooOldError(f"{op_type} on {dtype}", version)
                 return wider
     raise UnsupportedError(f"ONNX runtimes have no {op_type} for {dtype}; try --to numpy")
 

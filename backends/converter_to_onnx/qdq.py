@@ -8,12 +8,12 @@ import numpy as np
 from converter.ir import Builder, Graph, Node, Tensor, layers, rewrite
 
 _REARRANGING = (layers.Reshape, layers.Transpose)
+_PRODUCTS = (layers.Conv, layers.ConvTranspose, layers.FullyConnected, layers.MatMul)
 
 
 @dataclass(frozen=True)
-class ExpandWeights(layers.Dequantize):
-    """A Dequantize of weights for a layer that computes in floats. It is written as arithmetic, which runtimes do
-    once as they load the file; a DequantizeLinear they would keep, and repeat in every run."""
+class DequantizeByArithmetic(layers.Dequantize):
+    """A Dequantize that is written as Cast, Sub and Mul, so that no runtime takes it for a part of a QDQ group."""
 
 
 def has_quantization(graph: Graph) -> bool:
@@ -59,16 +59,23 @@ def _is_implied(b: Builder, node: Node, quantize: layers.Quantize) -> bool:
     return len(steps) == 2 and bool(np.all(steps[0] == limits.min) and np.all(steps[1] == limits.max))
 
 
-def expand_lone_weights(graph: Graph) -> Graph:
-    """Marks the integer weights of layers whose activations are floats."""
+def spell_out_lone_dequantizes(graph: Graph) -> Graph:
+    """Integer weights beside float activations, and the reverse, cannot fuse, and DequantizeLinear would do harm.
+
+    ONNX Runtime would expand such weights anew in every run, or round a product's float operand to integers too.
+    """
     nodes = list(graph.walk())
-    decoded = [node for node in nodes if isinstance(node.layer, layers.Dequantize)]
-    activations = {node.outputs[0] for node in decoded if node.inputs[0].value is None}
-    fusable = {x for node in nodes if not activations.isdisjoint(node.inputs) for x in node.inputs}
+    decoded = {node.outputs[0]: node.inputs[0] for node in nodes if isinstance(node.layer, layers.Dequantize)}
+    activations = {real for real, stored in decoded.items() if stored.value is None}
+    lone: set[Tensor] = set()
+    for node in nodes:
+        is_mixed_product = isinstance(node.layer, _PRODUCTS) and any(x not in decoded for x in node.inputs[:2])
+        if is_mixed_product or activations.isdisjoint(node.inputs):
+            lone.update(node.inputs)
 
-    def mark(b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
-        if not isinstance(node.layer, layers.Dequantize) or inputs[0].value is None or node.outputs[0] in fusable:
-            return None
-        return b.apply(ExpandWeights(node.layer.quantization), *inputs)
+    def spell_out(b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
+        if isinstance(node.layer, layers.Dequantize) and node.outputs[0] in lone:
+            return b.apply(DequantizeByArithmetic(node.layer.quantization), *inputs)
+        return None
 
-    return rewrite(graph, mark)
+    return rewrite(graph, spell_out)

@@ -26,12 +26,13 @@ _SHARED_SIZE = 64
 
 
 class Writer:
-    def __init__(self, opset: int) -> None:
-        self.opset = opset
+    def __init__(self, opset: int, weights_dtype: str | None) -> None:
+        self.opset, self.weights_dtype = opset, weights_dtype
         self.name = ""
         """The source's name for the layer that is being written."""
         self.operations: list[Operation] = []
         self.tensors: dict[Tensor, Value] = {}
+        self.narrowed: dict[Value, list[Value]] = {}
         self._constants: dict[Hashable, Value] = {}
         self._sizes: ChainMap[Hashable, Value] = ChainMap()
 

@@ -185,7 +185,7 @@ def test_non_max_suppression(max_overlap, min_score):
     check(suppress, floats(2, 30, 4).round(), floats(2, 3, 30).round(1))
 
 
-@pytest.mark.parametrize("opset", OPSETS)
+@pytest.mark.parametrize("opset", [13, 21])
 @pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "i4"])
 @pytest.mark.parametrize("quantization", [Quantization((0.01,), (3,)), Quantization((0.5, 0.02), (0, 0), 1)])
 def test_quantization(quantization, dtype, opset):

@@ -7,6 +7,7 @@ from converter.ir import Builder, Tensor, TensorType, layers, with_dim
 from converter.ir.dims import product
 from converter.ir.windows import extent
 
+from ..narrowing import stored_weights
 from ..program import Value
 from ..table import EXPORTERS, LOWERINGS, is_single
 from ..writer import Writer
@@ -20,12 +21,12 @@ def _has_kernel(layer: layers.Conv | layers.ConvTranspose, opset: int, x: Tensor
 
 @EXPORTERS.register(layers.Conv, when=_has_kernel)
 def convolve(w: Writer, layer: layers.Conv, x: Tensor, weights: Tensor, *bias: Tensor) -> Value:
-    options = _options(layer, weights)
+    parameters, options = [stored_weights(w, weights, 0), *map(w.value, bias)], _options(layer, weights)
     if are_fixed(*layer.pads):
-        return w.op("Conv", x, weights, *bias, **options, pads=flat_pads(layer.pads))
+        return w.op("Conv", x, *parameters, **options, pads=flat_pads(layer.pads))
     if has_same_pads(layer, x.shape[2:], weights.shape[2:]):
-        return w.op("Conv", x, weights, *bias, **options, auto_pad="SAME_UPPER")
-    return w.op("Conv", w.op("Pad", x, flat_pads(spatial_pads(layer.pads))), weights, *bias, **options)
+        return w.op("Conv", x, *parameters, **options, auto_pad="SAME_UPPER")
+    return w.op("Conv", w.op("Pad", x, flat_pads(spatial_pads(layer.pads))), *parameters, **options)
 
 
 @LOWERINGS.register(layers.Conv)
@@ -51,7 +52,7 @@ def convolve_transposed(w: Writer, layer: layers.ConvTranspose, x: Tensor, weigh
     pads = [max(int(side), 0) for side in flat_pads(layer.crops)]
     added = [max(-int(after), 0) for _, after in layer.crops]
     options = _options(layer, weights) | {"pads": pads, "output_padding": added if any(added) else None}
-    return w.op("ConvTranspose", x, weights, *bias, **options)
+    return w.op("ConvTranspose", x, stored_weights(w, weights, 1), *bias, **options)
 
 
 @LOWERINGS.register(layers.ConvTranspose, when=_has_kernel)

@@ -3,17 +3,30 @@
 import numpy as np
 
 from converter.ir import Builder, Tensor, layers
+from converter.ir.dims import is_at_least
 
-from ..opsets import needs_opset
+from ..narrowing import stored_weights
+from ..opsets import OpsetTooOldError
 from ..program import Value
 from ..table import EXPORTERS, LOWERINGS, is_single
 from ..writer import Writer
 
+_LEAST_EMBEDDING_WIDTH = 16  # narrower tables hold such things as anchors
 
-@EXPORTERS.register(layers.Gather, layers.GatherElements)
-def gather(w: Writer, layer: layers.Gather | layers.GatherElements, x: Tensor, indices: Tensor) -> Value:
-    positions = w.cast(indices, np.int32 if np.can_cast(indices.dtype, np.int32) else np.int64)
-    return w.op(type(layer).__name__, x, positions, axis=layer.axis)
+
+@EXPORTERS.register(layers.Gather)
+def gather(w: Writer, layer: layers.Gather, x: Tensor, indices: Tensor) -> Value:
+    is_embedding = (x.rank, layer.axis) == (2, 0) and is_at_least(x.shape[1], _LEAST_EMBEDDING_WIDTH)
+    return w.op("Gather", stored_weights(w, x, 0) if is_embedding else x, _positions(w, indices), axis=layer.axis)
+
+
+@EXPORTERS.register(layers.GatherElements)
+def gather_elements(w: Writer, layer: layers.GatherElements, x: Tensor, indices: Tensor) -> Value:
+    return w.op("GatherElements", x, _positions(w, indices), axis=layer.axis)
+
+
+def _positions(w: Writer, indices: Tensor) -> Value:
+    return w.cast(indices, np.int32 if np.can_cast(indices.dtype, np.int32) else np.int64)
 
 
 @EXPORTERS.register(layers.GatherND)
@@ -24,7 +37,7 @@ def gather_nd(w: Writer, layer: layers.GatherND, x: Tensor, indices: Tensor) -> 
 @EXPORTERS.register(layers.ScatterND)
 def scatter_nd(w: Writer, layer: layers.ScatterND, x: Tensor, indices: Tensor, updates: Tensor) -> Value:
     if layer.reduction in ("min", "max") and w.opset < 18:
-        raise needs_opset(f"ScatterND with {layer.reduction}", 18)
+        raise OpsetTooOldError(f"ScatterND with {layer.reduction}", 18)
     reduction = None if layer.reduction == "replace" else layer.reduction
     wide = np.float32 if reduction and x.dtype == np.float16 else x.dtype
     y = w.op("ScatterND", w.cast(x, wide), w.cast(indices, np.int64), w.cast(updates, wide), reduction=reduction)

@@ -2,6 +2,7 @@
 
 from converter.ir import Builder, Tensor, layers
 
+from ..narrowing import stored_weights
 from ..program import Value
 from ..table import EXPORTERS, LOWERINGS
 from ..writer import Writer
@@ -9,12 +10,12 @@ from ..writer import Writer
 
 @EXPORTERS.register(layers.MatMul)
 def matmul(w: Writer, layer: layers.MatMul, left: Tensor, right: Tensor) -> Value:
-    return w.op("MatMul", left, right)
+    return w.op("MatMul", stored_weights(w, left, -2), stored_weights(w, right, -1))
 
 
 @EXPORTERS.register(layers.FullyConnected, when=lambda layer, opset, x, *_: x.rank == 2 and x.dtype.kind == "f")
-def fully_connected(w: Writer, layer: layers.FullyConnected, *inputs: Tensor) -> Value:
-    return w.op("Gemm", *inputs, transB=1)
+def fully_connected(w: Writer, layer: layers.FullyConnected, x: Tensor, weights: Tensor, *bias: Tensor) -> Value:
+    return w.op("Gemm", x, stored_weights(w, weights, 0), *bias, transB=1)
 
 
 @LOWERINGS.register(layers.FullyConnected, when=lambda layer, opset, x, *_: x.rank != 2)

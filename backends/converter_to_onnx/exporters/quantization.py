@@ -4,25 +4,23 @@ import numpy as np
 
 from converter.ir import DType, Quantization, Tensor, TensorType, layers
 
-from ..opsets import element_type
 from ..program import Value
-from ..qdq import ExpandWeights
+from ..qdq import DequantizeByArithmetic
 from ..table import EXPORTERS
 from ..writer import Writer
 
 
-def _has_linear_form(quantization: Quantization, dtype: DType, opset: int) -> bool:
-    return (quantization.axis is None or opset >= 13) and dtype.itemsize <= (2 if opset >= 21 else 1)
+def _is_linear_type(dtype: DType, opset: int) -> bool:
+    return dtype.itemsize <= (2 if opset >= 21 else 1)
 
 
 def _is_quantize_linear(layer: layers.Quantize, opset: int, x: TensorType) -> bool:
-    is_plain = layer.rounding == "round" and x.dtype == np.float32
-    return is_plain and _has_linear_form(layer.quantization, layer.dtype, opset)
+    return layer.rounding == "round" and x.dtype == np.float32 and _is_linear_type(layer.dtype, opset)
 
 
 def _is_dequantize_linear(layer: layers.Dequantize, opset: int, x: TensorType) -> bool:
     is_bias = x.dtype == np.int32 and not any(layer.quantization.zero_points)
-    return _has_linear_form(layer.quantization, np.dtype(np.int8) if is_bias else x.dtype, opset)
+    return is_bias or _is_linear_type(x.dtype, opset)
 
 
 @EXPORTERS.register(layers.Quantize, when=_is_quantize_linear)
@@ -37,11 +35,11 @@ def dequantize(w: Writer, layer: layers.Dequantize, x: Tensor) -> Value:
     return w.op("DequantizeLinear", x, *parameters, gives=np.float32, axis=layer.quantization.axis)
 
 
-@EXPORTERS.register(ExpandWeights)
-def expand_weights(w: Writer, layer: ExpandWeights, x: Tensor) -> Value:
+@EXPORTERS.register(DequantizeByArithmetic)
+def dequantize_by_arithmetic(w: Writer, layer: DequantizeByArithmetic, x: Tensor) -> Value:
     axis = layer.quantization.axis
     shape = () if axis is None else (-1, *[1] * (x.rank - 1 - axis))
-    steps = w.op("Cast", x, to=element_type(np.dtype(np.float32)), gives=np.float32)
+    steps = w.cast(x, np.float32)
     if any(layer.quantization.zero_points):
         steps = w.op("Sub", steps, np.array(layer.quantization.zero_points, np.float32).reshape(shape))
     return w.op("Mul", steps, np.array(layer.quantization.scales, np.float32).reshape(shape))

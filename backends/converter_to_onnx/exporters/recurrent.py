@@ -7,6 +7,7 @@ import numpy as np
 from converter.ir import Dim, Tensor, TensorType, layers
 from converter.ir.dims import is_at_least
 
+from ..narrowing import stored_weights
 from ..program import Value
 from ..table import EXPORTERS, is_single
 from ..writer import Writer
@@ -53,7 +54,8 @@ def _reordered(w: Writer, parts: Sequence[Tensor], order: list[int], hidden: int
     rows = np.arange(len(parts) * len(order) * hidden).reshape(len(parts), len(order), hidden)[:, order].reshape(1, -1)
     constants = [part.value for part in parts if part.value is not None]
     if len(constants) == len(parts):
-        return w.constant(np.concatenate(constants)[rows], parts[0].name)
+        whole = w.constant(np.concatenate(constants)[rows], parts[0].name)
+        return stored_weights(w, whole, 1) if parts[0].rank == 2 else whole
     return w.op("Gather", w.op("Concat", *parts, axis=0) if len(parts) > 1 else parts[0], rows)
 
 
