@@ -76,7 +76,9 @@ def write_chain(folder: Path, count: int) -> Path:
 
 if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"  # the threads of an idle BLAS would count as CPU time
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program has its bytecode, from the first round on
     measures = {measure.__name__: measure for measure in (start, peak, chain)}
     for name in sys.argv[1:] or measures:
         with tempfile.TemporaryDirectory() as scratch:
+            os.environ["PYTHONPYCACHEPREFIX"] = scratch
             print(measures[name](Path(scratch)), flush=True)

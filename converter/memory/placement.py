@@ -29,7 +29,9 @@ def placement_order(nbytes: Mapping[Buffer, int]) -> list[Buffer]:
             best, best_height = offsets, height
         if height == floor:
             break
-        order.sort(key=lambda buffer: offsets[buffer] + nbytes[buffer] <= floor)  # those that stuck out go first
+        # Those that stuck out go first next time, and in reverse, or they would meet each other in the same way.
+        stuck_out = [buffer for buffer in reversed(order) if offsets[buffer] + nbytes[buffer] > floor]
+        order[:] = dict.fromkeys(stuck_out + order)
     return sorted(best, key=best.__getitem__)
 
 

@@ -124,3 +124,13 @@ def test_sizes_that_depend_on_data_stay_outside():
 def test_an_arena_past_the_limit_is_refused():
     with pytest.raises(ConverterError, match="needs 192 bytes at once"):
         plan_of(softmax, replace(PLAIN, max_arena_bytes=191))
+
+
+def test_a_chain_is_packed_to_its_lower_bound_where_largest_first_is_not():
+    def function(b, x):
+        for width in (4, 3, 5):  # the two ends would both lie at 0, and the two in the middle on top of each other
+            x = b.matmul(x, b.constant(np.ones((x.shape[1], width), np.float32)))
+        return x
+
+    layout = plan_of(function, shape=(1, 5))[0].layout()
+    assert layout.arena_bytes == layout.lower_bound_bytes == 4 * (5 + 4)
