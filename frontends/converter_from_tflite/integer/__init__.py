@@ -1,14 +1,15 @@
 """Operators that compute on quantized tensors, bit for bit as LiteRT's reference kernels do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
 import numpy as np
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, Quantization, Tensor
-from converter.ir.layers import Dequantize, Quantize
+from converter.ir import Builder, Tensor
+from converter.ir.layers import Quantize
 from converter.lowering import Lowering
 from converter_from_tflite.integer import (  # noqa: F401
     arithmetic,
@@ -21,7 +22,7 @@ from converter_from_tflite.integer import (  # noqa: F401
     reductions,
 )
 from converter_from_tflite.integer.scaling import Encoding
-from converter_from_tflite.integer.table import KERNELS
+from converter_from_tflite.integer.table import KERNELS, NARROW
 from converter_from_tflite.operation import Op
 from converter_from_tflite.ops.common import dequantize
 from converter_from_tflite.ops.products import PRODUCTS
@@ -31,17 +32,29 @@ from converter_from_tflite.ops.recurrent import present
 def lowering_for(op: Op, plain: Lowering) -> Lowering:
     """`plain` also serves operators that only move integers, and those whose weights alone are quantized."""
     x = op.record.inputs[_main_input(op)] if op.type in KERNELS else None
-    if x is None or not (x.quantization or op.type == "QUANTIZE"):
+    if x and x.dtype.kind == "f" and op.type == "QUANTIZE":
+        return _quantize
+    if x is None or x.quantization is None:
         return plain
-    if x.dtype.name in KERNELS[op.type].dtypes:
+    dtypes = KERNELS[op.type].dtypes
+    if x.dtype.name in dtypes:
         return partial(_lower, plain)
     if op.type == "CONCATENATION" or x.dtype.itemsize > 2:  # these kernels disregard the scales
         return plain
-    raise UnsupportedError(f"LiteRT has no kernel for quantized {x.dtype}")
+    raise UnsupportedError(f"its input is quantized as {x.dtype}; export it as {' or '.join(dtypes)}, or in floats")
 
 
 def _main_input(op: Op) -> int:
     return 2 if op.type == "TRANSPOSE_CONV" else 0
+
+
+def _quantize(b: Builder, op: Op, x: Tensor) -> tuple[Tensor, ...]:
+    result = op.record.outputs[0]
+    if result.quantization is None or result.type.lower() not in NARROW:
+        raise UnsupportedError(f"its output must be {' or '.join(NARROW)}, with a scale")
+    b.check.that(all(scale > 0 for scale in result.quantization.scales), "its output's scale is not positive")
+    to_even = Quantize(result.quantization, result.dtype)
+    return b.quantized(lambda: [b.apply(replace(to_even, rounding="round_away"), x)], lambda: [b.apply(to_even, x)])
 
 
 def _lower(in_floats: Lowering, b: Builder, op: Op, *inputs: Tensor | None) -> tuple[Tensor, ...]:
@@ -53,7 +66,7 @@ def _lower(in_floats: Lowering, b: Builder, op: Op, *inputs: Tensor | None) -> t
         with np.errstate(all="ignore"):  # what overflows in a table saturates
             return (kernel.lower(b, op, out, *inputs),)
 
-    if out is None or not kernel.has_real_form:
+    if out is None or not kernel.has_real_form(op):
         return exact()
 
     def real() -> tuple[Tensor]:
@@ -63,21 +76,13 @@ def _lower(in_floats: Lowering, b: Builder, op: Op, *inputs: Tensor | None) -> t
     return b.quantized(exact, real)
 
 
-def _dequantized(b: Builder, op: Op, inputs: Sequence[Tensor | None]) -> list[Tensor | None]:
+def _dequantized(b: Builder, op: Op, inputs: Sequence[Tensor | None]) -> Iterator[Tensor | None]:
     """Sizes and axes stay as they are."""
     main = _main_input(op)
-    reals = [
-        dequantize(b, x) if x and x.quantization and (x.dtype.itemsize <= 2 or index == main) else x
-        for index, x in enumerate(inputs)
-    ]
-    last = inputs[-1]
-    if op.type in PRODUCTS and len(inputs) > max(main + 1, 2) and last:
-        reals[-1] = _real_bias(b, last, present(inputs[main]), present(inputs[1]))
-    return reals
-
-
-def _real_bias(b: Builder, bias: Tensor, x: Tensor, weights: Tensor) -> Tensor:
-    """The kernels take it in steps of the sums that it joins, whatever scale the file gives it."""
-    scales = Encoding.of(x).scale * products.weight_scales(weights)
-    quantization = Quantization(tuple(scales.tolist()), (0,) * len(scales), 0 if len(scales) > 1 else None)
-    return b.apply(Dequantize(quantization), b.reshape(bias, [-1]))
+    for index, x in enumerate(inputs):
+        if x and op.type in PRODUCTS and index > max(main, 1):
+            yield products.real_bias(b, x, present(inputs[main]), present(inputs[1]))
+        elif x and x.quantization and (x.dtype.itemsize <= 2 or index == main):
+            yield dequantize(b, x)
+        else:
+            yield x

@@ -78,7 +78,7 @@ def divide(b: Builder, op: Op, out: Encoding, x: Tensor, y: Tensor) -> Tensor:
     return saturate(b, steps, fused(op, out))
 
 
-@kernel(*COMPARISONS, has_real_form=False)
+@kernel(*COMPARISONS)
 def compare(b: Builder, op: Op, out: None, x: Tensor, y: Tensor) -> Tensor:
     if x.dtype == np.int16 and op.type not in ("EQUAL", "NOT_EQUAL"):  # these kernels disregard the scales
         return b.elementwise(op.type.lower(), x, y)

@@ -16,12 +16,17 @@ from converter_from_tflite.ops.images import pool_window
 ONE = 1 << 10  # in a position between cells
 
 
-@kernel("MAX_POOL_2D")
+def _keeps_scale(op: Op) -> bool:
+    x = op.record.inputs[0]
+    return x is not None and x.quantization == op.record.outputs[0].quantization
+
+
+@kernel("MAX_POOL_2D", has_real_form=_keeps_scale)
 def max_pool(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
     return _activate(b, op, out, b.apply(MaxPool(*pool_window(op, x), channel_axis=-1), x))
 
 
-@kernel("AVERAGE_POOL_2D")
+@kernel("AVERAGE_POOL_2D", has_real_form=_keeps_scale)
 def average_pool(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
     size, strides, dilations, pads = pool_window(op, x)
     is_padded = set(pads) != {(0, 0)}
@@ -51,7 +56,7 @@ class _Taps(NamedTuple):
     weights: Tensor
 
 
-@kernel("RESIZE_BILINEAR")
+@kernel("RESIZE_BILINEAR", has_real_form=_keeps_scale)
 def resize_bilinear(b: Builder, op: Op, out: Encoding, x: Tensor, size: Tensor) -> Tensor:
     height, width = b.as_sizes(b.sizes(size))
     rows, columns = _taps(b, op, x, 1, height), _taps(b, op, x, 2, width)

@@ -6,14 +6,7 @@ import numpy as np
 
 from converter.ir import Builder, Tensor
 from converter_from_tflite.integer.curves import interpolated
-from converter_from_tflite.integer.fixed_point import (
-    Fixed,
-    exp,
-    half_inverse,
-    inverse_sqrt,
-    log,
-    normalized,
-)
+from converter_from_tflite.integer.fixed_point import Fixed, exp, half_inverse, inverse_sqrt, log, normalized
 from converter_from_tflite.integer.scaling import (
     INT16,
     INT32,
@@ -39,11 +32,13 @@ class _Exponentials:
     def __init__(self, b: Builder, x: Tensor, beta: float) -> None:
         factor = min(beta * float(Encoding.of(x).scale) * 2 ** (31 - LOGIT_BITS), INT32.high)
         b.check.that(factor > 1, "beta times its input's scale is too small")
-        self.multiplier, self.shift = map(int, fixed_multiplier(factor))
-        self.widest_gap = (2**LOGIT_BITS - 1 << 31 - LOGIT_BITS) >> 31 - self.shift
+        multiplier, shift = fixed_multiplier(factor)
         every_gap = np.arange(256)
-        self.logits = requantize(b, b.tensor(-every_gap, np.int32), self.multiplier, self.shift)
-        self.values = b.mul(exp(Fixed(b, self.logits, LOGIT_BITS)).raw, every_gap <= self.widest_gap)
+        # The kernels skip a gap that might overflow, which can be a logit as high as -15.5.
+        is_kept = every_gap <= (2**LOGIT_BITS - 1) * 2.0 ** (shift - LOGIT_BITS)
+        logits = requantize(b, b.tensor(-every_gap, np.int32), multiplier, shift)
+        self.logits = b.where(b.constant(is_kept), logits, INT32.low)
+        self.values = exp(Fixed(b, self.logits, LOGIT_BITS)).raw
         self.gaps = _gaps(b, x)
         terms = look_up(b, shift_right(b, self.values, SUM_BITS, INT64), self.gaps)
         self.total = saturate(b, b.reduce("sum", terms, [-1], keep=True), INT32)
@@ -60,15 +55,15 @@ def softmax(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
         return _softmax_in_16_bits(b, x, beta)
     exponentials = _Exponentials(b, x, beta)
     fraction, exponent = normalized(b, exponentials.total)
-    shift = b.minimum(b.add(exponent, 30 + SUM_BITS - np.iinfo(out.dtype).bits), 63)
+    shift = b.minimum(b.add(exponent, 30 + SUM_BITS - np.iinfo(out.dtype).bits), 63)  # by 63 nothing is left
     values = look_up(b, exponentials.values, exponentials.gaps)
     return requantize(b, values, half_inverse(fraction).raw, shift, replace(out, zero_point=out.low))
 
 
 def _softmax_in_16_bits(b: Builder, x: Tensor, beta: float) -> Tensor:
-    gain = 2**16 / 2
-    exponentials = interpolated(np.exp, -10.0, 0.0, gain)
-    inverses = interpolated(lambda v: 1 / (1 + v), 0.0, 1.0, gain)
+    """Through tables of exp on [-10, 0] and of 1 / (1 + v) on [0, 1], each spread over all int16 values."""
+    exponentials = interpolated(np.exp, -10.0, 0.0, 2**15)
+    inverses = interpolated(lambda v: 1 / (1 + v), 0.0, 1.0, 2**15)
     factor = float(Encoding.of(x).scale) * beta / (10 / 65535)
     logits = rescale(b, b.elementwise("neg", _gaps(b, x)), factor, replace(INT16, zero_point=INT16.high))
     values = look_up(b, exponentials, logits)
@@ -82,9 +77,9 @@ def _softmax_in_16_bits(b: Builder, x: Tensor, beta: float) -> Tensor:
 def log_softmax(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
     exponentials = _Exponentials(b, x, 1)
     log_total = log(Fixed(b, exponentials.total, SUM_BITS), LOGIT_BITS).raw
-    # The kernel skips what would overflow. That lies far below the output's range, as does the floor here.
-    logits = b.maximum(look_up(b, exponentials.logits, exponentials.gaps), -(2**30) - 2**27)
-    return shift_right(b, b.sub(logits, log_total), 27 - LOGIT_BITS, replace(out, zero_point=out.high))
+    # The output holds 256 sixteenths, so a floor changes nothing but keeps the difference within 32 bits.
+    logits = look_up(b, b.maximum(exponentials.logits, -18 * 2 ** (31 - LOGIT_BITS)), exponentials.gaps)
+    return shift_right(b, b.sub(logits, log_total), 31 - LOGIT_BITS - 4, replace(out, zero_point=out.high))
 
 
 @kernel("L2_NORMALIZATION", dtypes=BYTES)

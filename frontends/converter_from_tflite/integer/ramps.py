@@ -3,10 +3,8 @@
 import numpy as np
 
 from converter.ir import Builder, Tensor
-from converter.ir.layers import Quantize
 from converter_from_tflite.integer.fixed_point import Fixed
 from converter_from_tflite.integer.scaling import (
-    INT16,
     Encoding,
     centered,
     every_value,
@@ -73,15 +71,13 @@ def hard_swish(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
 
 def _third(steps: Fixed, scale: np.float32) -> Fixed:
     """A third of the real value, saturated to [-1, 1)."""
-    multiplier, shift = fixed_multiplier(scale / (3 / -INT16.low))
+    multiplier, shift = fixed_multiplier(scale / (3 / 2**15))
     factor, exponent = steps.holding(steps.b.tensor(shortened(multiplier), np.int16)), 31 - int(shift)
     return ((steps << (exponent - 1)) * factor) << 1 if exponent > 0 else (steps * factor) >> -exponent
 
 
-@kernel("QUANTIZE", dtypes=[*NARROW, "int32", "float32"])
-def quantize(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
-    if x.dtype.kind == "f":
-        return b.apply(Quantize(out.quantization, out.dtype, "round_away"), x)
+@kernel("QUANTIZE", dtypes=[*NARROW, "int32"])
+def change_scale(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
     return pointwise(b, x, lambda steps: rescale(b, steps, ratio(x, out), out))
 
 

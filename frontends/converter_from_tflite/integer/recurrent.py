@@ -15,7 +15,6 @@ from converter_from_tflite.integer.scaling import (
     INT32,
     Encoding,
     every_value,
-    fixed_multiplier,
     look_up,
     power_of_two,
     ratio,
@@ -32,7 +31,7 @@ INPUT, FORGET, CELL, OUTPUT = range(4)
 GATE_BITS = 3  # before the binary point, in what a gate's activation takes
 
 
-@kernel("SVDF", dtypes=["int8"], has_real_form=False)
+@kernel("SVDF", dtypes=["int8"], has_real_form=lambda op: False)
 def svdf(
     b: Builder, op: Op, out: Encoding, x: Tensor, features: Tensor, times: Tensor, bias: Tensor | None, past: Tensor
 ) -> Tensor:
@@ -47,11 +46,11 @@ def svdf(
     return rescale(b, b.add(y, bias) if bias else y, ratio(past, out, Encoding.of(times).scale), out)
 
 
-@kernel("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", dtypes=["int8"], has_real_form=False)
+@kernel("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", dtypes=["int8"], has_real_form=lambda op: False)
 def lstm(b: Builder, op: Op, out: Encoding, *inputs: Tensor | None) -> Tensor:
     if len(op.record.intermediates) != 5:
         raise UnsupportedError("of the integer LSTMs, only the one with 16-bit gates (5 intermediates) is supported")
-    op.options.ignore("fused_activation_function")  # the kernel always takes tanh
+    op.options.ignore("fused_activation_function", "proj_clip")  # it always takes tanh, and clips only a projection
     x = present(inputs[0])
     return run_direction(b, op, partial(_lstm_pass, Encoding.of(x), out), lstm_direction(inputs), x)
 
@@ -77,6 +76,7 @@ class _Cell:
         if exponent is None or not -15 <= exponent <= -9:
             raise UnsupportedError("the scale of its cell state must be a power of two from 2**-15 to 2**-9")
         self.exponent = exponent
+        self.state_range = _clipped(INT16, op.options.number("cell_clip") / self.state.scale)
         self.recurrence = b.concat([present(d.recurrence[gate]) for gate in self.gates], 0)
 
     def gate_scale(self, gate: int) -> np.float32:
@@ -85,11 +85,9 @@ class _Cell:
 
     def factors(self, weights: Optionals, source: Encoding) -> Array:
         """From the sums to the gates' scales, for each row of all gates' weights."""
-        matrices = {gate: present(weights[gate]) for gate in self.gates}
-        factors = [
-            Encoding.of(matrix).scale * source.scale / self.gate_scale(gate) for gate, matrix in matrices.items()
-        ]
-        return np.repeat(factors, [int(matrix.shape[0]) for matrix in matrices.values()])
+        scales = {gate: Encoding.of(present(weights[gate])).scale * source.scale for gate in self.gates}
+        factors = [scale / self.gate_scale(gate) for gate, scale in scales.items()]
+        return np.repeat(factors, int(self.recurrence.shape[0]) // len(factors))
 
     def step(self, states: States, items: Sequence[Tensor]) -> tuple[States, States]:
         b, (hidden, state) = self.b, states
@@ -100,9 +98,7 @@ class _Cell:
         admit = self._open(INPUT, totals, state) if INPUT in totals else b.sub(INT16.high, forget)
         kept = requantize(b, forget, state, 15, rounding="half_away")
         admitted = requantize(b, admit, self._open(CELL, totals, state), 30 + self.exponent, rounding="half_away")
-        state = saturate(
-            b, b.add(kept, admitted), _clipped(INT16, self.op.options.number("cell_clip") / self.state.scale)
-        )
+        state = saturate(b, b.add(kept, admitted), self.state_range)
         squashed = look_up(b, _table(tanh, 15 + self.exponent), state)
         hidden = self._project(b.mul(b.cast(self._open(OUTPUT, totals, state), np.int32), b.cast(squashed, np.int32)))
         return [hidden, state], [hidden]
@@ -122,17 +118,14 @@ class _Cell:
     def _project(self, gated: Tensor) -> Tensor:
         """From a fraction of 30 bits to the output."""
         b, inner, (weights, bias) = self.b, Encoding.of(self.op.record.intermediates[4]), self.d.projection
-        factor, limit = 2.0**-30 / inner.scale, self.op.options.number("proj_clip") / self.out.scale
+        factor = 2.0**-30 / inner.scale
         if weights is None:
             return rescale(b, gated, factor, inner)
         # Here the kernel takes the zero point with the opposite sign, which shows only in where it saturates.
-        steps = rescale(
-            b, gated, factor, replace(INT16, low=inner.low + inner.zero_point, high=inner.high + inner.zero_point)
-        )
-        total = _product(b, steps, 0, weights, *filter(None, [bias]))
-        return rescale(
-            b, total, Encoding.of(weights).scale * inner.scale / self.hidden.scale, _clipped(self.hidden, limit)
-        )
+        steps = replace(INT16, low=inner.low + inner.zero_point, high=inner.high + inner.zero_point)
+        total = _product(b, rescale(b, gated, factor, steps), 0, weights, *filter(None, [bias]))
+        output_range = _clipped(self.hidden, self.op.options.number("proj_clip") / self.out.scale)
+        return rescale(b, total, Encoding.of(weights).scale * inner.scale / self.hidden.scale, output_range)
 
 
 def _product(b: Builder, x: Tensor, zero_point: int, weights: Tensor, *bias: Tensor) -> Tensor:
@@ -160,5 +153,4 @@ def _layer_norm(b: Builder, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     variance = b.where(b.elementwise("less", variance, 1), max(1, int(10000 * scale)), variance)
     normal = requantize(b, b.sub(b.mul(wide, 2**10), mean), *inverse_sqrt(b, variance))
     scaled = shift_right(b, b.add(b.mul(normal, b.cast(weights, np.int32)), bias), 10)
-    multiplier, shift = fixed_multiplier(scale)
-    return requantize(b, scaled, multiplier, np.maximum(shift - 12, 0), INT16)
+    return rescale(b, scaled, scale * 2**12, INT16)

@@ -1,6 +1,7 @@
 """How integers stand for real numbers, and how the kernels move them from one scale to another.
 
-A scale is a NumPy float32, so that an expression rounds where the kernel's does; `float` widens it.
+A scale is a NumPy float32, so an expression of scales rounds at each step, as it does in a few kernels. Most widen
+the scales first, as `ratio` and `float` do. The difference changes answers.
 """
 
 from __future__ import annotations
@@ -46,7 +47,7 @@ class Encoding:
     @staticmethod
     def of(tensor: Tensor | records.Tensor) -> Encoding:
         quantization = tensor.quantization
-        if quantization is None or len(quantization.scales) != 1:
+        if quantization is None or len(quantization.scales) != 1 or tensor.dtype.kind == "f":
             raise UnsupportedError(f"tensor {tensor.name!r} must have one scale for all of its elements")
         plain = Encoding.plain(tensor.dtype)
         scale, zero_point = np.float32(quantization.scales[0]), int(quantization.zero_points[0])
@@ -85,9 +86,9 @@ def power_of_two(scale: np.float32) -> int | None:
     return round(exponent) if abs(exponent - round(exponent)) < 1e-3 else None
 
 
-def ratio(x: Tensor, out: Encoding, times: float | np.float32 = 1) -> float:
+def ratio(x: Tensor, out: Encoding, times: ArrayLike = 1) -> Array:
     """The factor from steps of x, `times` another scale, to steps of `out`."""
-    return float(Encoding.of(x).scale) * float(times) / float(out.scale)
+    return np.asarray(float(Encoding.of(x).scale) * np.asarray(times, np.float64) / float(out.scale))
 
 
 def fixed_multiplier(real: ArrayLike) -> tuple[Array, Array]:
@@ -112,14 +113,12 @@ def requantize(
 
 
 def rescale(b: Builder, x: Tensor, real: ArrayLike, out: Encoding = INT32) -> Tensor:
-    """x * real steps of `out`, as most kernels round it."""
-    return requantize(b, x, *fixed_multiplier(real), out)
-
-
-def rescale_wide(b: Builder, x: Tensor, real: ArrayLike, out: Encoding = INT32) -> Tensor:
-    """The same for a 64-bit x, whose multiplier is cut to 15 bits."""
+    """x * real steps of `out`, as most kernels round it. For a 64-bit x they cut the multiplier to 15 bits."""
     multiplier, shift = fixed_multiplier(real)
-    b.check.that(bool(np.all(shift >= 16)), "its scales give a factor that is past 15 bits")
+    if x.dtype != np.int64:
+        return requantize(b, x, multiplier, shift, out)
+    if np.any(shift < 16):
+        raise UnsupportedError(f"its scales give the factor {np.max(real):g}, which is past 15 bits")
     return requantize(b, x, shortened(multiplier), shift - 16, out, "half_up")
 
 

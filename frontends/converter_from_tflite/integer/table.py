@@ -1,4 +1,4 @@
-"""The table of exact lowerings: `kernel(b, op, out, *inputs)`, where `out` is the output's `Encoding`."""
+"""The exact lowerings: `lower(b, op, out, *inputs)`, where `out` is the output's `Encoding`, if it has one."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
@@ -14,15 +14,17 @@ Lower = TypeVar("Lower", bound=Callable[..., Tensor])
 class Kernel(NamedTuple):
     lower: Callable[..., Tensor]
     dtypes: Sequence[str]
-    """The element types that LiteRT has a kernel for."""
-    has_real_form: bool
-    """Whether computing in floats and quantizing stays close to the kernel."""
+    """The element types of its main input."""
+    has_real_form: Callable[[Op], bool]
+    """Whether computing in floats, and quantizing that, stays close to the kernel."""
 
 
 KERNELS: dict[str, Kernel] = {}
 
 
-def kernel(*types: str, dtypes: Sequence[str] = NARROW, has_real_form: bool = True) -> Callable[[Lower], Lower]:
+def kernel(
+    *types: str, dtypes: Sequence[str] = NARROW, has_real_form: Callable[[Op], bool] = lambda op: True
+) -> Callable[[Lower], Lower]:
     def add(lower: Lower) -> Lower:
         KERNELS.update(dict.fromkeys(types, Kernel(lower, dtypes, has_real_form)))
         return lower

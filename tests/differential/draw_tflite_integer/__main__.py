@@ -4,31 +4,33 @@ import argparse
 import multiprocessing
 from pathlib import Path
 
-import numpy as np
-from draw_tflite.litert import write_case
+from draw_tflite.litert import answer, write_case
 
 from tests.tflite.writer import serialize
 
+from .models import WHOLE_MODELS
 from .net import Net
 from .operators import STEPS
-from .recurrent import RECURRENT
 
 
-def draw_chain(net):
-    y = net.input([net.batch, net.integer(1, 9), net.integer(1, 9), net.integer(1, 6)])
-    for _ in range(1 if net.is_large else net.pick(1, 1, 2, 3)):
-        if y.scale is not None:
-            y = net.pick(*(step for step, fits in STEPS if fits(y)))(net, y)
+def draw_chain(net, length):
+    y = net.image()
+    for _ in range(length):
+        y = net.pick(*(step.draw for step in STEPS if step.takes(y) for _ in range(step.weight)))(net, y)
+        if y.scale is None or y.dtype == "int32":
+            break
+        y.shape = answer(serialize(net.graph.returning(y)), net.runs()[:1])[0][y.name].shape
     net.free_dimensions()
     return y
 
 
-def write(seed, folder):
-    net = Net(np.random.default_rng(seed))
+def write(seed, number, folder):
+    # A multiplier that is off in its 24th bit changes about one 8-bit result in a million, so some batches are large.
+    is_large = number % 101 == 100
+    net = Net([seed, number], ("int8", "uint8", "int8", "int16")[number % 4], is_large)
     try:
-        y = (net.pick(*RECURRENT) if net.chance(0.1) else draw_chain)(net)
-        runs = [{x.name: net.elements(x.shape, x.dtype) for x in net.graph.inputs} for _ in range(3)]
-        write_case(folder, serialize(net.graph.returning(y)), runs, ", ".join(net.steps))
+        y = net.pick(*WHOLE_MODELS)(net) if net.chance(0.15) else draw_chain(net, 1 if is_large else net.pick(1, 2, 3))
+        write_case(folder, serialize(net.graph.returning(y)), net.runs(), ", ".join(net.steps))
     except (RuntimeError, ValueError) as error:
         raise SystemExit(f"LiteRT refused {folder.name}: {error}".splitlines()[0]) from error
 
@@ -43,7 +45,7 @@ def main():
     while written < args.count:
         if attempts > 20 + 2 * written:
             raise SystemExit("LiteRT refuses too many of the models")
-        job = [args.seed, attempts], args.folder / f"{attempts:05}"
+        job = args.seed, attempts, args.folder / f"{attempts:05}"
         process = multiprocessing.get_context("fork").Process(target=write, args=job)
         process.start()
         process.join()

@@ -1,12 +1,10 @@
 """A model under construction, with the random choices that every operator needs."""
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from tests.tflite.writer import Graph, Tensor, constant, serialize
+from tests.tflite.writer import Graph, Tensor, constant
 
 ACTIVATIONS = ("NONE", "NONE", "NONE", "RELU", "RELU6", "RELU_N1_TO_1")
-LARGE_SHARE = 0.01
 
 
 def half_range(dtype):
@@ -19,13 +17,10 @@ def span(tensor):
 
 
 class Net:
-    def __init__(self, random):
-        self.random, self.graph, self.steps = random, Graph(), []
-        self.dtype = self.pick("int8", "int8", "uint8", "int16")
-        # A multiplier that is off in its 24th bit changes about one 8-bit result in a million.
-        self.is_large = self.chance(LARGE_SHARE)
-        self.batch = 10_000 if self.is_large else self.integer(1, 3)
-        self.ties = not self.is_large and self.chance(0.3)
+    def __init__(self, seed, dtype, is_large=False):
+        self.random, self.graph, self.steps, self.dtype = np.random.default_rng(seed), Graph(), [], dtype
+        self.batch = 10_000 if is_large else self.integer(1, 3)
+        self.ties = not is_large and self.chance(0.3)
 
     def pick(self, *choices):
         return choices[self.random.integers(len(choices))]
@@ -61,14 +56,14 @@ class Net:
         return constant(self.elements(shape, dtype), dtype=dtype, scale=like.scale, zero_point=zero_point)
 
     def op(self, kind, *inputs, **options):
-        """Adds an operator, and has LiteRT work out its output's shape."""
-        self.steps.append(f"{kind} {inputs[-1 if kind == 'TRANSPOSE_CONV' else 0].dtype}")
-        y = self.graph.op(kind, *inputs, **options)
-        model = serialize(self.graph.returning(y))
-        interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
-        interpreter.allocate_tensors()
-        y.shape = tuple(interpreter.get_output_details()[0]["shape"].tolist())
-        return y
+        self.steps.append(f"{kind} {inputs[2 if kind == 'TRANSPOSE_CONV' else 0].dtype}")
+        return self.graph.op(kind, *inputs, **options)
+
+    def image(self):
+        return self.input([self.batch, self.integer(1, 9), self.integer(1, 9), self.integer(1, 6)])
+
+    def runs(self):
+        return [{x.name: self.elements(x.shape, x.dtype) for x in self.graph.inputs} for _ in range(3)]
 
     def free_dimensions(self):
         """Sometimes declares all but the channels dynamic. The runs keep the sizes that were drawn."""

@@ -1,6 +1,8 @@
 """One function for each family of operators: it appends a random member to the net."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,21 +15,34 @@ SIGNED = ("int8", "int16")
 BYTES = ("int8", "uint8")
 
 
+class Step(NamedTuple):
+    draw: Callable
+    dtypes: tuple
+    ranks: range
+    weight: int
+
+    def takes(self, x):
+        return x.dtype in self.dtypes and len(x.shape) in self.ranks
+
+
 def step(dtypes=("int8", "uint8", "int16"), ranks=range(1, 6), weight=1):
-    def register(function):
-        STEPS.extend([(function, lambda x: x.dtype in dtypes and len(x.shape) in ranks)] * weight)
-        return function
+    def register(draw):
+        STEPS.append(Step(draw, dtypes, ranks, weight))
+        return draw
 
     return register
 
 
-def filters_and_bias(net, x, shape, axis, depth, options):
-    """Returns filters, bias and an output tensor to suit. Sets the option that a narrow bias needs."""
+def filters_and_bias(net, x, shape, axis, depth, options, may_pack=True):
+    """Returns filters, bias and an output tensor to suit. Adds the options that go with them."""
     filters = net.constant(shape, "uint8" if x.dtype == "uint8" else "int8", 1 / math.sqrt(depth))
     if x.dtype != "uint8":
         filters.zero_point = 0
         if net.chance(0.7):
             filters.scale, filters.axis = net.scale(filters.scale, shape[axis]), axis
+        if may_pack and net.chance(0.15):
+            filters.data, filters.dtype = net.elements((math.prod(shape) + 1) // 2, "int8"), "int4"
+            filters.scale = filters.scale * 16
     narrow = x.dtype != "int16" or (axis == 0 and net.chance(0.4))
     if x.dtype == "int16" and narrow:
         options["quantized_bias_type"] = "INT32"
@@ -59,7 +74,7 @@ def depthwise_convolution(net, x):
     kernel, options = window(net, x, dilated=True)
     options["depth_multiplier"] = net.pick(1, 1, 2, 3)
     shape = [1, *kernel, x.shape[3] * options["depth_multiplier"]]
-    filters, bias, out = filters_and_bias(net, x, shape, 3, math.prod(kernel), options)
+    filters, bias, out = filters_and_bias(net, x, shape, 3, math.prod(kernel), options, x.dtype == "int8")
     return net.op("DEPTHWISE_CONV_2D", x, filters, *net.pick([bias], [bias], []), out=out, **options)
 
 
@@ -69,7 +84,7 @@ def transposed_convolution(net, x):
     strides, same = (options["stride_h"], options["stride_w"]), options["padding"] == "SAME"
     sizes = [(n - 1) * s + (1 if same else k) + net.integer(0, s - 1) for n, s, k in zip(x.shape[1:], strides, kernel)]
     shape = [net.integer(1, 4), *kernel, x.shape[3]]
-    filters, bias, out = filters_and_bias(net, x, shape, 0, math.prod(shape[1:]), options)
+    filters, bias, out = filters_and_bias(net, x, shape, 0, math.prod(shape[1:]), options, may_pack=False)
     inputs = [[x.shape[0], *sizes, shape[0]], filters, x, *net.pick([bias], [])]
     return net.op("TRANSPOSE_CONV", *inputs, out=out, **options)
 
@@ -83,7 +98,7 @@ def fully_connected(net, x):
         filters.zero_point = net.integer(-20, 20)
     if x.dtype == "uint8" and net.chance(0.2):
         return net.op("FULLY_CONNECTED", x, filters, bias, out=net.tensor("int16", span(x)), **options)
-    if x.dtype == "int16" and net.chance(0.3):
+    if x.dtype == "int16" and filters.dtype == "int8" and net.chance(0.3):
         filters.data, filters.dtype = net.elements(filters.shape, "int16", 200), "int16"
         options["quantized_bias_type"] = bias.dtype.name.upper()
     return net.op("FULLY_CONNECTED", x, filters, net.pick(bias, bias, None), out=out, **options)
@@ -119,6 +134,8 @@ def add_or_subtract(net, x):
 
 @step(weight=2)
 def multiply(net, x):
+    if x.dtype == "int16" and x.zero_point == 0 and net.chance(0.15):
+        return net.op("MUL", x, x, out=net.tensor(net.pick(*BYTES), 1), fused_activation_function="NONE")
     y = partner(net, x)
     out = net.tensor(x.dtype, span(x) * span(y))
     return net.op("MUL", x, y, out=out, fused_activation_function=net.pick(*ACTIVATIONS))
@@ -170,12 +187,15 @@ def sigmoid(net, x):
     return net.op("TANH", x, out=Tensor((), x.dtype, 1 / half_range(x.dtype), 128 * (x.dtype == "uint8")))
 
 
-@step(weight=2)
-def smooth(net, x):
-    kind = net.pick("GELU", *["EXP", "LOG"] * (x.dtype in SIGNED), *["ELU"] * (x.dtype == "int8"))
-    options = {"approximate": net.chance(0.5)} if kind == "GELU" else {}
-    reach = math.exp(min(span(x), 6)) if kind == "EXP" else span(x)
-    return net.op(kind, x, out=net.tensor(x.dtype, reach), **options)
+@step()
+def gelu(net, x):
+    return net.op("GELU", x, out=net.tensor(x.dtype, span(x)), approximate=net.chance(0.5))
+
+
+@step(SIGNED)
+def exponential(net, x):
+    kind = net.pick("EXP", "LOG", *["ELU"] * (x.dtype == "int8"))
+    return net.op(kind, x, out=net.tensor(x.dtype, math.exp(min(span(x), 6)) if kind == "EXP" else span(x)))
 
 
 @step(SIGNED)
@@ -210,7 +230,9 @@ def pool(net, x):
 
 @step(weight=3)
 def reduce(net, x):
-    kind = net.pick("MEAN", "MEAN", "SUM", *["REDUCE_PROD"] * (x.dtype in SIGNED and max(x.shape) < 10 and span(x) < 50))
+    kind = net.pick(
+        "MEAN", "MEAN", "SUM", *["REDUCE_PROD"] * (x.dtype in SIGNED and max(x.shape) < 10 and span(x) < 50)
+    )
     axes = [net.integer(-len(x.shape), len(x.shape) - 1) for _ in range(1 if kind == "REDUCE_PROD" else 2)]
     reach = (span(x) / 2) ** x.shape[axes[0]] if kind == "REDUCE_PROD" else span(x) * (4 if kind == "SUM" else 1)
     out = None if kind == "MEAN" and net.chance(0.3) else net.tensor(x.dtype, reach)
@@ -227,13 +249,20 @@ def resize(net, x):
 @step()
 def requantize(net, x):
     dtype = net.pick("int8", "int16", *["uint8"] * (x.dtype in BYTES))
+    if x.dtype == "int16" and net.chance(0.3):
+        x = net.op("QUANTIZE", x, out=Tensor((), "int32", net.scale(x.scale / 100)))
+        return net.op("QUANTIZE", x, out=net.tensor(dtype, float(x.scale) * 100 * 2**15))
     return net.op("QUANTIZE", x, out=net.tensor(dtype, span(x)))
 
 
 @step()
 def through_floats(net, x):
     real = net.op("DEQUANTIZE", x, out="float32")
-    return net.op("QUANTIZE", real, out=net.tensor(net.pick("int8", "uint8", "int16"), span(x)))
+    out = net.tensor(net.pick("int8", "uint8", "int16"), span(x))
+    if net.chance(0.8):
+        return net.op("QUANTIZE", real, out=out)
+    out.shape, out.scale, out.axis = x.shape, net.scale(out.scale, x.shape[-1]), len(x.shape) - 1
+    return net.op("DEQUANTIZE", net.op("QUANTIZE", real, out=out), out="float32")
 
 
 @step()

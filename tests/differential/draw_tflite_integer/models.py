@@ -1,10 +1,14 @@
-"""Models of one operator that keeps a state."""
+"""Models of one operator whose inputs are too particular for a chain."""
 
 import math
 
-from tests.tflite.writer import Tensor, constant
+import numpy as np
+import tflite
+from flatbuffers import flexbuffers
 
-from .net import span
+from tests.tflite.writer import Table, Tensor, constant
+
+from .net import ACTIVATIONS, span
 
 
 def lstm(net):
@@ -56,4 +60,42 @@ def svdf(net):
     return net.op("SVDF", x, feature_weights, time_weights, bias, state, out=net.tensor("int8", span(x)), **options)
 
 
-RECURRENT = (lstm, lstm, lstm, svdf)
+def sparse_fully_connected(net):
+    """Blocks of 1 x 16, of which some are left out."""
+    rows, blocks = net.integer(1, 6), net.integer(1, 3)
+    kept = net.random.random((rows, blocks)) < 0.7
+    kept[0, 0] = True
+    weights = net.constant([kept.sum() * 16], "int8", 0.2, zero_point=0)
+    if net.chance(0.5):
+        weights.scale = net.scale(weights.scale, rows)
+    vectors = {"array_segments": np.cumsum([0, *kept.sum(1)]), "array_indices": kept.nonzero()[1]}
+    compressed = {name: Table("Int32Vector", values=values.astype(np.int32)) for name, values in vectors.items()}
+    compressed |= {f"{name}_type": tflite.SparseIndexVector.Int32Vector for name in vectors}
+    levels = [{"dense_size": rows}, {"format": tflite.DimensionType.SPARSE_CSR, **compressed}, {"dense_size": 16}]
+    weights.shape = rows, blocks * 16
+    weights.fields["sparsity"] = Table(
+        "SparsityParameters",
+        dim_metadata=[Table("DimensionMetadata", **level) for level in levels],
+        traversal_order=np.arange(3, dtype=np.int32),
+        block_map=np.array([1], np.int32),
+    )
+    x = net.input([net.batch, blocks * 16], "int8")
+    bias = constant(net.elements(rows, "int32", 3000), scale=x.scale * weights.scale)
+    options = {"out": net.tensor("int8", span(x)), "fused_activation_function": net.pick(*ACTIVATIONS)}
+    return net.op("FULLY_CONNECTED", x, weights, bias, **options)
+
+
+def detection(net):
+    """Gives the classes that are found, whose order hangs on ties among the 256 scores."""
+    anchors, classes = net.integer(6, 40), net.integer(1, 5)
+    options = {"use_regular_nms": net.chance(0.5), "num_classes": classes, "max_detections": 3}
+    options |= {"max_classes_per_detection": 1, "nms_score_threshold": 0.0, "nms_iou_threshold": 0.7}
+    options |= {f"{axis}_scale": 8.0 for axis in "yxhw"}
+    encodings = net.input([1, anchors, 4], "uint8", 3)
+    scores = net.graph.input([1, anchors, classes + 1], "uint8", scale=1 / 256)
+    priors = constant(net.elements([anchors, 4], "uint8") | 16, dtype="uint8", scale=1 / 256)
+    custom = bytes(flexbuffers.Dumps(options))
+    return net.op("TFLite_Detection_PostProcess", encodings, scores, priors, custom=custom, out=["float32"] * 4)[1]
+
+
+WHOLE_MODELS = (lstm, lstm, lstm, lstm, svdf, sparse_fully_connected, detection)
