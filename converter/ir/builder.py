@@ -33,12 +33,17 @@ class Builder(Arithmetic):
         return self.apply_all(If(tuple(types), tuple(fresh), *graphs), condition, *captured)
 
     def loop(
-        self, condition: Tensor, first: Sequence[Tensor], body: Callable[..., Sequence[Tensor]]
+        self,
+        condition: Tensor,
+        first: Sequence[Tensor],
+        body: Callable[..., Sequence[Tensor]],
+        rounds: Dim | None = None,
     ) -> tuple[Tensor, ...]:
         """`while condition: condition, *values, *collected = body(*values)`, starting from the values `first`.
 
         Returns the last values, then each collected one stacked over the rounds. Values may change their sizes,
-        for which `body` is called again, so it must have no effects outside the graph.
+        for which `body` is called again, so it must have no effects outside the graph. A caller that is sure of
+        the number of `rounds` may give it, and the collected values' sizes then do not depend on data.
         """
         types, count = [value.type for value in first], len(first)
         varying: list[Symbol] = []
@@ -58,9 +63,10 @@ class Builder(Arithmetic):
             raise UnsupportedError("a value that the loop collects may change its shape from round to round")
         last: dict[Dim, Symbol] = {symbol: self.fresh_symbol() for symbol in varying}
         outputs = [type.with_shape(last.get(dim, dim) for dim in type.shape) for type in types]
-        rounds = [self.fresh_symbol()] if results[count:] else []
-        outputs += [result.type.with_shape((*rounds, *result.shape)) for result in results[count:]]
-        layer = While(tuple(outputs), (*last.values(), *rounds), replace(graph, symbols=tuple(varying)), count)
+        counted = [self.fresh_symbol()] if results[count:] and rounds is None else []
+        length = counted if rounds is None else [rounds]
+        outputs += [result.type.with_shape((*length, *result.shape)) for result in results[count:]]
+        layer = While(tuple(outputs), (*last.values(), *counted), replace(graph, symbols=tuple(varying)), count, rounds)
         return self.apply_all(layer, self.reshape(condition, ()), *first, *captured)
 
     def scan(
@@ -81,9 +87,8 @@ class Builder(Arithmetic):
             return [self.elementwise("less", index, length), index, *following, *outputs]
 
         zero = self.tensor(0, np.int64)
-        _, *results = self.loop(self.elementwise("less", zero, length), [zero, *states], body)
-        stacked = [self.reshape(result, (length, *result.shape[1:])) for result in results[len(states) :]]
-        return results[: len(states)], [self.slice(x, 0, step=-1) if reverse else x for x in stacked]
+        _, *results = self.loop(self.elementwise("less", zero, length), [zero, *states], body, length)
+        return results[: len(states)], [self.slice(x, 0, step=-1) if reverse else x for x in results[len(states) :]]
 
     def quantized(self, exact: Block, real: Block) -> tuple[Tensor, ...]:
         """One operator of an integer model, in both its forms: see `layers.Quantized`."""

@@ -24,6 +24,7 @@ MAX_LAYERS = 1_000_000
 MAX_RANK = 32
 MAX_ELEMENTS = 1 << 36
 MAX_NESTING = 16
+MAX_SIZES_READ = 4096
 _SIZE_TRACE_DEPTH = 12
 
 Operand: TypeAlias = Tensor | ArrayLike | Expr | Sequence[Dim]
@@ -157,6 +158,8 @@ class Recorder:
         symbol, which may be negative.
         """
         self.check.same_dtype(tensor.type, kinds="iu")
+        if int(tensor.size) > MAX_SIZES_READ:
+            raise UnsupportedError(f"{tensor.type} is too large to be a list of sizes; the limit is {MAX_SIZES_READ}")
         return tuple(self._trace_sizes(tensor, _SIZE_TRACE_DEPTH).flat)
 
     def as_sizes(self, dims: Iterable[Dim]) -> Shape:

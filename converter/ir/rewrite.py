@@ -82,7 +82,9 @@ class _Replayer:
             return ()
         if isinstance(layer, Nested):
             chosen = self.inline(layer) if self.inline else None
-            return self.replay(chosen, *inputs) if chosen else layer.rebuild(self.b, self.replay, *inputs)
+            if chosen:
+                return self.replay(chosen, *inputs)
+            return layer.substitute(self.sizes).rebuild(self.b, self.replay, *inputs)
         self.sizes.update((symbol, self.b.fresh_symbol()) for symbol in layer.defines)
         if (renamed := layer.substitute(self.sizes)) is not layer:
             node = replace(node, layer=renamed)

@@ -14,7 +14,7 @@ from converter.ir.layers.pooling import ArgMaxPool, AveragePool, GlobalAveragePo
 from converter.ir.layers.quantization import Dequantize, Quantize, Quantized
 from converter.ir.layers.recurrent import GRU, LSTM, RNN
 from converter.ir.layers.reduction import ArgReduce, CumSum, Reduce
-from converter.ir.layers.resize import Resize
+from converter.ir.layers.resize import Resize, resize_taps
 from converter.ir.layers.selection import NonMaxSuppression, NonZero, TopK
 from converter.ir.layers.sizes import Iota, ReadSizes, Sizes
 from converter.ir.layers.warping import GridSample, RoiAlign
@@ -78,4 +78,5 @@ __all__ = [
     "TopK",
     "Transpose",
     "While",
+    "resize_taps",
 ]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from converter.ir.checks import Checks
-from converter.ir.dims import Symbol
+from converter.ir.dims import Dim, Symbol
 from converter.ir.layer import Nested
 from converter.ir.types import Array, TensorType
 
@@ -64,6 +64,8 @@ class While(_Control):
 
     body: Graph
     carried: int
+    rounds: Dim | None = None
+    """How many it makes, where that is known beforehand."""
 
     def evaluate(self, run: Callable[..., tuple[Array, ...]], condition: Array, *inputs: Array) -> tuple[Array, ...]:
         values, rounds = list(inputs[: self.carried]), []
@@ -82,4 +84,4 @@ class While(_Control):
 
     def rebuild(self, b: Builder, replay: Callable[..., tuple[Tensor, ...]], *inputs: Tensor) -> tuple[Tensor, ...]:
         first, others = inputs[1 : 1 + self.carried], inputs[1 + self.carried :]
-        return b.loop(inputs[0], first, lambda *values: replay(self.body, *values, *others))
+        return b.loop(inputs[0], first, lambda *values: replay(self.body, *values, *others), self.rounds)

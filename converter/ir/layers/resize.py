@@ -49,27 +49,10 @@ class Resize(Layer):
 
     def evaluate(self, x: Array) -> Array:
         for index, axis in enumerate(self.axes):
-            old, new = x.shape[axis], int(self.sizes[index])
-            if self.coordinates == "align_corners":
-                ratio = (old - 1) / (new - 1) if new > 1 else 0
-            else:
-                ratio = self.ratios[index] if self.ratios else old / new
-            shift = 0.5 if self.coordinates == "half_pixel" else 0
-            positions = (np.arange(new, dtype=np.float32) + shift) * np.float32(ratio) - shift
-            if self.mode == "nearest":
-                up = self.rounding in ("floor", "half_up")
-                nudge = 0.5 if self.rounding.startswith("half") else 0
-                cells = np.floor(positions + nudge) if up else np.ceil(positions - nudge)
-                x = x.take(cells.astype(np.int64), axis, mode="clip")
-                continue
-            total = np.zeros((), x.dtype)
-            for tap in (0, 1) if self.mode == "linear" else (-1, 0, 1, 2):
-                cells = np.floor(positions) + tap
-                d, a = np.abs(positions - cells), self.cubic_coefficient
-                cubic = np.where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, (((d - 5) * d + 8) * d - 4) * a)
-                weights = (1 - d if self.mode == "linear" else cubic).astype(x.dtype)
-                total = total + x.take(cells.astype(np.int64), axis, mode="clip") * from_axis(weights, x, axis)
-            x = total
+            method = self.mode, self.coordinates, self.ratios[index] if self.ratios else None, self.rounding
+            taps = resize_taps(x.shape[axis], int(self.sizes[index]), *method, self.cubic_coefficient)
+            terms = [x.take(cells, axis) * from_axis(weights.astype(x.dtype), x, axis) for cells, weights in taps]
+            x = functools.reduce(np.add, terms)
         return x
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
@@ -112,6 +95,33 @@ class Resize(Layer):
         for coefficient in (a + 2, -a - 3, 0, 1) if inner else (a, -5 * a, 8 * a, -4 * a):
             weights = b.add(b.mul(weights, distances), coefficient)
         return weights
+
+
+def resize_taps(
+    old: int,
+    new: int,
+    mode: str,
+    coordinates: str,
+    ratio: float | None = None,
+    rounding: str = "floor",
+    cubic_coefficient: float = -0.75,
+) -> list[tuple[Array, Array]]:
+    """For each tap along one axis, the input cell that each output cell reads, and its weight."""
+    if coordinates == "align_corners":
+        ratio = (old - 1) / (new - 1) if new > 1 else 0
+    shift = 0.5 if coordinates == "half_pixel" else 0
+    positions = (np.arange(new, dtype=np.float32) + shift) * np.float32(old / new if ratio is None else ratio) - shift
+    taps = []
+    if mode == "nearest":
+        nudge = 0.5 if rounding.startswith("half") else 0
+        cells = np.floor(positions + nudge) if rounding in ("floor", "half_up") else np.ceil(positions - nudge)
+        taps.append((cells, np.ones_like(cells)))
+    for tap in {"nearest": (), "linear": (0, 1), "cubic": (-1, 0, 1, 2)}[mode]:
+        cells = np.floor(positions) + tap
+        d, a = np.abs(positions - cells), cubic_coefficient
+        cubic = np.where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, (((d - 5) * d + 8) * d - 4) * a)
+        taps.append((cells, 1 - d if mode == "linear" else cubic))
+    return [(cells.astype(np.int64).clip(0, old - 1), weights) for cells, weights in taps]
 
 
 def _take(b: Builder, x: Tensor, cells: Tensor, axis: int) -> Tensor:
