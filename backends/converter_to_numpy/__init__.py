@@ -20,7 +20,7 @@ def _plan(graph: Graph, optimize: bool) -> Plan:
 def _emit(graph: Graph, request: EmitRequest) -> None:
     from converter_to_numpy.model_writer import write_model
 
-    write_model(_plan(graph, request.optimize), request.path)
+    write_model(_plan(graph, request.optimize), request)
 
 
-BACKEND = Backend(interface=1, title="NumPy", emit=_emit, plan=_plan)
+BACKEND = Backend(interface=1, title="NumPy", emit=_emit, plan=_plan, options=frozenset(["weights_dtype"]))

@@ -10,31 +10,47 @@ import numpy as np
 from converter.emitting import Code, Excerpt, Spelling, Weights, model_attributes, write_package
 from converter.ir import DType, Graph, Layer, Node, Symbol, Tensor, layers
 from converter.memory import Buffer, Plan
+from converter.plugins import EmitRequest
 from converter_to_numpy.kernels.windows import Window
-from converter_to_numpy.selection import Call, Packed, choose_call
+from converter_to_numpy.selection import Call, Packed, choose_call, evaluation_inputs
 
 Lines: TypeAlias = Iterator[str]
 
-_RESERVED = ["arena", "b", "buffers", "finish", "kernels", "layers", "net", "states", "view", "weights"]
+_RESERVED = [
+    "Branch",
+    "Loop",
+    "Subgraph",
+    "arena",
+    "b",
+    "buffers",
+    "finish",
+    "kernels",
+    "layers",
+    "net",
+    "states",
+    "view",
+    "weights",
+]
 
 
-def write_model(plan: Plan, folder: Path) -> None:
-    writer = ModelWriter(plan)
+def write_model(plan: Plan, request: EmitRequest) -> None:
+    writer = ModelWriter(plan, request)
     files = {"model.py": writer.text()}
     files |= {f"{name}.py": excerpt.text() for name, excerpt in writer.excerpts.items() if excerpt}
-    write_package(folder, files, Path(__file__).with_name("runtime"), writer.weights)
+    write_package(request.path, files, Path(__file__).with_name("runtime"), writer.weights)
 
 
 class ModelWriter:
     """Writing the text also gathers the weights, and the code that the text calls."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, request: EmitRequest) -> None:
         self.plan, self.spell = plan, Spelling(_RESERVED)
-        self.weights = Weights()
+        self.optimize, self.weights = request.optimize, Weights(request.weights_dtype)
         self.excerpts = {
             "kernels": Excerpt("Each kernel is given its arrays once, and yields the calls that compute its layer."),
             "layers": Excerpt("The layers that have no tuned kernel, in plain NumPy."),
         }
+        self._imported = {"view"}
         self._buffers = {buffer: index for index, buffer in enumerate(plan.buffers)}
         self._values = {state.read: Code(f"states[{index}]") for index, state in enumerate(plan.graph.states)}
 
@@ -42,15 +58,18 @@ class ModelWriter:
         definitions = ["\n".join(lines) for lines in (self._network(), self._buffer_table(), self._model_class())]
         head = ['"""The network, layer by layer under the names that the source model has."""', ""]
         head += ["import numpy as np", ""]
-        head += [f"from . import {name}" for name, excerpt in self.excerpts.items() if excerpt]
+        head += [f"from . import {', '.join(copied)}"] if (copied := [k for k, v in self.excerpts.items() if v]) else []
         head += ["from .runtime.base import require"] * ("require(" in definitions[0])
-        head += ["from .runtime.model import NumpyModel", "from .runtime.network import view"]
+        head += [
+            "from .runtime.model import NumpyModel",
+            f"from .runtime.network import {', '.join(sorted(self._imported))}",
+        ]
         return "\n\n\n".join(["\n".join(head), *definitions]) + "\n"
 
     def _network(self) -> Lines:
         graph = self.plan.graph
-        first_late = next((index for index, node in enumerate(graph.nodes) if _is_late(node)), len(graph.nodes))
-        body = [*map(self.spell.guard, graph.guards_after[None])]
+        first_late = next((index for index, node in enumerate(graph.nodes) if node.layer.defines), len(graph.nodes))
+        body: list[str] = [*map(self.spell.guard, graph.guards_after[None])]
         body.append(f"b = arena.place({self.spell.call('buffers', *graph.symbols)})")
         body += [f"{self._declare(tensor)} = {self._place(tensor)}" for tensor in graph.inputs]
         body += self._nodes(graph, graph.nodes[:first_late])
@@ -86,12 +105,12 @@ class ModelWriter:
             yield f"{self.spell.literal(list(node.layer.names))} = np.ravel({self._read(node.inputs)[0]}).tolist()"
         elif node in self.plan.free:
             yield f"{targets[0]} = {self._place(node.outputs[0])}"
-        elif node.subgraphs:
-            yield from self._control_flow(node, targets)
-        elif call := choose_call(node, graph):
+        elif call := choose_call(node, graph, self.optimize):
             yield f"{targets[0]} = {self._kernel_call(node, call)}"
         else:
-            arguments = _label(node), self._evaluation(node.layer), *self._read(node.inputs)
+            for subgraph in node.subgraphs:
+                yield from self._block(subgraph, node.name)
+            arguments = _label(node), self._evaluation(node.layer), *map(self._option, evaluation_inputs(node))
             yield f"[{', '.join(targets)}] = {self.spell.call('net.evaluate', *arguments, out=self._places(node))}"
 
     def _kernel_call(self, node: Node, call: Call) -> Code:
@@ -108,9 +127,9 @@ class ModelWriter:
             case Tensor():
                 return self._value(value)
             case Packed(Tensor(value=None) as tensor, order):
-                return Code(f"{self._value(tensor)}.transpose{order}")
-            case Packed(Tensor(value=np.ndarray() as array), order, transform):
-                return Code(f"weights[{self.weights.add(array.transpose(order), transform)}]")
+                return Code(self._value(tensor) + f".transpose{order}" * (list(order) != sorted(order)))
+            case Packed(Tensor(value=np.ndarray() as array), order, axis):
+                return Code(f"weights[{self.weights.add(array.transpose(order), channel_axis=axis)}]")
             case np.generic():
                 return self.spell.call(_dtype(value.dtype), value)
             case Window():
@@ -121,10 +140,24 @@ class ModelWriter:
         return self._copied("kernels", value) if callable(value) else value
 
     def _evaluation(self, layer: Layer) -> Code:
-        if isinstance(layer, layers.Elementwise):
-            return self._copied("layers", layers.FUNCTIONS[layer.function].evaluate)
+        match layer:
+            case layers.Elementwise(function):
+                return self._copied("layers", layers.FUNCTIONS[function].evaluate)
+            case layers.If():
+                return self._runtime_call("Branch", *map(self._subgraph, layer.subgraphs))
+            case layers.While(body=body, carried=carried):
+                collects = [(_dtype(x.dtype), x.shape) for x in body.results[1 + carried :]]
+                return self._runtime_call("Loop", self._subgraph(body), carries=carried, collects=collects)
         self.excerpts["layers"].add_layer(type(layer))
         return Code(self.spell.layer(layer, "layers") + ".evaluate")
+
+    def _subgraph(self, graph: Graph) -> Code:
+        is_fixed = not graph.symbols and not any(node.layer.defines for node in graph.nodes)
+        return self._runtime_call("Subgraph", self.spell.name(graph, ""), fixed=is_fixed)
+
+    def _runtime_call(self, name: str, *arguments: object, **keywords: object) -> Code:
+        self._imported.add(name)
+        return self.spell.call(name, *arguments, **keywords)
 
     def _copied(self, module: str, function: Callable[..., object]) -> Code:
         if getattr(np, function.__name__, None) is function:
@@ -132,23 +165,8 @@ class ModelWriter:
         self.excerpts[module].add(function.__module__, function.__name__)
         return Code(f"{module}.{function.__name__}")
 
-    def _control_flow(self, node: Node, targets: Sequence[str]) -> Lines:
-        is_loop = isinstance(node.layer, layers.While)
-        roles = ["body"] if is_loop else ["then", "otherwise"]
-        blocks = [self.spell.name((node, role), f"{node.name} {role}") for role in roles]
-        for name, graph in zip(blocks, node.subgraphs):
-            yield from self._block(name, graph)
-        condition, *inputs = self._read(node.inputs)
-        options: dict[str, object] = {}
-        if isinstance(node.layer, layers.While):
-            body = node.layer.body
-            options["collects"] = [(_dtype(x.dtype), x.shape[1:]) for x in node.outputs[node.layer.carried :]]
-            options["replay"] = not body.symbols and not any(map(_is_late, body.nodes))
-        function = "net.loop" if is_loop else "net.branch"
-        call = self.spell.call(function, condition, *blocks, *inputs, **options, out=self._places(node))
-        yield f"[{', '.join(targets)}] = {call}"
-
-    def _block(self, name: str, graph: Graph) -> Lines:
+    def _block(self, graph: Graph, layer_name: str) -> Lines:
+        name = self.spell.name(graph, f"{layer_name} block")
         outer = {tensor: self._values[tensor] for tensor in graph.inputs if tensor in self._values}
         yield ""
         yield f"def {self.spell.call(name, Code('net'), *map(self._declare, graph.inputs))}:"
@@ -168,7 +186,7 @@ class ModelWriter:
 
     def _places(self, node: Node) -> list[Code | None]:
         """None for an output whose shape is not known beforehand."""
-        return [self._place(x) if x in self.plan.views or not _is_late(node) else None for x in node.outputs]
+        return [None if set(x.shape) & set(node.layer.defines) else self._place(x) for x in node.outputs]
 
     def _place(self, tensor: Tensor) -> Code:
         if (view := self.plan.views.get(tensor)) is None:
@@ -197,11 +215,6 @@ class ModelWriter:
             else:
                 self._values[tensor] = Code(f"weights[{self.weights.add(tensor.value)}]")
         return self._values[tensor]
-
-
-def _is_late(node: Node) -> bool:
-    """Whether what follows the node cannot be bound until it has run."""
-    return bool(node.layer.defines or node.subgraphs)
 
 
 def _label(node: Node) -> str:

@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import replace
 
-from converter.ir import Builder, Graph, Layer, Nested, Node, Tensor, TensorType, layers, rewrite
+from converter.ir import Graph, Layer, Nested, Node, Tensor, TensorType, layers
 from converter.memory import Plan, Target, View, plan_memory
 from converter.passes import fuse, inline_quantized, legalize, set_layout, simplify
+from converter_to_numpy.rewrites import fit_to_kernels
 from converter_to_numpy.selection import accepts_fusion, choose_call, has_links
 
 _QUICKER_DECOMPOSED = (
@@ -16,7 +16,6 @@ _QUICKER_DECOMPOSED = (
     layers.LayerNorm,
     layers.LocalResponseNorm,
     layers.Repeat,
-    layers.Resize,
     layers.Scale,
     layers.TensorDot,
     layers.Tile,
@@ -28,12 +27,10 @@ def plan(graph: Graph, optimize: bool) -> Plan:
     if optimize:
         graph = simplify(graph)
     graph = legalize(set_layout(graph, -1), _is_worth_keeping if optimize else _has_evaluation)
-    if any(map(_has_one_spatial_axis, graph.walk())):
-        graph = rewrite(graph, _add_spatial_axis)
-    graph = set_layout(graph, -1)
+    graph = set_layout(fit_to_kernels(graph), -1)  # a decomposition may have brought new spatial layers
     if optimize:
         graph = fuse(graph, accepts_fusion)
-    return plan_memory(graph, _target(graph))
+    return plan_memory(graph, _target(graph, optimize))
 
 
 def _has_evaluation(layer: Layer, inputs: Sequence[TensorType]) -> bool:
@@ -51,28 +48,8 @@ def _is_worth_keeping(layer: Layer, inputs: Sequence[TensorType]) -> bool:
     return not isinstance(layer, _QUICKER_DECOMPOSED) and _has_evaluation(layer, inputs)
 
 
-def _has_one_spatial_axis(node: Node) -> bool:
-    is_windowed = isinstance(node.layer, layers.Conv | layers.ConvTranspose | layers.MaxPool | layers.AveragePool)
-    return is_windowed and node.inputs[0].rank == 3
-
-
-def _add_spatial_axis(b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
-    """The kernels know two spatial axes. They cut the first into bands, and a depthwise one merges the second."""
-    if not _has_one_spatial_axis(node):
-        return None
-    fields, (x, *operands) = vars(node.layer), inputs
-    new = 0 if operands and operands[0].shape[1] == 1 and fields["groups"] > 1 else 1
-    neutral = dict.fromkeys(["kernel", "strides", "dilations"], 1) | dict.fromkeys(
-        ["pads", "crops", "counted_pads"], (0, 0)
-    )
-    changes = {name: (*fields[name][:new], neutral[name], *fields[name][new:]) for name in neutral if fields.get(name)}
-    axis = new + (2 if fields["channel_axis"] == 1 else 1)
-    weights = [b.unsqueeze(tensor, [2 + new]) for tensor in operands[:1]]
-    return b.squeeze(b.apply(replace(node.layer, **changes), b.unsqueeze(x, [axis]), *weights, *operands[1:]), [axis])
-
-
-def _target(graph: Graph) -> Target:
-    call_of = functools.cache(lambda node: choose_call(node, graph))
+def _target(graph: Graph, optimize: bool) -> Target:
+    call_of = functools.cache(lambda node: choose_call(node, graph, optimize))
 
     def reads_strided(node: Node, tensor: Tensor, view: View) -> bool:
         return call.reads_strided if (call := call_of(node)) else not node.subgraphs

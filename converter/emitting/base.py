@@ -125,10 +125,21 @@ def place_buffers(buffers: Sequence[tuple[int, int, int]], alignment: int) -> li
 
 
 def map_weights(folder: Path) -> list[Array]:
-    """Read-only views of weights.bin, which the system loads on demand and shares between processes."""
+    """Read-only views of weights.bin, which the system loads on demand and shares between processes.
+
+    A weight that is stored in a narrower type is widened into memory of its own.
+    """
     index, path = json.loads((folder / "weights.json").read_bytes()), folder / "weights.bin"
     if (size := path.stat().st_size) != index["bytes"]:
         raise RunError(f"{path} has {size:,} bytes, and should have {index['bytes']:,}; copy the package again")
     with path.open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b""
-    return [np.ndarray(shape, dtype, data, offset) for offset, dtype, shape in index["weights"]]
+
+    def load(offset: int, stored: str, shape: list[int], dtype: str | None = None, scales: Any = None) -> Array:
+        array: Array = np.ndarray(shape, stored, data, offset)
+        if dtype:
+            array = np.multiply(array, load(*scales) if scales else 1, dtype=dtype)
+            array.flags.writeable = False
+        return array
+
+    return [load(*row) for row in index["weights"]]

@@ -3,43 +3,70 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from converter.emitting.narrowing import Storage, WeightsType, narrow_storage
 from converter.ir import Array
 
 _ALIGNMENT = 64
 _CHUNK_ELEMENTS = 1 << 18
 
 
-class Weights:
-    def __init__(self) -> None:
-        self._positions: dict[object, int] = {}
-        self._entries: list[tuple[Array, Callable[[Array], Array] | None]] = []
+class _Entry(NamedTuple):
+    array: Array
+    transform: Callable[[Array], Array] | None
+    channel_axis: int | None
 
-    def add(self, array: Array, transform: Callable[[Array], Array] | None = None) -> int:
-        """The position of `array` among the weights. A transform of it is made only while that is written."""
-        key = array.ctypes.data, array.dtype, array.shape, array.strides, transform
+
+class Weights:
+    def __init__(self, dtype: WeightsType = None) -> None:
+        """`dtype` is that of `--weights-dtype`."""
+        self._dtype = dtype
+        self._positions: dict[object, int] = {}
+        self._entries: list[_Entry] = []
+
+    def add(
+        self, array: Array, transform: Callable[[Array], Array] | None = None, *, channel_axis: int | None = None
+    ) -> int:
+        """The position of `array` among the weights. A transform of it is made only while that is written.
+
+        The weights of products and embeddings name the axis of their output channels (after the transform).
+        Only those may be stored in a narrower type, from which `map_weights` restores them.
+        """
+        key = array.ctypes.data, array.dtype, array.shape, array.strides, transform, channel_axis
         if key not in self._positions:
             self._positions[key] = len(self._entries)
-            self._entries.append((array, transform))
+            self._entries.append(_Entry(array, transform, channel_axis))
         return self._positions[key]
 
     def write(self, folder: Path) -> None:
         with (folder / "weights.bin").open("wb") as file:
-            rows = [_append(transform(array) if transform else array, file) for array, transform in self._entries]
+            rows = [json.dumps(self._write_entry(entry, file)) for entry in self._entries]
             index = f'{{"bytes": {file.tell()}, "weights": [\n' + ",\n".join(rows) + "\n]}\n"
         (folder / "weights.json").write_bytes(index.encode())
 
+    def _write_entry(self, entry: _Entry, file: BinaryIO) -> list[object]:
+        """Gives the row of the index: [offset, type, shape], and for a narrowed weight its true type and scales."""
+        array = entry.transform(entry.array) if entry.transform else entry.array
+        storage = Storage(array.dtype)
+        if entry.channel_axis is not None:
+            storage = narrow_storage(array, entry.channel_axis, self._dtype)
+        row = _append(array, storage, file)
+        if storage.dtype != array.dtype:
+            row.append(array.dtype.name)
+        if storage.scales is not None:
+            row.append(_append(storage.scales, Storage(array.dtype), file))
+        return row
 
-def _append(array: Array, file: BinaryIO) -> str:
-    """Gives the row of the index. It writes in chunks, since the copy of a transposed view may not fit in memory."""
+
+def _append(array: Array, storage: Storage, file: BinaryIO) -> list[object]:
+    """Writes in chunks, since the copy of a transposed view may not fit in memory."""
     file.write(bytes(-file.tell() % _ALIGNMENT))
-    start, dtype = file.tell(), array.dtype.newbyteorder("<")
-    chunks = np.nditer(
-        array, ["external_loop", "buffered", "zerosize_ok"], op_dtypes=[dtype], order="C", buffersize=_CHUNK_ELEMENTS
-    )
-    for chunk in chunks:
-        file.write(np.ascontiguousarray(chunk).data)
-    return json.dumps([start, dtype.str, array.shape])
+    start, dtype = file.tell(), storage.dtype.newbyteorder("<")
+    operands = [array, np.ones(()) if storage.scales is None else storage.scales]
+    flags = ["external_loop", "buffered", "zerosize_ok"]
+    for chunk, scales in np.nditer(operands, flags, order="C", buffersize=_CHUNK_ELEMENTS):  # type: ignore[call-overload]
+        file.write(np.ascontiguousarray(chunk if storage.scales is None else np.rint(chunk / scales), dtype).data)
+    return [start, dtype.str, array.shape]

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,6 +17,7 @@ from converter_to_numpy.kernels.steps import (
     blocks,
     carve,
     largest_divisor,
+    part_of,
     repeated,
 )
 
@@ -30,7 +31,7 @@ class Row(NamedTuple):
 
 
 Operand: TypeAlias = Array | Row | float
-Link: TypeAlias = tuple[Callable[..., Any], *tuple[Any, ...]]
+Link: TypeAlias = tuple[Any, ...]
 """A ufunc or a function of several steps, and its operands, among which `...` is the value so far."""
 
 
@@ -45,9 +46,9 @@ class Chain(NamedTuple):
     def run(self, index: Index, value: Array) -> Steps:
         """Applies the functions to `value`, which is the part of the output at `index` or stands in for it."""
         for part in blocks(value.shape, BLOCK):
-            block = value[*part, ...]
+            block = part_of(value, part)
             for function, *operands in self.links:
-                given = [x[*index, ...][*part, ...] if isinstance(x, np.ndarray) else x for x in operands]
+                given = [part_of(x, index, part) if isinstance(x, np.ndarray) else x for x in operands]
                 given = [block if x is ... else x for x in given]
                 if isinstance(function, np.ufunc):
                     yield apply(function, *given, out=block)

@@ -13,7 +13,7 @@ from converter_to_numpy.kernels.products import dense_layer, multiply
 from converter_to_numpy.kernels.steps import NO_SCRATCH, Array, Steps, copy, dense, largest_divisor, repeated
 from converter_to_numpy.kernels.windows import Window, bands, inside, load_band, padded
 
-_DEPTHWISE_ROW = 1024
+_DEPTHWISE_ROW = 2048
 
 
 def conv(x: Array, weights: Array, *, window: Window, then: Sequence[Link] = (), out: Array, scratch: Array) -> Steps:
@@ -21,8 +21,8 @@ def conv(x: Array, weights: Array, *, window: Window, then: Sequence[Link] = (),
     chain = yield from prepare_chain(then, out.shape, out.dtype, scratch)
     filters = (yield from dense(weights)).reshape(-1, out.shape[3])
     groups, is_staged = x.shape[3] // weights.shape[2], not out.flags.c_contiguous
-    shapes = partial(conv_shapes, window, x.shape[3], *out.shape[2:], is_staged)
-    for index, (band, patches, stage) in bands(out, chain.scratch, shapes):
+    shapes = partial(conv_shapes, window, x.shape[3], out.shape[2], out.shape[3], is_staged)
+    for index, (band, patches, stage) in bands(out.shape, out.dtype, chain.scratch, shapes):
         result = stage if is_staged else out[index]
         windows = window.slide((yield from padded(x, window, index, 0, band)), *result.shape[1:3])
         by_group = np.moveaxis(windows.reshape(*windows.shape[:-1], groups, -1), -2, 0)
@@ -55,29 +55,41 @@ def depthwise_conv(
     """One filter for each channel, [*kernel, 1, channels]. Neighbouring pixels are merged into long rows."""
     chain = yield from prepare_chain(then, out.shape, out.dtype, scratch)
     width, channels = out.shape[2:]
-    filters = yield from repeated(weights[:, :, 0], largest_divisor(width, _DEPTHWISE_ROW // channels))
-    for index, (band,) in bands(out, chain.scratch, partial(depthwise_shapes, window, channels, width)):
-        if window.strides[1] == 1:
-            source = yield from padded(x, window, index, 0, band)
-            tap = source.strides[2] * window.dilations[1]
-        else:  # the cells under each column of the kernel are brought together first
+    gathers = _gathers_columns(window, channels)
+    merged = largest_divisor(width, _DEPTHWISE_ROW // channels) if gathers or window.strides[1] == 1 else 1
+    filters = yield from repeated(weights[:, :, 0], merged)
+    for index, (band,) in bands(
+        out.shape, out.dtype, chain.scratch, partial(depthwise_shapes, window, channels, width)
+    ):
+        if gathers:
             top = index[1].start * window.strides[0] - window.pads[0][0]
-            for column in range(window.kernel[1]):
-                left = column * window.dilations[1] - window.pads[1][0]
-                yield from load_band(x[index[0]], top, left, window.strides[1], 0, band[:, :, column])
-            source, tap = band, band.strides[2]
+            for j in range(window.kernel[1]):
+                left = j * window.dilations[1] - window.pads[1][0]
+                yield from load_band(
+                    x[index[0]], top, left, window.strides[1], 0, band[:, :, j], is_first=not index[1].start
+                )
+            image, row, tap, cell, _ = band.strides
+            source = band
+        else:
+            source = yield from padded(x, window, index, 0, band)
+            image, row, cell, _ = source.strides
+            tap, cell = cell * window.dilations[1], cell * window.strides[1]
         result = out[index].reshape(*out[index].shape[:2], -1, filters.shape[2])
-        image, row = source.strides[:2]
-        strides = image, row * window.strides[0], result.strides[2], row * window.dilations[0], tap, x.itemsize
+        strides = image, row * window.strides[0], cell * merged, row * window.dilations[0], tap, x.itemsize
         windows = as_strided(source, result.shape[:3] + filters.shape, strides)
         yield partial(np.einsum, "nhwijc,ijc->nhwc", windows, filters, out=result)
         yield from chain.run(index, out[index])
 
 
 def depthwise_shapes(window: Window, channels: int, width: int, rows: int) -> list[tuple[int, ...]]:
-    if window.strides[1] == 1:
-        return [window.band_shape(rows, width, channels)]
-    return [(window.span(0, rows), window.kernel[1], width, channels)]
+    if _gathers_columns(window, channels):
+        return [(window.span(0, rows), window.kernel[1], width, channels)]
+    return [window.band_shape(rows, width, channels)]
+
+
+def _gathers_columns(window: Window, channels: int) -> bool:
+    """With a stride, pixels merge only if those under each column of the kernel are first brought together."""
+    return window.strides[1] > 1 and channels < 128
 
 
 def conv_transpose(
@@ -93,7 +105,7 @@ def conv_transpose(
     if not is_tiling:
         yield partial(out.fill, 0)
     shapes = partial(conv_transpose_shapes, window, x.shape[2], out.shape[3])
-    for (images, rows), (products,) in bands(x, chain.scratch, shapes):
+    for (images, rows), (products,) in bands(x.shape, x.dtype, chain.scratch, shapes):
         source = x[images, rows]
         yield partial(np.matmul, _split_columns(source, groups), filters, _split_columns(products, groups))
         spread = products.reshape(*source.shape[:3], groups, *window.kernel, -1)

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from converter_to_numpy.kernels.chain import Link, Operand, apply, prepare_chain
-from converter_to_numpy.kernels.steps import BLOCK, NO_SCRATCH, Array, Steps, blocks, carve
+from converter_to_numpy.kernels.steps import BLOCK, NO_SCRATCH, Array, Steps, blocks, carve, part_of
 
 # erf(x) = tanh(x * P(x * x)) to float32's precision, by a minimax fit. The highest power comes first.
 _ERF = (1.41895046e-07, -5.66905004e-06, 8.76399946e-05, -0.000619789883, -0.000191826597, 0.102769055, 1.12837927)
@@ -25,10 +25,10 @@ def widened(x: Array, *, chain: Sequence[Link], out: Array, scratch: Array) -> S
     """Integer functions that are computed in int64, whatever the types of `x` and `out`."""
     functions = yield from prepare_chain(chain, out.shape, np.dtype(np.int64), scratch)
     for index in blocks(out.shape, BLOCK):
-        (wide,) = carve(scratch, np.int64, out[*index, ...].shape)
-        yield partial(np.copyto, wide, x[*index, ...], "unsafe")
+        (wide,) = carve(scratch, np.int64, part_of(out, index).shape)
+        yield partial(np.copyto, wide, part_of(x, index), "unsafe")
         yield from functions.run(index, wide)
-        yield partial(np.copyto, out[*index, ...], wide, "unsafe")
+        yield partial(np.copyto, part_of(out, index), wide, "unsafe")
 
 
 def cast(x: Array, *, out: Array) -> Steps:

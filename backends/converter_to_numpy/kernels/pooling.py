@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from converter_to_numpy.kernels.chain import Link, prepare_chain
 from converter_to_numpy.kernels.steps import Array, Steps, copy
-from converter_to_numpy.kernels.windows import Window, bands, padded
+from converter_to_numpy.kernels.windows import Pads, Window, bands, padded
 
 
 def max_pool(x: Array, *, window: Window, then: Sequence[Link] = (), out: Array, scratch: Array) -> Steps:
@@ -17,11 +16,11 @@ def max_pool(x: Array, *, window: Window, then: Sequence[Link] = (), out: Array,
 
 
 def average_pool(
-    x: Array, *, window: Window, counted: Any = None, then: Sequence[Link] = (), out: Array, scratch: Array
+    x: Array, *, window: Window, counted: Pads = ((0, 0), (0, 0)), then: Sequence[Link] = (), out: Array, scratch: Array
 ) -> Steps:
     """Divides each sum by the number of its cells that lie in the image or in the `counted` pads."""
     counts = []
-    for axis, (before, after) in enumerate(counted or ((0, 0), (0, 0))):
+    for axis, (before, after) in enumerate(counted):
         starts = np.arange(out.shape[1 + axis]) * window.strides[axis] - window.pads[axis][0]
         cells = starts[:, None] + np.arange(window.kernel[axis]) * window.dilations[axis]
         counts.append(np.count_nonzero((cells >= -before) & (cells < x.shape[1 + axis] + after), 1))
@@ -40,7 +39,9 @@ def _pool(
     chain = yield from prepare_chain(then, out.shape, out.dtype, scratch)
     down = Window((window.kernel[0], 1), (window.strides[0], 1), window.dilations)
     across = Window((1, window.kernel[1]), (1, window.strides[1]), window.dilations)
-    for index, (band, columns) in bands(out, chain.scratch, partial(pool_shapes, window, x.shape[3], out.shape[2])):
+    for index, (band, columns) in bands(
+        out.shape, out.dtype, chain.scratch, partial(pool_shapes, window, x.shape[3], out.shape[2])
+    ):
         source, result = (yield from padded(x, window, index, fill, band)), out[index]
         yield from _fold(combine, down.slide(source, *columns.shape[1:3])[:, :, :, :, 0], columns)
         yield from _fold(combine, across.slide(columns, *result.shape[1:3])[:, :, :, 0], result)

@@ -48,5 +48,12 @@ def multiply(x: Array, weights: Array, out: Array) -> Step:
     depth, width = weights.shape
     count = out.size // width
     rows = largest_divisor(count, _UNPACKED_PRODUCTS // max(weights.size, 1))
-    rows = rows if rows >= 24 else count
+    rows = rows if rows >= 64 else count
     return partial(np.matmul, x.reshape(count // rows, rows, depth), weights, out.reshape(-1, rows, width))
+
+
+def multiply_from_left(matrix: Array, x: Array, out: Array) -> Steps:
+    """A small matrix times the leading axes of contiguous `x`."""
+    x, out = x.reshape(matrix.shape[1], -1), out.reshape(len(matrix), -1)
+    for (part,) in blocks(x.shape[1:], _UNPACKED_PRODUCTS // matrix.size):
+        yield partial(np.matmul, matrix, x[:, part], out[:, part])

@@ -29,6 +29,13 @@ def blocks(shape: tuple[int, ...], limit: int) -> Iterator[Index]:
     return itertools.product(*ranges)
 
 
+def part_of(x: Array, *indices: Index) -> Array:
+    """A view of `x` at one index after the other; plain indexing would make a number of an array without axes."""
+    for index in filter(None, indices):
+        x = x[index]
+    return x
+
+
 def largest_divisor(number: int, limit: int) -> int:
     return next(divisor for divisor in range(max(min(number, limit), 1), 0, -1) if number % divisor == 0)
 
@@ -59,6 +66,8 @@ def repeated(x: Array, count: int) -> Generator[Step, None, Array]:
 
 def copy(x: Array, *, out: Array) -> Steps:
     """`out[...] = x`, for arrays of one type, with as long an inner loop as their layouts allow."""
+    if not x.size:
+        return
     if x.size < 1024:
         yield partial(np.copyto, out, x)
         return

@@ -3,19 +3,21 @@
 import bisect
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from converter_to_numpy.kernels.steps import Array, Index, Step, Steps, blocks, carve, copy
+
+Pads: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
 
 
 class Window(NamedTuple):
     kernel: tuple[int, int]
     strides: tuple[int, int] = (1, 1)
     dilations: tuple[int, int] = (1, 1)
-    pads: tuple[tuple[int, int], tuple[int, int]] = ((0, 0), (0, 0))
+    pads: Pads = ((0, 0), (0, 0))
 
     @property
     def is_padded(self) -> bool:
@@ -37,23 +39,23 @@ class Window(NamedTuple):
 
 
 def bands(
-    out: Array, scratch: Array, shapes: Callable[[int], Sequence[tuple[int, ...]]]
+    size: tuple[int, ...], dtype: np.dtype[Any], scratch: Array, shapes: Callable[[int], Sequence[tuple[int, ...]]]
 ) -> Iterator[tuple[Index, list[Array]]]:
-    """Cuts the output into as few parts as the scratch space allows, and gives each its arrays there.
+    """Cuts [batch, height, ...] into as few parts as the scratch space allows, and gives each its arrays there.
 
     `shapes(rows)` are those of the arrays for some rows of one image.
     """
 
     def nbytes(rows: int) -> int:
-        return sum(map(math.prod, shapes(rows))) * out.itemsize
+        return sum(map(math.prod, shapes(rows))) * dtype.itemsize
 
-    batch, height = out.shape[:2]
+    batch, height = size[:2]
     limit = bisect.bisect(range(1, height + 1), len(scratch), key=nbytes)
     if limit == height:
         limit *= len(scratch) // nbytes(height) if nbytes(height) else batch
     for images, rows in blocks((batch, height), limit):
         count = images.stop - images.start
-        yield (images, rows), carve(scratch, out.dtype, *((count, *shape) for shape in shapes(rows.stop - rows.start)))
+        yield (images, rows), carve(scratch, dtype, *((count, *shape) for shape in shapes(rows.stop - rows.start)))
 
 
 def inside(start: int, step: int, count: int, size: int) -> tuple[slice, slice]:
@@ -64,12 +66,17 @@ def inside(start: int, step: int, count: int, size: int) -> tuple[slice, slice]:
     return slice(first, stop), cells
 
 
-def load_band(x: Array, top: int, left: int, step: int, fill: Any, band: Array) -> Steps:
-    """Fills `band` with the rows of `x` from `top` on, and every `step`th column from `left` on."""
+def load_band(x: Array, top: int, left: int, step: int, fill: Any, band: Array, *, is_first: bool) -> Steps:
+    """Fills `band` with the rows of `x` from `top` on, and every `step`th column from `left` on.
+
+    The first band of an image is the largest, and the later ones find the margins at its sides filled.
+    """
     rows, from_rows = inside(top, 1, band.shape[1], x.shape[1])
     columns, from_columns = inside(left, step, band.shape[2], x.shape[2])
-    margins = band[:, : rows.start], band[:, rows.stop :], band[:, rows, : columns.start], band[:, rows, columns.stop :]
-    yield from (partial(margin.fill, fill) for margin in margins if margin.size)
+    margins = [band[:, : rows.start], band[:, rows.stop :]]
+    margins += [band[:, :, : columns.start], band[:, :, columns.stop :]] * is_first
+    for margin in margins:
+        yield from copy(np.broadcast_to(np.full(x.shape[3], fill, x.dtype), margin.shape), out=margin)
     yield from copy(x[:, from_rows, from_columns], out=band[:, rows, columns])
 
 
@@ -80,5 +87,5 @@ def padded(x: Array, window: Window, index: Index, fill: Any, band: Array) -> Ge
     top = rows.start * window.strides[0] - above
     if not window.is_padded:
         return x[images, top:]
-    yield from load_band(x[images], top, -left, 1, fill, band)
+    yield from load_band(x[images], top, -left, 1, fill, band, is_first=not rows.start)
     return band

@@ -11,7 +11,7 @@ from .network import Arrays, Block, Layer, Network, run_layers
 from .threads import blas_threads
 
 _ALIGNMENT = 64
-_KEPT_SHAPES = 8
+_KEPT_SHAPES = 4
 _UFUNC_BUFFER = 1024
 """NumPy copies rows that are shorter than this through a buffer, which costs time and memory."""
 
@@ -36,7 +36,7 @@ class Program(NamedTuple):
     layers: list[Layer]
     inputs: Arrays
     finish: Block
-    """Runs what depends on data for its sizes or its path, and gives the outputs and then the next states."""
+    """Runs what depends on data for its sizes, and gives the outputs and then the next states."""
 
 
 class NumpyModel(BaseModel):

@@ -14,7 +14,7 @@ from converter.emitting.base import Array, RunError, Timings
 Arrays: TypeAlias = Sequence[Array]
 Shape: TypeAlias = tuple[int, ...]
 Places: TypeAlias = Sequence[Array | None]
-"""Where results go; None for one that gets memory of its own."""
+"""Where results go; None for one whose shape depends on data, which gets memory of its own."""
 Block: TypeAlias = Callable[..., Arrays]
 """`block(net, *inputs)`: a part of the network that is run while it is being bound."""
 
@@ -39,52 +39,16 @@ class Network:
         return out
 
     def evaluate(self, name: str, function: Callable[..., Any], *inputs: Any, out: Places) -> Arrays:
-        """A layer in plain NumPy, whose results are copied into place."""
-        arrays, places = [np.asarray(x) for x in inputs], list(out)
+        """A layer that is a plain function of arrays, whose results are copied into place."""
+        arrays, delivered = [np.asarray(x) for x in inputs], list(out)
 
         def step() -> None:
             results = function(*arrays)
-            places[:] = _deliver(results if isinstance(results, tuple) else [results], out)
+            delivered[:] = _deliver(results if isinstance(results, tuple | list) else [results], out)
 
-        self._add(Layer(name, getattr(function, "__qualname__", function.__name__).partition(".")[0], [step]))
-        return [place for place in places if place is not None]
-
-    def branch(self, condition: Array, then: Block, otherwise: Block, *inputs: Array, out: Places) -> Arrays:
-        return _deliver((then if condition else otherwise)(self._inner(), *inputs), out)
-
-    def loop(
-        self,
-        condition: Array,
-        body: Block,
-        *inputs: Array,
-        collects: Sequence[tuple[DTypeLike, Shape]],
-        replay: bool,
-        out: Places,
-    ) -> Arrays:
-        """Repeats `condition, *carried, *collected = body(net, *carried, *others)`.
-
-        With `replay` all rounds have the same shapes and layers, so the body is bound only once.
-        """
-        count = len(out) - len(collects)
-        carried, rounds = [np.array(x, order="C") for x in inputs[:count]], []
-        net, results = self._inner(), None
-        while condition:
-            if replay and results:
-                run_layers(net.layers, self.timings)
-            else:
-                net = self._inner()
-                results = body(net, *carried, *inputs[count:])
-            condition, *values = (np.array(x, order="C") for x in results)
-            carried = _deliver(values[:count], carried) if replay else values[:count]
-            rounds.append(values[count:])
-        collected = [
-            np.array([items[index] for items in rounds], dtype).reshape(len(rounds), *shape)
-            for index, (dtype, shape) in enumerate(collects)
-        ]
-        return _deliver([*carried, *collected], out)
-
-    def _inner(self) -> Network:
-        return Network(eager=True, timings=self.timings)
+        kernel = getattr(function, "__self__", function)
+        self._add(Layer(name, getattr(kernel, "__name__", type(kernel).__name__), [step]))
+        return [array for array in delivered if array is not None]
 
     def _add(self, layer: Layer) -> None:
         self.layers.append(layer)
@@ -92,7 +56,59 @@ class Network:
             run_layers([layer], self.timings)
 
 
-def run_layers(layers: Iterable[Layer], timings: Timings | None) -> None:
+class Subgraph:
+    """A block that is bound when it first runs. Unless its sizes depend on data, later runs repeat those layers."""
+
+    def __init__(self, block: Block, *, fixed: bool) -> None:
+        self.block, self.fixed = block, fixed
+        self._bound: tuple[list[Layer], Arrays] | None = None
+
+    def __call__(self, *inputs: Array) -> Arrays:
+        """If it is `fixed`, the inputs must be the same arrays each time."""
+        if self.fixed and self._bound:
+            run_layers(self._bound[0])
+        else:
+            net = Network(eager=True)
+            self._bound = net.layers, self.block(net, *inputs)
+        return self._bound[1]
+
+
+class Branch(NamedTuple):
+    then: Subgraph
+    otherwise: Subgraph
+
+    def __call__(self, condition: Array, *inputs: Array) -> Arrays:
+        return (self.then if condition else self.otherwise)(*inputs)
+
+
+class Loop:
+    """Repeats `condition, *carried, *collected = body(*carried, *others)`."""
+
+    def __init__(self, body: Subgraph, *, carries: int, collects: Sequence[tuple[DTypeLike, Shape]] = ()) -> None:
+        self.body, self.collects = body, collects
+        self._carried: Places = [None] * carries
+
+    def __call__(self, condition: Array, *inputs: Array) -> Arrays:
+        count, rounds = len(self._carried), []
+        carried = self._carry(inputs[:count])
+        while condition:
+            condition, *values = map(np.array, self.body(*carried, *inputs[count:]))  # one may be a carried array
+            carried = self._carry(values[:count])
+            rounds.append(values[count:])
+        collected = [
+            np.array([items[index] for items in rounds], dtype).reshape(len(rounds), *shape)
+            for index, (dtype, shape) in enumerate(self.collects)
+        ]
+        return [*carried, *collected]
+
+    def _carry(self, values: Arrays) -> Arrays:
+        carried = _deliver(values, self._carried)
+        if self.body.fixed:
+            self._carried = carried
+        return carried
+
+
+def run_layers(layers: Iterable[Layer], timings: Timings | None = None) -> None:
     for name, kernel, steps in layers:
         start = time.perf_counter()
         try:

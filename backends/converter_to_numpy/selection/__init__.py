@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from converter.ir import Array, Graph, Layer, Node, Tensor, TensorType, layers, with_dim
-from converter.ir.dims import minimum, product
+from converter.ir.dims import is_at_least, minimum, product
 from converter_to_numpy.kernels import elementwise, movement, reduction
 from converter_to_numpy.kernels.chain import Link
 from converter_to_numpy.kernels.steps import BLOCK, Steps
@@ -13,10 +13,10 @@ from converter_to_numpy.selection.call import Call, Packed
 from converter_to_numpy.selection.functions import has_links, links_of, spare_bytes
 from converter_to_numpy.selection.windowed import choose_head, ends_in_chain
 
-__all__ = ["Call", "Packed", "accepts_fusion", "choose_call", "has_links"]
+__all__ = ["Call", "Packed", "accepts_fusion", "choose_call", "evaluation_inputs", "has_links"]
 
 
-def choose_call(node: Node, graph: Graph) -> Call | None:
+def choose_call(node: Node, graph: Graph, optimize: bool) -> Call | None:
     """None for a layer without a tuned kernel, which runs through its own evaluation."""
     if len(node.outputs) != 1:
         return None
@@ -27,10 +27,16 @@ def choose_call(node: Node, graph: Graph) -> Call | None:
     assert then is not None
     if ends_in_chain(head, [x.type for x in inputs]):
         in_concat = any(isinstance(reader.layer, layers.Concat) for reader in graph.readers[out])
-        return choose_head(head, inputs, then, out.type, in_concat)
+        return choose_head(head, inputs, then, out.type, in_concat=in_concat, optimize=optimize)
     if isinstance(head, layers.Elementwise) and (first := links_of(head.function, inputs[0].dtype, inputs)):
         return _chain([*first, *then], out)
     return _other(head, inputs, out)
+
+
+def evaluation_inputs(node: Node) -> list[Tensor | Packed]:
+    """The inputs of a layer without a tuned kernel, with the weights of its products marked as such."""
+    count = 2 if isinstance(node.layer, layers.LSTM | layers.GRU | layers.RNN) else isinstance(node.layer, layers.Conv)
+    return [Packed(x, tuple(range(x.rank)), 0) if 1 <= index <= count else x for index, x in enumerate(node.inputs)]
 
 
 def accepts_fusion(fused: layers.Fused, types: Sequence[TensorType]) -> bool:
@@ -91,7 +97,9 @@ def _other(layer: Layer, inputs: Sequence[Tensor], out: Tensor) -> Call | None:
         case layers.Reshape():
             return Call(movement.reshape, inputs, reads_strided=True)
         case layers.Gather(axis) if inputs[1].rank:
-            return Call(movement.gather, inputs, {"axis": axis}, inputs[1].size * 8)
+            is_embedding = (inputs[0].rank, axis) == (2, 0) and not is_at_least(15, inputs[0].shape[1])
+            table = Packed(inputs[0], (0, 1), 0) if is_embedding else inputs[0]
+            return Call(movement.gather, [table, inputs[1]], {"axis": axis}, inputs[1].size * 8)
         case layers.Reduce("sum" | "mean" as function, axes) if out.dtype in (np.float32, np.float64):
             return Call(reduction.total, inputs, {"axes": tuple(sorted(axes)), "mean": function == "mean"})
         case layers.Softmax(axis, log=False):

@@ -3,17 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from converter.ir import Array, Dim, Tensor
+from converter.ir import Dim, Tensor
 from converter_to_numpy.kernels.steps import Steps
 
 
 @dataclass(frozen=True)
 class Packed:
-    """Weights with their axes in another order. Constant ones are stored in that order, after `transform`."""
+    """The weights of a product or an embedding, with their axes in the order that the kernel wants."""
 
     tensor: Tensor
     order: tuple[int, ...]
-    transform: Callable[[Array], Array] | None = None
+    channel_axis: int = -1
+    """In that order: the axis along which each position has a scale of its own, if they are stored as int8."""
 
 
 @dataclass(frozen=True)

@@ -58,4 +58,4 @@ def _is_gentle(slope: object) -> bool:
     values = slope.value if isinstance(slope, Tensor) else slope
     if not isinstance(values, np.ndarray | np.generic) or values.dtype.kind != "f":
         return False
-    return bool(np.all((np.asarray(values) <= 1) & (values != 0)))
+    return bool(np.all(np.less_equal(values, 1) & (values != 0)))

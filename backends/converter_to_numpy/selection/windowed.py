@@ -1,5 +1,6 @@
 """Kernels for the layers that end in a chain: convolutions, pools and matrix products."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,8 +9,8 @@ from typing import Any, cast
 import numpy as np
 
 from converter.ir import Dim, Layer, Tensor, TensorType, layers
-from converter.ir.dims import maximum, minimum, product
-from converter_to_numpy.kernels import convolution, pooling, products
+from converter.ir.dims import ceil_div, maximum, minimum, product
+from converter_to_numpy.kernels import convolution, pooling, products, winograd
 from converter_to_numpy.kernels.chain import Link
 from converter_to_numpy.kernels.steps import BLOCK
 from converter_to_numpy.kernels.windows import Window
@@ -20,6 +21,7 @@ _BAND = 2 * BLOCK
 """The elements of scratch space for a band of rows, unless one row needs more."""
 _PATCH_ROWS = 192
 """The rows of a matrix product that pay for packing its weights."""
+_WINOGRAD_TILES = 28
 
 
 def ends_in_chain(layer: Layer, inputs: Sequence[TensorType]) -> bool:
@@ -37,12 +39,16 @@ def ends_in_chain(layer: Layer, inputs: Sequence[TensorType]) -> bool:
     return x.dtype in (np.float32, np.float64)
 
 
-def choose_head(layer: Layer, inputs: Sequence[Tensor], then: list[Link], out: TensorType, in_concat: bool) -> Call:
+def choose_head(
+    layer: Layer, inputs: Sequence[Tensor], then: list[Link], out: TensorType, *, in_concat: bool, optimize: bool
+) -> Call:
     """With `in_concat`, the output may be a strided part of a larger tensor."""
     x, *operands = inputs
     if len(operands) == 2:
         then = [*(links_of("add", out.dtype, [..., operands[1]]) or ()), *then]
     match layer:
+        case layers.Conv() if optimize and _suits_winograd(layer, operands[0], out):
+            call = _winograd_conv(layer, x, operands[0], out, in_concat)
         case layers.Conv():
             call = _conv(layer, x, operands[0], out, in_concat)
         case layers.ConvTranspose():
@@ -50,7 +56,7 @@ def choose_head(layer: Layer, inputs: Sequence[Tensor], then: list[Link], out: T
         case layers.FullyConnected():
             call = _fully_connected(x, operands[0], out, in_concat)
         case layers.MatMul():
-            call = Call(products.matmul, inputs)
+            call = Call(products.matmul, [x, Packed(operands[0], tuple(range(operands[0].rank)))])
         case _:
             assert isinstance(layer, layers.MaxPool | layers.AveragePool | layers.GlobalAveragePool)
             call = _pool(layer, x, out)
@@ -62,7 +68,7 @@ def _conv(layer: layers.Conv, x: Tensor, weights: Tensor, out: TensorType, in_co
     window = _window(weights.shape[2:], layer.strides, layer.dilations, layer.pads)
     outputs, depth = map(int, weights.shape[:2])
     packed, options = Packed(weights, (2, 3, 1, 0)), {"window": window}
-    if depth == 1 and outputs == layer.groups:
+    if depth == 1 and outputs == layer.groups and (outputs > 1 or layer.strides == (1, 1)):
         shapes = partial(convolution.depthwise_shapes, window, outputs, _size(out.shape[2]))
         return Call(convolution.depthwise_conv, [x, packed], options, _band_bytes(shapes, out, _BAND))
     if window == Window((1, 1)) and layer.groups == 1:
@@ -72,6 +78,28 @@ def _conv(layer: layers.Conv, x: Tensor, weights: Tensor, out: TensorType, in_co
     patch = int(product(window.kernel)) * channels
     budget = 2 * _BAND if patch * outputs < BLOCK else max(2 * _BAND, (patch + 2 * channels) * _PATCH_ROWS)
     return Call(convolution.conv, [x, packed], options, _band_bytes(shapes, out, budget), writes_strided=in_concat)
+
+
+def _winograd_conv(layer: layers.Conv, x: Tensor, weights: Tensor, out: TensorType, in_concat: bool) -> Call:
+    outputs, channels = map(int, weights.shape[:2])
+    shapes = partial(winograd.winograd_shapes, channels, _size(ceil_div(out.shape[2], 4)), outputs)
+    budget = sum(map(math.prod, winograd.winograd_shapes(channels, _WINOGRAD_TILES, outputs, 1)))
+    tiles = TensorType(out.dtype, [out.shape[0], ceil_div(out.shape[1], 4)])
+    scratch = _band_bytes(shapes, tiles, max(budget, 2 * _BAND))
+    inputs = x, Packed(weights, (2, 3, 1, 0))
+    return Call(winograd.winograd_conv, inputs, {"pads": layer.pads}, scratch, writes_strided=in_concat)
+
+
+def _suits_winograd(layer: layers.Conv, weights: Tensor, out: TensorType) -> bool:
+    if (weights.shape[2:], layer.strides, layer.dilations, layer.groups) != ((3, 3), (1, 1), (1, 1), 1):
+        return False
+    if weights.value is None or weights.dtype != np.float32 or min(weights.value.shape[:2]) < 16:
+        return False
+    # The transformed weights are four times as large: few tiles, or a new copy for each shape, would not pay for that.
+    pixels = out.shape[1] * out.shape[2]
+    if not (pixels >= 24 * 24 if isinstance(pixels, int) else weights.value.size <= 9 * 96 * 96):
+        return False
+    return bool(np.any(weights.value % 1))  # whole numbers belong to an integer model, whose sums must be exact
 
 
 def _conv_transpose(layer: layers.ConvTranspose, x: Tensor, weights: Tensor, out: TensorType) -> Call:
@@ -87,7 +115,7 @@ def _conv_transpose(layer: layers.ConvTranspose, x: Tensor, weights: Tensor, out
 def _fully_connected(x: Tensor, weights: Tensor, out: TensorType, in_concat: bool) -> Call:
     depth = int(weights.shape[1])
     if weights.value is None or product(x.shape[:-1]) == 1 or int(weights.size) > 1 << 22:  # packing would not pay
-        return _dense_layer([x, weights], {"transposed": True}, depth, out, in_concat)
+        return _dense_layer([x, Packed(weights, (0, 1), 0)], {"transposed": True}, depth, out, in_concat)
     return _dense_layer([x, Packed(weights, (1, 0))], {}, depth, out, in_concat)
 
 
