@@ -32,7 +32,7 @@ class _Reader:
         self.variables: dict[int, list[str]] = {_ABSENT: []}
         """Those behind each numbered value: several for a list of tensors or a tensor array."""
 
-    def block(self, region: Any, targets: list[str], depth: int) -> list[Operator]:
+    def block(self, region: Any, targets: list[list[str]], depth: int) -> list[Operator]:
         """The operators of a region; what it yields is assigned to `targets`."""
         if depth > MAX_NESTING:
             raise UnsupportedError(f"branches and loops are nested more than {MAX_NESTING} deep")
@@ -49,7 +49,7 @@ class _Reader:
             elif type == "combine" or (dialect in ("0", "builtin") and type in ("split", "slice")):
                 self.regroup(type, node)
             elif type == "yield":
-                operators.append(assignment(self.read(node["I"]), targets))
+                operators.append(self.copy(node["I"], targets))
             elif type == "if":
                 operators.append(self.branch(node, depth + 1))
             elif type == "while":
@@ -85,17 +85,24 @@ class _Reader:
     def branch(self, node: Any, depth: int) -> Operator:
         outputs = self.define("if", node["O"])
         blocks = [self.block(region, outputs, depth) if region["blocks"] else [] for region in node["regions"]]
-        return Operator("if", "".join(outputs[:1]), {"Condition": self.read(node["I"])}, [], blocks=blocks)
+        return Operator("if", node["regions"][0]["#"], {"Condition": self.read(node["I"])}, [], blocks=blocks)
 
     def loop(self, node: Any, depth: int) -> list[Operator]:
         (region,) = node["regions"]
         arguments = [{"%": argument["#"], "TT": argument["TT"]} for argument in region["blocks"][0]["args"]]
-        name, carried = f"while%{region['#']}", self.define("carried", arguments)
+        condition = [f"while%{region['#']}"]
+        carried = [condition, *self.define("carried", arguments)]
         return [
-            assignment(self.read(node["I"]), [name, *carried]),
-            Operator("while", name, {"Condition": [name]}, [], blocks=[self.block(region, [name, *carried], depth)]),
-            assignment(carried, self.define("while", node["O"])),
+            self.copy(node["I"], carried),
+            Operator("while", region["#"], {"Condition": condition}, [], blocks=[self.block(region, carried, depth)]),
+            self.copy(arguments, self.define("while", node["O"])),
         ]
+
+    def copy(self, values: list[Any], targets: list[list[str]]) -> Operator:
+        """An absent value leaves its target as it is."""
+        groups = zip(values, targets, strict=True)
+        pairs = [pair for value, target in groups for pair in zip(self.read([value]), target)]
+        return assignment([source for source, _ in pairs], [target for _, target in pairs])
 
     def operator(self, spelled: str, node: Any) -> Operator:
         type, attributes = spelled.removesuffix("_"), _attributes(node)
@@ -115,14 +122,14 @@ class _Reader:
                 raise InvalidModelError(f"value %{value['%']} is read before it is defined; export the model again")
         return [variable for value in values for variable in self.variables[value["%"]]]
 
-    def define(self, type: str, values: list[Any]) -> list[str]:
+    def define(self, type: str, values: list[Any]) -> list[list[str]]:
         for value in values:
             name, kind = f"{type}%{value['%']}", value.get("TT", {}).get("#", "")
             if kind.endswith("t_vec"):
                 self.variables[value["%"]] = [f"{name}.{index}" for index in range(len(value["TT"]["D"]))]
             elif value["%"] != _ABSENT:
                 self.variables[value["%"]] = array_variables(name) if kind.endswith("tensor_array") else [name]
-        return self.read(values)
+        return [self.variables[value["%"]] for value in values]
 
 
 def _attributes(node: Any, key: str = "A") -> dict[str, Any]:

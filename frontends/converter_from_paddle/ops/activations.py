@@ -141,8 +141,15 @@ def softmax(b: Builder, op: Call, x: Tensor) -> Tensor:
 
 @lowers("dropout", "X _ | dropout_prob -> Out")
 def dropout(b: Builder, op: Call, x: Tensor) -> Tensor:
-    probability = op.number("dropout_prob p", 0.5)
-    if probability and not op.attribute("is_test", False):
-        raise UnsupportedError("drops values at random; call eval() on the network before exporting it")
+    probability = dropout_probability(op)
     upscaled = op.attribute("dropout_implementation mode", "") == "upscale_in_train"
     return x if upscaled or not probability else b.mul(x, 1 - probability)
+
+
+def dropout_probability(op: Call) -> float:
+    """Refuses an operator that would really drop values."""
+    op.ignore("seed fix_seed")
+    probability: float = op.number("dropout_prob p", 0)
+    if probability and not op.attribute("is_test", False):
+        raise UnsupportedError("drops values at random; call eval() on the network before exporting it")
+    return probability

@@ -13,6 +13,7 @@ _REDUCTIONS = {"assign": "replace", "add": "add", "mul": "mul", "multiply": "mul
 
 @lowers("gather index_select", "X Index | axis -> Out")
 def gather(b: Builder, op: Call, x: Tensor, index: Tensor) -> Tensor:
+    op.ignore("overwrite")  # it serves the gradient
     return b.gather(x, b.squeeze(index, [1]) if index.rank == 2 else index, op.number("Axis dim axis", 0))
 
 

@@ -1,6 +1,6 @@
 """Resizing."""
 
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from converter.ir import Builder, Dim, Shape, Tensor, layers
 from converter.ir.dims import minimum, product
 from converter_from_paddle.table import Call, lowers
 
-_MODES: dict[str, Any] = {
+_MODES: dict[str, Literal["nearest", "linear", "cubic"]] = {
     "nearest": "nearest",
     "linear": "linear",
     "bilinear": "linear",
@@ -20,41 +20,39 @@ _TYPES = " ".join(f"{method}_interp{version}" for method in _MODES for version i
 
 @lowers(_TYPES, "X | OutSize SizeTensor Scale -> Out")
 def interpolate(b: Builder, op: Call, x: Tensor) -> Tensor:
+    op.ignore("interp_method")
     mode = _MODES[op.type.partition("_")[0]]
     axes = tuple(range(2, x.rank) if op.channel_axis() == 1 else range(1, x.rank - 1))
     old = tuple(x.shape[axis] for axis in axes)
-    new, scales = _target(b, op, old)
-    coordinates = _coordinates(op, mode)
+    (new, scales), coordinates = _target(b, op, old), _coordinates(op, mode)
     if new == old:
         return x
-    ratios = None
-    if scales and not op.type.endswith("_v1") and any(a * s != n for a, s, n in zip(old, map(_whole, scales), new)):
-        ratios = tuple(1 / scale for scale in scales)
-        if all(1 <= scale < 1.5 for scale in scales):  # Paddle copies an image whose size stays, whatever the ratio
-            b.check.at_least(product(new), product(old) + 1, "the image is too small for this scale")
-    if coordinates == "half_pixel":
-        # Where one cell comes out, Paddle's ratio is 0.
+    if coordinates == "half_pixel":  # where one cell comes out, Paddle's ratio is 0
         for axis, before, after in zip(axes, old, new):
             if after == 1:
                 x = b.apply(layers.Resize((axis,), (1,), mode, coordinates, (0.0,)), x)
             else:
                 b.check.at_least(after, minimum(before, 2), "a resize to one cell needs a fixed size")
-    return b.apply(layers.Resize(axes, new, mode, coordinates, ratios, _rounding(coordinates)), x)
+    ratios = None if op.type.endswith("_v1") else _ratios(b, old, new, scales)
+    rounding: Literal["half_up", "floor"] = "half_up" if coordinates == "align_corners" else "floor"
+    return b.apply(layers.Resize(axes, new, mode, coordinates, ratios, rounding), x)
 
 
-def _whole(scale: float) -> int:
-    return int(scale) if scale == int(scale) else 0
-
-
-def _rounding(coordinates: str) -> Any:
-    return "half_up" if coordinates == "align_corners" else "floor"
-
-
-def _coordinates(op: Call, mode: str) -> Any:
+def _coordinates(op: Call, mode: str) -> Literal["align_corners", "half_pixel", "asymmetric"]:
     centred = op.number("align_mode", 1) == 0
     if op.attribute("align_corners", True):
         return "align_corners"
     return "half_pixel" if mode == "cubic" or (mode == "linear" and centred) else "asymmetric"
+
+
+def _ratios(b: Builder, old: Shape, new: Shape, scales: list[float]) -> tuple[float, ...] | None:
+    """1 / scale, unless the sizes give the same."""
+    fractions = [float(scale).as_integer_ratio() for scale in scales]
+    if all(before * up == after * down for before, after, (up, down) in zip(old, new, fractions)):
+        return None
+    if all(1 <= scale < 1.5 for scale in scales):  # Paddle copies an image whose size stays, whatever the ratio
+        b.check.at_least(product(new), product(old) + 1, "the image is too small for this scale")
+    return tuple(1 / scale for scale in scales)
 
 
 def _target(b: Builder, op: Call, old: Shape) -> tuple[Shape, list[float]]:

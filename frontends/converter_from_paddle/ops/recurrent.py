@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from converter.ir import Builder, Tensor, layers
+from converter_from_paddle.ops.activations import dropout_probability
 from converter_from_paddle.table import Call, lowers
 
 Cell = layers.LSTM | layers.GRU | layers.RNN
@@ -20,6 +21,8 @@ def rnn(
     b: Builder, op: Call, x: Tensor, states: list[Tensor], weights: list[Tensor], lengths: Tensor | None
 ) -> list[Tensor]:
     """`weights` holds two matrices for each layer and direction, and after all those, two biases for each."""
+    op.ignore("input_size hidden_size")
+    dropout_probability(op)
     cell, directions = op.choice("mode", _CELLS), 2 if op.attribute("is_bidirec", False) else 1
     matrices, biases = weights[: len(weights) // 2], weights[len(weights) // 2 :]
     last_states = []

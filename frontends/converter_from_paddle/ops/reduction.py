@@ -86,12 +86,14 @@ def cumsum(b: Builder, op: Call, x: Tensor) -> Tensor:
 
 @lowers("topk top_k top_k_v2", "X | k -> Out Indices")
 def top_k(b: Builder, op: Call, x: Tensor) -> tuple[Tensor, Tensor]:
+    op.ignore("sorted")
     (k,) = op.sizes("K k")
     return b.top_k(x, k, op.number("axis", -1), op.attribute("largest", True))
 
 
 @lowers("argsort", "X -> Out Indices")
 def argsort(b: Builder, op: Call, x: Tensor) -> tuple[Tensor, Tensor]:
+    op.ignore("stable")
     axis = op.axis("axis", x.rank, -1)
     return b.top_k(x, x.shape[axis], axis, op.attribute("descending", False))
 

@@ -23,7 +23,7 @@ def assign(b: Builder, op: Call, tensors: list[Tensor]) -> list[Tensor]:
     return tensors
 
 
-@lowers("reshape reshape2", "X | shape -> Out")
+@lowers("reshape reshape2 legacy_reshape", "X | shape -> Out")
 def reshape(b: Builder, op: Call, x: Tensor) -> Tensor:
     shape = op.sizes("ShapeTensor Shape shape")
     for axis, (old, new) in enumerate(zip(x.shape, shape)):
@@ -100,7 +100,7 @@ def broadcast_together(b: Builder, tensors: list[Tensor]) -> list[Tensor]:
     return [b.broadcast(x, widest.shape) for x in tensors]
 
 
-@lowers("tile expand_v1", "X | repeat_times -> Out")
+@lowers("tile expand_v1 legacy_expand", "X | repeat_times -> Out")
 def tile(b: Builder, op: Call, x: Tensor) -> Tensor:
     return b.tile(
         x, op.sizes("RepeatTimes repeat_times_tensor ExpandTimes expand_times_tensor expand_times repeat_times")

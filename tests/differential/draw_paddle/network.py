@@ -134,7 +134,7 @@ def resize(d, x, layout):
     sizes = d.ints(rank, 1, 12)
     target = d.choice(
         lambda: {"size": sizes},
-        lambda: {"size": d.given(sizes)},
+        lambda: {"size": d.given([max(size, 2) for size in sizes])},
         lambda: {"size": [paddle.shape(x)[2] * 2, *sizes[1:]]},
         lambda: {"scale_factor": [d.choice(0.5, 0.7, 1.0, 1.5, 2.0, 2.3, 3.0) for _ in range(rank)]},
     )()
@@ -262,12 +262,21 @@ def quantization(d):
     x, axis, bits = d.input([2, 3, 4], free=[2]), d.choice(-1, 0, 1), d.choice(4, 8)
     scale = d.weight([1 if axis < 0 else x.shape[axis]], 1, 3)
     zero, limit = paddle.zeros(scale.shape), 2 ** (bits - 1)
+    if PIR:  # Paddle 3's predictor deletes dequantize_linear
+        options = axis, bits, -limit, limit - 1, d.int(0, 1), True, False
+        return d.call(paddle._C_ops.quantize_linear, x, scale, zero, zero, zero, *options)[0]
     for name in ("quantize_linear", "dequantize_linear"):
-        if PIR:
-            options = axis, bits, -limit, limit - 1, d.int(0, 1), True, False
-            x = d.call(getattr(paddle._C_ops, name), x, scale, zero, zero, zero, *options)[0]
-            x = paddle.assign(x)  # the predictor deletes the two operators where they meet
-        else:
-            inputs = {"X": x, "Scale": scale, "ZeroPoint": zero}
-            (x,) = d.operator(name, inputs, {"Y": "float32"}, quant_axis=axis, bit_length=bits, round_type=d.int(0, 1))
+        inputs = {"X": x, "Scale": scale, "ZeroPoint": zero}
+        (x,) = d.operator(name, inputs, {"Y": "float32"}, quant_axis=axis, bit_length=bits, round_type=d.int(0, 1))
     return x
+
+
+@legacy_recipe
+def simulated_quantization(d):
+    x, bits, results = d.input([2, 3, 4], free=[2]), d.choice(4, 8), {"Out": "float32", "OutScale": "float32"}
+    name, inputs, options = d.choice(
+        ("fake_quantize_dequantize_abs_max", {}, {}),
+        ("fake_channel_wise_quantize_dequantize_abs_max", {}, {"quant_axis": d.int(0, 1)}),
+        ("fake_quantize_dequantize_moving_average_abs_max", {"InScale": d.weight([1], 1, 3)}, {"is_test": True}),
+    )
+    return d.operator(name, {"X": x, **inputs}, results, bit_length=bits, **options)[0]
