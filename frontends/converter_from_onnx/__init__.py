@@ -32,7 +32,7 @@ def _candidates(path: Path) -> list[Path]:
 def _read(request: ReadRequest) -> Graph:
     from converter_from_onnx.reader import read
 
-    return read(_candidates(request.path), request.input_shapes)
+    return read(_candidates(request.path), request)
 
 
 def _operators() -> Iterable[str]:
@@ -47,4 +47,5 @@ FRONTEND = Frontend(
     recognizes=lambda path: any(map(_is_model, _candidates(path))),
     read=_read,
     operators=_operators,
+    options=frozenset({"input_names", "output_names"}),
 )

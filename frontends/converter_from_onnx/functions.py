@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TypeProto, ValueInfoProto, defs, helper
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Tensor
-from converter_from_onnx.graphs import Block, Context, Operator
+from converter_from_onnx.graphs import Block, Operator
 
 
-def body_of(function: FunctionProto, context: Context) -> Block:
-    """The body as it stands, with its references to attributes unresolved."""
-    return Block(_as_graph(function, function.output), context)
+def as_graph(function: FunctionProto, outputs: Iterable[str]) -> GraphProto:
+    """A copy of the body."""
+    inputs = [ValueInfoProto(name=name) for name in function.input]
+    return GraphProto(node=function.node, input=inputs, output=[ValueInfoProto(name=name) for name in outputs])
 
 
 def call(
@@ -24,12 +26,12 @@ def call(
     op.ignore(*op.attributes)
     arguments = {name: tensor for name, tensor in zip(function.input, inputs) if tensor is not None}
     wanted = [name for name, output in zip(function.output, op.outputs) if output]
-    graph = _as_graph(function, wanted)
+    graph = as_graph(function, wanted)
     attributes = {default.name: default for default in function.attribute_proto} | op.attributes
     for node in _nested_nodes(graph):
         _bind(node, attributes, absent=set(function.input).difference(arguments))
     body = Block(graph, replace(op.context, opset=opset, caller=op.name))
-    body.context.table.refuse_unsupported(body.walk())
+    body.context.table.refuse_unsupported([], nested=body.walk())
     results = dict(zip(wanted, body.lower(b, arguments)))
     for result in set(results.values()).difference(inputs):
         result.name = ""  # so that it gets the caller's name for it
@@ -38,24 +40,19 @@ def call(
 
 def expand(b: Builder, op: Operator, *inputs: Tensor | None) -> Sequence[Tensor | None]:
     """Lowers a standard operator through its definition."""
-    schema = defs.get_schema(op.type, op.opset)
-    versions = schema.all_function_opset_versions  # type: ignore[attr-defined]
+    schema: Any = defs.get_schema(op.type, op.opset)  # onnx's type stubs lack what concerns functions
+    versions = schema.all_function_opset_versions
     version = max((version for version in versions if version <= op.opset), default=min(versions))
-    if schema.has_context_dependent_function:  # type: ignore[attr-defined]
+    if schema.has_context_dependent_function:
         node, types = op.node.SerializeToString(), [_type_of(tensor).SerializeToString() for tensor in inputs]
-        encoded = schema.get_context_dependent_function_with_opset_version(version, node, types)  # type: ignore[attr-defined]
+        encoded = schema.get_context_dependent_function_with_opset_version(version, node, types)
     else:
-        encoded = schema.get_function_with_opset_version(version)  # type: ignore[attr-defined]
+        encoded = schema.get_function_with_opset_version(version)
     function = FunctionProto.FromString(encoded)
     if not function.node:
         raise UnsupportedError("ONNX gives no definition for these attributes and types")
     function.attribute_proto.extend(item.default_value for item in schema.attributes.values())
     return call(function, version, b, op, *inputs)
-
-
-def _as_graph(function: FunctionProto, outputs: Iterable[str]) -> GraphProto:
-    inputs = [ValueInfoProto(name=name) for name in function.input]
-    return GraphProto(node=function.node, input=inputs, output=[ValueInfoProto(name=name) for name in outputs])
 
 
 def _nested_nodes(graph: GraphProto) -> Iterator[NodeProto]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -51,11 +51,11 @@ class Operator:
         self._unread = set(self.attributes).difference(self.blocks)
 
     def required(self, name: str) -> Any:
+        """An attribute's value, with strings for bytes and arrays for tensors."""
         if name not in self.attributes:
             raise InvalidModelError(f"attribute {name} is missing")
         self._unread.discard(name)
-        value = helper.get_attribute_value(self.attributes[name])
-        return value.decode() if isinstance(value, bytes) else value
+        return self._plain(helper.get_attribute_value(self.attributes[name]))
 
     def option(self, name: str, default: T) -> T:
         return cast(T, self.required(name)) if name in self.attributes else default
@@ -80,41 +80,35 @@ class Operator:
     def unread_options(self) -> Iterable[str]:
         return self._unread
 
-    def check_signature(self) -> None:
-        """Holds a standard operator to its definition in the model's opset."""
-        if not defs.has(self.type, self.opset):
-            raise InvalidModelError(f"opset {self.opset} has no such operator")
-        schema, inputs = defs.get_schema(self.type, self.opset), self.node.input
-        if not schema.min_input <= len(inputs) <= schema.max_input or len(self.outputs) > schema.max_output:
-            raise InvalidModelError(f"has the wrong number of inputs or outputs for opset {self.opset}")
-        for name, formal in zip(inputs, schema.inputs):
-            if not name and formal.option != formal.option.Optional and self.type != "Resize":
-                raise InvalidModelError(f"input {formal.name} is missing")
-        known = schema.attributes if self.attributes else {}
-        for name, attribute in self.attributes.items():
-            kind = AttributeProto.AttributeType.Name(attribute.type)
-            if name not in known or kind != known[name].type.name:  # type: ignore[attr-defined]
-                raise InvalidModelError(f"has no attribute {name!r} of type {kind} in opset {self.opset}")
+    def _plain(self, value: Any) -> Any:
+        if isinstance(value, TensorProto | SparseTensorProto):
+            return read_array(value, self.context.path)
+        if isinstance(value, list):
+            return list(map(self._plain, value))
+        return value.decode() if isinstance(value, bytes) else value
 
 
 class Block:
-    """A graph, a subgraph or a function's body, cut down to the operators that its outputs need."""
+    """A graph, a subgraph or a function's body."""
 
     def __init__(self, graph: GraphProto, context: Context) -> None:
-        self.graph, self.context = graph, context
+        self.context = context
         self.weights: dict[str, TensorProto | SparseTensorProto] = {item.name: item for item in graph.initializer}
         self.weights.update((item.values.name, item) for item in graph.sparse_initializer)
-        self.parameters = [value for value in graph.input if value.name not in self.weights]
-        self.outputs = [value.name for value in graph.output]
-        given = {*self.weights, *(value.name for value in self.parameters)}
-        operators = _in_running_order([Operator(node, context) for node in graph.node], given)
-        self.operators = needed_operators(operators, self.outputs)
-        self._read = dict.fromkeys([*(name for op in self.operators for name in op.inputs if name), *self.outputs])
-        local = given.union(*(op.node.output for op in self.operators))
-        self.captured: list[str] = [name for name in self._read if name not in local]
+        self.parameters = {value.name: value for value in graph.input if value.name not in self.weights}
+        operators = [Operator(node, context) for node in graph.node]
+        self.all_operators = _in_running_order(operators, {*self.weights, *self.parameters})
+        self.cut([value.name for value in graph.output])
+
+    def cut(self, outputs: Sequence[str], given: Collection[str] = ()) -> None:
+        """Keeps in `operators` those that `outputs` need, if the tensors `given` come from outside."""
+        self.outputs, self.operators = outputs, needed_operators(self.all_operators, outputs, given=given)
+        self.read: dict[str, None] = dict.fromkeys([*(x for op in self.operators for x in op.inputs if x), *outputs])
+        local = {*self.weights, *self.parameters, *(name for op in self.operators for name in op.outputs)}
+        self.captured: list[str] = [name for name in self.read if name not in local]
 
     def walk(self) -> Iterator[Operator]:
-        """Every operator, those of subgraphs included."""
+        """Every operator that is needed, those of subgraphs included."""
         for op in self.operators:
             yield op
             for block in op.blocks.values():
@@ -122,19 +116,35 @@ class Block:
 
     def lower(self, b: Builder, given: Mapping[str, Tensor]) -> list[Tensor]:
         """Adds the layers and returns the outputs. `given` holds the parameters and the captured tensors."""
-        values = {name: given[name] for name in self.captured if name in given}
-        values.update((value.name, given[value.name]) for value in self.graph.input if value.name in given)
-        for name in self._read:
-            if name in self.weights and name not in values:
+        values, table = dict(given), self.context.table
+        for name in self.read:
+            if name in self.weights and name not in given:
                 with explained(f"weight {name!r}"):
                     values[name] = b.constant(read_array(self.weights[name], self.context.path), name)
         for op in self.operators:
-            with explained(f"{op.type} {op.name!r}"):
-                if op.type in OPERATORS.lowerings:
-                    op.check_signature()
+            if op.type in OPERATORS.lowerings and not table.is_custom(op.type):
+                with explained(f"{op.type} {op.name!r}"):
+                    _check_signature(op)
                     _check_types(op, values)
-            self.context.table.lower(b, [op], values)
+            table.lower(b, [op], values)
         return [look_up(values, name) for name in self.outputs]
+
+
+def _check_signature(op: Operator) -> None:
+    """Holds a standard operator to its definition in the model's opset."""
+    if not defs.has(op.type, op.opset):
+        raise InvalidModelError(f"opset {op.opset} has no such operator")
+    schema = defs.get_schema(op.type, op.opset)
+    if not schema.min_input <= len(op.node.input) <= schema.max_input or len(op.outputs) > schema.max_output:
+        raise InvalidModelError(f"has the wrong number of inputs or outputs for opset {op.opset}")
+    for name, formal in zip(op.node.input, schema.inputs):
+        # Exporters leave out the operands of Resize that opset 11 wants empty.
+        if not name and formal.option != formal.option.Optional and op.type != "Resize":
+            raise InvalidModelError(f"input {formal.name} is missing")
+    for name, attribute in op.attributes.items():
+        kind, known = AttributeProto.AttributeType.Name(attribute.type), schema.attributes.get(name)
+        if not known or kind != known.type.name:  # type: ignore[attr-defined]
+            raise InvalidModelError(f"has no attribute {name!r} of type {kind} in opset {op.opset}")
 
 
 def _check_types(op: Operator, values: Mapping[str, Tensor]) -> None:

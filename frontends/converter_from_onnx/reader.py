@@ -5,14 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, OperatorSetIdProto, TensorShapeProto, ValueInfoProto, defs
+from onnx import GraphProto, ModelProto, OperatorSetIdProto, TensorShapeProto, ValueInfoProto, defs, helper
 
 from converter.errors import ConverterError, InvalidModelError, UnsupportedError, explained
-from converter.ir import Builder, Graph, Tensor
-from converter.lowering import OperatorTable
-from converter_from_onnx import functions
+from converter.ir import Builder, Graph, Tensor, TensorType
+from converter.lowering import OperatorTable, check_names
+from converter.plugins import ReadRequest
+from converter_from_onnx.functions import as_graph, call
 from converter_from_onnx.graphs import Block, Context, Operator, qualified_name
 from converter_from_onnx.operators import OPERATORS
 from converter_from_onnx.tensors import plain_dtype, read_array
@@ -24,25 +27,27 @@ NEXT_STATE = ".next"
 _NAMELESS = ("", "?", "*", "-1", "None")  # what exporters write for dimensions that have nothing to do with each other
 
 
-def read(files: Sequence[Path], input_shapes: Mapping[str, Sequence[int | str]]) -> Graph:
+def read(files: Sequence[Path], request: ReadRequest) -> Graph:
     if len(files) != 1:
         raise ConverterError(f"holds {len(files)} ONNX models; name one file: {', '.join(file.name for file in files)}")
     model = _parse(files[0])
-    context = Context(files[0], _opset(model.opset_import, NEWEST_OPSET), OperatorTable())
+    context = Context(files[0], _opset(model.opset_import, NEWEST_OPSET), OperatorTable(_describe))
     main = Block(model.graph, context)
-    _check_operators(main, _register_operators(model, context))
+    inputs, states, outputs = _cut(main, model.graph, request)
+    _check_operators(main, inputs, _register_operators(model, context))
 
-    b = Builder(input_shapes)
-    states = [value.name for value in model.graph.input if _is_state(value.name, main)]
-    given = {value.name: _input(b, value) for value in main.parameters}
+    b = Builder(request.input_shapes)
+    declared = {value.name: value for value in (*model.graph.value_info, *model.graph.output, *model.graph.input)}
+    given = {name: _input(b, name, declared.get(name), request.cut_inputs.get(name)) for name in inputs}
     given |= {name: b.read_state(name, read_array(main.weights[name], context.path)) for name in states}
-    outputs = dict(zip(main.outputs, main.lower(b, given)))
-    for value in model.graph.output:
-        _check_output(value, outputs[value.name])
+    results = dict(zip(main.outputs, main.lower(b, given)))
+    for name in outputs:
+        _check_output(name, declared.get(name), results[name])
     for name in states:
-        b.write_state(name, outputs.pop(name + NEXT_STATE))
-    b.metadata.update((entry.key, entry.value) for entry in model.metadata_props)
-    return b.finish(outputs)
+        b.write_state(name, results[name + NEXT_STATE])
+    if not request.output_names:  # labels describe the model's own outputs
+        b.metadata.update((entry.key, entry.value) for entry in model.metadata_props)
+    return b.finish({name: results[name] for name in outputs})
 
 
 def _parse(path: Path) -> ModelProto:
@@ -65,20 +70,45 @@ def _opset(imports: Iterable[OperatorSetIdProto], default: int) -> int:
     return version
 
 
+def _describe(b: Builder, op: Operator, inputs: list[Tensor | None]) -> tuple[dict[str, Any], list[Tensor | None]]:
+    return {name: op.required(name) for name in op.attributes}, inputs
+
+
+def _cut(main: Block, graph: GraphProto, request: ReadRequest) -> tuple[list[str], list[str], list[str]]:
+    """Cuts `main` down to what the user asks for, and gives the names of its inputs, states and outputs."""
+    given, named = request.cut_inputs, request.output_names
+    check_names([*given, *named], main.all_operators, [*main.parameters, *main.weights])
+    defaults = [value.name for value in graph.input if value.name in main.weights and value.name not in given]
+    states = [name for name in defaults if name + NEXT_STATE in main.outputs]
+    outputs = list(named or (name for name in main.outputs if name not in [state + NEXT_STATE for state in states]))
+    if not given and not named:
+        return list(main.parameters), states, outputs
+    kept: list[str] = []
+    while True:  # a state that is read must be written, and that may read other states
+        main.cut([*outputs, *(name + NEXT_STATE for name in kept)], given)
+        if not (more := [name for name in states if name in main.read and name not in kept]):
+            return (
+                list(dict.fromkeys([*given, *(name for name in main.parameters if name in main.read)])),
+                kept,
+                outputs,
+            )
+        kept += more
+
+
 def _register_operators(model: ModelProto, context: Context) -> dict[str, Block]:
     """Fills the model's table with the standard operators and its own functions, whose bodies it returns."""
     context.table.lowerings.update(OPERATORS.lowerings)
     bodies = {}
     for function in model.functions:
         name = qualified_name(function.domain, function.name, function.overload)
-        if name not in OPERATORS.lowerings:
+        if name not in OPERATORS:
             opset = _opset(function.opset_import, context.opset)
-            context.table.register(name)(partial(functions.call, function, opset))
-            bodies[name] = functions.body_of(function, replace(context, opset=opset, caller=name))
+            context.table.register(name)(partial(call, function, opset))
+            bodies[name] = Block(as_graph(function, function.output), replace(context, opset=opset, caller=name))
     return bodies
 
 
-def _check_operators(main: Block, bodies: Mapping[str, Block]) -> None:
+def _check_operators(main: Block, inputs: Sequence[str], bodies: Mapping[str, Block]) -> None:
     """Refuses unknown operators, and calls that never end or multiply past the limit, before anything is lowered."""
     reached: dict[str, list[Operator]] = {"": list(main.walk())}
     waiting = list(reached[""])
@@ -86,7 +116,9 @@ def _check_operators(main: Block, bodies: Mapping[str, Block]) -> None:
         if (name := waiting.pop().type) in bodies and name not in reached:
             reached[name] = list(bodies[name].walk())
             waiting += reached[name]
-    main.context.table.refuse_unsupported(op for operators in reached.values() for op in operators)
+    outermost = set(main.operators)
+    nested = [op for operators in reached.values() for op in operators if op not in outermost]
+    main.context.table.refuse_unsupported(main.operators, inputs, nested)
 
     calls = {name: {op.type for op in operators if op.type in bodies} for name, operators in reached.items()}
     counts: dict[str, int] = {}
@@ -99,17 +131,18 @@ def _check_operators(main: Block, bodies: Mapping[str, Block]) -> None:
         raise UnsupportedError(f"with its functions written out, the model has more than {MAX_OPERATORS:,} operators")
 
 
-def _is_state(name: str, main: Block) -> bool:
-    return name in main.weights and name + NEXT_STATE in main.outputs
-
-
-def _input(b: Builder, value: ValueInfoProto) -> Tensor:
-    declared = value.type.tensor_type
-    with explained(f"input {value.name!r}"):
-        if not value.type.HasField("tensor_type"):
+def _input(b: Builder, name: str, declared: ValueInfoProto | None, computed: TensorType | None) -> Tensor:
+    """`computed` is the type at a cut, where the part of the model before it tells."""
+    if computed:
+        return b.input(name, computed.dtype, computed.shape)
+    if not declared:
+        return b.input(name, np.float32, None)
+    type = declared.type.tensor_type
+    with explained(f"input {name!r}"):
+        if not declared.type.HasField("tensor_type"):
             raise UnsupportedError("only tensors are supported, not sequences, maps or optionals")
-        dtype = plain_dtype(declared.elem_type)
-    return b.input(value.name, dtype, list(map(_dimension, declared.shape.dim)) if declared.HasField("shape") else None)
+        dtype = plain_dtype(type.elem_type)
+    return b.input(name, dtype, list(map(_dimension, type.shape.dim)) if type.HasField("shape") else None)
 
 
 def _dimension(dim: TensorShapeProto.Dimension) -> int | str | None:
@@ -118,9 +151,9 @@ def _dimension(dim: TensorShapeProto.Dimension) -> int | str | None:
     return None if dim.dim_param in _NAMELESS else dim.dim_param
 
 
-def _check_output(value: ValueInfoProto, tensor: Tensor) -> None:
+def _check_output(name: str, declared: ValueInfoProto | None, tensor: Tensor) -> None:
     """Declared shapes are often stale, and runtimes pass over them; the element type binds."""
-    with explained(f"output {value.name!r}"):
-        code = value.type.tensor_type.elem_type
-        if code and plain_dtype(code) != tensor.dtype:
-            raise InvalidModelError(f"is declared as {plain_dtype(code)}, but computed as {tensor.dtype}")
+    code = declared.type.tensor_type.elem_type if declared else 0
+    with explained(f"output {name!r}"):
+        if (dtype := plain_dtype(code or helper.np_dtype_to_tensor_dtype(tensor.dtype))) != tensor.dtype:
+            raise InvalidModelError(f"is declared as {dtype}, but computed as {tensor.dtype}")

@@ -50,6 +50,7 @@ NEW_FORMS = [
     case("Col2Im", floats(2, 8, 9), [5, 6], [2, 2], opset=18, strides=[2, 2], pads=[1, 0, 0, 1], fed=3),
     case("Compress", X, [True, False, True], axis=1),
     case("CumProd", X, np.int64(1), opset=26, reverse=1, exclusive=1, oracle=reference),
+    case("DeformConv", X, floats(2, 2, 2, 2), floats(2, 16, 2, 5), floats(2), opset=19, group=2, offset_group=2),
     case("DFT", floats(2, 6, 1), np.int64(9), onesided=1),
     case("DFT", floats(2, 4, 2), np.int64(7), onesided=1, inverse=1, opset=20, oracle=reference),
     case("Einsum", X, floats(6, 3), equation="...ij,ji->...i"),

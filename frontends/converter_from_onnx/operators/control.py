@@ -20,7 +20,7 @@ def loop(b: Builder, op: Operator, limit: Tensor | None, condition: Tensor | Non
     first, captured = _split(others, len(others) - len(op.captured))
     body = _subgraph(b, op, "body", captured)
     # The body gets its counter and its condition as scalars, unless it declares them with shape [1].
-    shapes = [[1] * len(value.type.tensor_type.shape.dim) for value in op.blocks["body"].parameters[:2]]
+    shapes = [[1] * len(value.type.tensor_type.shape.dim) for value in op.required("body").input[:2]]
 
     def goes_on(count: Tensor, wanted: Tensor) -> Tensor:
         if not limit:
@@ -67,9 +67,10 @@ def _subgraph(b: Builder, op: Operator, name: str, captured: Sequence[Tensor]) -
     block = op.blocks[name]
 
     def lower(*arguments: Tensor) -> list[Tensor]:
-        names = [value.name for value in block.parameters]
+        names = list(block.parameters)
         b.check.that(len(names) == len(arguments), f"{name} takes {len(names)} inputs, but gets {len(arguments)}")
-        return block.lower(b, dict(zip([*op.captured, *names], [*captured, *arguments])))
+        outer = {name: tensor for name, tensor in zip(op.captured, captured) if name in block.captured}
+        return block.lower(b, outer | dict(zip(names, arguments)))
 
     return lower
 

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, Dim, Shape, Tensor, dims, layers, windows
+from converter.ir import Builder, Dim, Shape, Tensor, deformable_conv, dims, layers, windows
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.operands import at_least_float32, put
 
 _AUTO_PADS = {"NOTSET": "", "": "", "VALID": "", "SAME_UPPER": "upper", "SAME_LOWER": "lower"}
 
 
-class Window(NamedTuple):
+class _Window(NamedTuple):
     """The first fields of a pooling layer."""
 
     kernel: Shape
@@ -28,18 +28,18 @@ class Window(NamedTuple):
         return tuple((count - 1) * stride + extent - sum(pads) for count, stride, extent, pads in spans)
 
 
-def stated_window(b: Builder, op: Operator, kernel: Shape) -> Window:
+def _stated_window(b: Builder, op: Operator, kernel: Shape) -> _Window:
     """The window before `auto_pad` and `ceil_mode`."""
     rank = len(kernel)
     b.check.same_shape(kernel, tuple(op.option("kernel_shape", kernel)), "the kernel")
     strides, dilations = (tuple(op.option(name, ()) or [1] * rank) for name in ("strides", "dilations"))
     pads = op.option("pads", ()) or [0] * 2 * rank
     b.check.that(len(strides) == len(dilations) == len(pads) / 2 == rank, f"the window must cover {rank} axes")
-    return Window(kernel, strides, dilations, tuple(zip(pads[:rank], pads[rank:])))
+    return _Window(kernel, strides, dilations, tuple(zip(pads[:rank], pads[rank:])))
 
 
-def _padded_window(b: Builder, op: Operator, x: Tensor, kernel: Shape) -> Window:
-    window = stated_window(b, op, kernel)
+def _padded_window(b: Builder, op: Operator, x: Tensor, kernel: Shape) -> _Window:
+    window = _stated_window(b, op, kernel)
     if not (same := op.choice("auto_pad", "NOTSET", _AUTO_PADS)):
         return window._replace(pads=((0, 0),) * len(kernel)) if op.option("auto_pad", "") == "VALID" else window
     pads = windows.same_pads(x.shape[2:], kernel, window.strides, window.dilations)
@@ -58,7 +58,7 @@ def conv(b: Builder, op: Operator, x: Tensor, weights: Tensor, bias: Tensor | No
 
 @OPERATORS.register("ConvTranspose")
 def conv_transpose(b: Builder, op: Operator, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
-    window, sizes = stated_window(b, op, weights.shape[2:]), x.shape[2:]
+    window, sizes = _stated_window(b, op, weights.shape[2:]), x.shape[2:]
     extras = op.option("output_padding", ()) or [0] * len(sizes)
     same, wanted, pads = op.choice("auto_pad", "NOTSET", _AUTO_PADS), op.option("output_shape", ()), window.pads
     if wanted or same:
@@ -71,13 +71,29 @@ def conv_transpose(b: Builder, op: Operator, x: Tensor, weights: Tensor, bias: T
     return b.apply(layer, x, weights, *filter(None, [bias]))
 
 
+@OPERATORS.register("DeformConv")
+def deform_conv(
+    b: Builder,
+    op: Operator,
+    x: Tensor,
+    weights: Tensor,
+    offsets: Tensor,
+    bias: Tensor | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    _, strides, dilations, pads = _stated_window(b, op, weights.shape[2:])
+    groups = {"groups": op.option("group", 1), "offset_groups": op.option("offset_group", 1)}
+    y = deformable_conv(b, x, weights, offsets, mask, strides=strides, dilations=dilations, pads=pads, **groups)
+    return b.apply(layers.Bias(1), y, bias) if bias else y
+
+
 def _shared_out(surplus: Dim, same: str) -> tuple[Dim, Dim]:
     """The crops that take `surplus` cells away. Missing cells are added at the end."""
     before = dims.maximum(surplus // 2 if same == "upper" else surplus - surplus // 2, 0)
     return before, surplus - before
 
 
-def _pool_window(b: Builder, op: Operator, x: Tensor) -> tuple[Window, windows.Pads]:
+def _pool_window(b: Builder, op: Operator, x: Tensor) -> tuple[_Window, windows.Pads]:
     """The window, and its pads without the overhang that `ceil_mode` adds."""
     window = _padded_window(b, op, x, tuple(op.required("kernel_shape")))
     if not op.flag("ceil_mode"):
@@ -138,7 +154,7 @@ def _powers(b: Builder, x: Tensor, p: int) -> Tensor:
 
 @OPERATORS.register("MaxUnpool")
 def max_unpool(b: Builder, op: Operator, x: Tensor, cells: Tensor, shape: Tensor | None = None) -> Tensor:
-    window = stated_window(b, op, tuple(op.required("kernel_shape")))
+    window = _stated_window(b, op, tuple(op.required("kernel_shape")))
     sizes = b.as_sizes(b.sizes(shape)) if shape else x.shape[:2] + window.spread(x.shape[2:])
     zeros = b.full([dims.product(sizes)], 0, x.dtype)
     return b.reshape(put(b, zeros, b.reshape(cells, [-1]), b.reshape(x, [-1])), sizes)
@@ -147,7 +163,7 @@ def max_unpool(b: Builder, op: Operator, x: Tensor, cells: Tensor, shape: Tensor
 @OPERATORS.register("Col2Im")
 def columns_to_image(b: Builder, op: Operator, x: Tensor, image: Tensor, block: Tensor) -> Tensor:
     """A transposed convolution in which each row of a channel's columns has a filter with a single 1."""
-    sizes, window = b.as_sizes(b.sizes(image)), stated_window(b, op, b.as_sizes(b.sizes(block)))
+    sizes, window = b.as_sizes(b.sizes(image)), _stated_window(b, op, b.as_sizes(b.sizes(block)))
     counts, taps = windows.count_windows(b.check, sizes, *window), dims.product(window.kernel)
     batch, channels = x.shape[0], x.shape[1] // dims.maximum(taps, 1)
     filters = b.reshape(b.cast(b.one_hot(b.arange(taps), taps), x.dtype), (taps, 1, *window.kernel))

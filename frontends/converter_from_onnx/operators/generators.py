@@ -8,7 +8,7 @@ from converter.errors import UnsupportedError
 from converter.ir import Builder, DType, Shape, Tensor, random_normal
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.operands import at_least_float32, scalar, size
-from converter_from_onnx.tensors import plain_dtype, read_array
+from converter_from_onnx.tensors import plain_dtype
 
 
 @OPERATORS.register("Constant")
@@ -16,7 +16,7 @@ def constant(b: Builder, op: Operator) -> Tensor:
     b.check.that(len(op.attributes) == 1, "needs exactly one value")
     (name,) = op.attributes
     if name in ("value", "sparse_value"):
-        return b.constant(read_array(op.required(name), op.context.path))
+        return b.constant(op.required(name))
     if "string" in name:
         raise UnsupportedError("strings are not supported")
     return b.tensor(op.required(name), np.float32 if "float" in name else np.int64)
@@ -24,9 +24,7 @@ def constant(b: Builder, op: Operator) -> Tensor:
 
 @OPERATORS.register("ConstantOfShape")
 def constant_of_shape(b: Builder, op: Operator, shape: Tensor) -> Tensor:
-    if stored := op.option("value", None):
-        return b.full(b.sizes(shape), read_array(stored, op.context.path).reshape(()), plain_dtype(stored.data_type))
-    return b.full(b.sizes(shape), 0, np.float32)
+    return b.broadcast(scalar(b, b.constant(op.option("value", np.zeros(1, np.float32)))), b.sizes(shape))
 
 
 @OPERATORS.register("Shape")

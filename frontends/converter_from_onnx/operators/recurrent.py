@@ -152,7 +152,7 @@ def _reorder_gates(b: Builder, operand: Tensor, order: Sequence[int]) -> Tensor:
 def _activations(op: Operator, directions: int) -> Iterator[tuple[str, list[float]]]:
     """Each activation with its parameters. Those that need an alpha or a beta take the next one that is left."""
     given: list[Iterator[float]] = [iter(op.option(name, [])) for name in ("activation_alpha", "activation_beta")]
-    names = [name.decode().lower() for name in op.option("activations", list[bytes]())]
+    names = [name.lower() for name in op.option("activations", list[str]())]
     for name in names or _USUAL_ACTIVATIONS[op.type] * directions:
         if name not in _ACTIVATIONS:
             raise UnsupportedError(f"activation {name!r} is not supported")
