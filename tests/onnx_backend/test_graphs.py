@@ -89,6 +89,18 @@ def test_the_least_image_size_is_checked_once():
         exported.run(named([floats(1, 1, 14)]))
 
 
+def test_a_pyramid_takes_the_sizes_that_the_interpreter_takes():
+    def pyramid(b, x):
+        half = b.slice(x, 0, step=2)
+        quarter = b.slice(half, 0, step=2)
+        return b.add(b.repeat(b.slice(quarter, 0, step=2), 2, 0), quarter), b.add(b.repeat(quarter, 2, 0), half)
+
+    exported = check(pyramid, floats(8), dynamic=True, also=[[floats(7)], [floats(15)], [floats(16)]])
+    for size in (1, 2, 3, 4, 5, 6, 9, 12):
+        with pytest.raises(Fail):  # at the first sizes, ONNX's Add alone would broadcast
+            exported.run(named([floats(size)]))
+
+
 def test_dimensions_of_one_name_must_be_equal():
     exported = Exported(trace(lambda b, x, y: b.concat([x, y], 0), floats(3), floats(3), dynamic=True))
     with pytest.raises(Fail, match="must be equal"):

@@ -85,6 +85,8 @@ def _is_onnx_average(layer: layers.AveragePool, opset: int, x: TensorType) -> bo
 
 @EXPORTERS.register(layers.AveragePool, when=_is_onnx_average)
 def average_pool(w: Writer, layer: layers.AveragePool, x: Tensor) -> Value:
+    if layer.kernel == x.shape[2:] and layer.pads == no_pads(layer.pads):
+        return w.op("GlobalAveragePool", x)
     counts_pads = _counted(layer) != no_pads(layer.pads)
     return w.op("AveragePool", x, **_options(layer, x), count_include_pad=1 if counts_pads else None)
 
