@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from converter.ir import Dim, Graph, Labels, Node, Symbol, Tensor, format_layer, typical_sizes
@@ -39,6 +41,26 @@ def describe(graph: Graph, plan: Plan) -> dict[str, Any]:
     }
 
 
+def summarize(report: Mapping[str, Any]) -> Iterator[str]:
+    """The totals of a report, in a few lines."""
+    memory = report["memory"]
+    if sizes := ", ".join(f"{name} = {size}" for name, size in report["typical_sizes"].items()):
+        yield f"With {sizes}:"
+    yield f"{len(report['layers']):,} layers, {report['parameters']:,} parameters, {report['flops']:,} FLOPs"
+    yield (
+        f"arena {memory['arena_bytes']:,} bytes "
+        f"(lower bound {memory['lower_bound_bytes']:,}; without a plan {memory['unplanned_bytes']:,})"
+    )
+
+
+def format_type(tensor: Mapping[str, Any]) -> str:
+    text = f"{tensor['dtype']}[{', '.join(map(str, tensor['shape']))}]"
+    match tensor.get("quantization"):
+        case {"scales": [scale], "zero_points": [zero_point]}:
+            return f"{text} scale {scale:.6g} zero {zero_point}"
+    return text
+
+
 def _describe_tensor(name: str, tensor: Tensor) -> dict[str, Any]:
     shape = [dim if isinstance(dim, int) else format_dim(dim, lambda symbol: symbol.name) for dim in tensor.shape]
     quantization = {"quantization": asdict(tensor.quantization)} if tensor.quantization else {}
@@ -62,6 +84,13 @@ def _describe_memory(plan: Plan) -> dict[str, Any]:
     graph, layout, labels = plan.graph, plan.layout(), Labels(plan.graph)
     tensors = [*graph.inputs, *(tensor for node in graph.nodes for tensor in node.outputs)]
     unplanned = [-(-(_at(x.type.nbytes, plan.typical_sizes) or 0) // plan.alignment) * plan.alignment for x in tensors]
+    held = defaultdict(list)
+    for tensor in filter(plan.views.__contains__, tensors):
+        held[plan.views[tensor].storage].append(labels[tensor])
+    changes = [0] * (len(graph.nodes) + 3)
+    for buffer, nbytes in layout.nbytes.items():
+        changes[buffer.first] += nbytes
+        changes[buffer.last + 1] -= nbytes
     return {
         "arena_bytes": layout.arena_bytes,
         "lower_bound_bytes": layout.lower_bound_bytes,
@@ -70,6 +99,12 @@ def _describe_memory(plan: Plan) -> dict[str, Any]:
             {"tensor": labels[tensor], "of": labels[alias.of], "reason": alias.reason}
             for tensor in tensors
             if (alias := plan.aliases.get(tensor))
+        ],
+        "steps": ["the inputs", *(node.name or type(node.layer).__name__ for node in graph.nodes), "the outputs"],
+        "peak_step": list(accumulate(changes)).index(layout.lower_bound_bytes),
+        "buffers": [
+            {"offset": offset, "bytes": layout.nbytes[b], "first": b.first, "last": b.last, "tensors": held[b]}
+            for b, offset in layout.offsets.items()
         ],
     }
 

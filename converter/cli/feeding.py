@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from converter import api
+from converter.cli.pictures import SIGNATURES, read_picture
 from converter.errors import ConverterError, os_errors, unknown_name
 from converter.loading import LoadedModel
 from converter.manifest import is_package, read_manifest
@@ -44,11 +45,17 @@ def _read_inputs(specs: Sequence[str], manifest: Mapping[str, Any]) -> Arrays:
     inputs: Arrays = {}
     for spec in specs:
         name, file = _split(spec, [*names, *manifest["input_aliases"]])
-        arrays = _read_arrays(file)
-        if name is None and list(arrays) == [""]:
+        with os_errors(file), file.open("rb") as stream:
+            start = stream.read(8)
+        if name is None and not start.startswith(b"PK"):  # only a .npz has names of its own
             if len(names) != 1:
                 raise ConverterError(f"say which of {names} {file} is, as in --input NAME={file}")
             name = names[0]
+        if name is not None and start.startswith(SIGNATURES):
+            described = manifest["inputs"][names.index(manifest["input_aliases"].get(name, name))]
+            arrays = {name: read_picture(file, described)}
+        else:
+            arrays = _read_arrays(file)
         if name is not None:
             if name not in arrays and len(arrays) != 1:
                 raise ConverterError(f"{file}: {unknown_name('array', name, arrays)}")
@@ -76,7 +83,9 @@ def _read_arrays(file: Path) -> Arrays:
             stored = np.load(stream)
             return {"": stored} if isinstance(stored, np.ndarray) else dict(stored)
         except (ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise ConverterError(f"{file} holds no numeric arrays; write it with numpy.save or numpy.savez") from error
+            raise ConverterError(
+                f"{file} is neither a PNG, a JPEG nor numeric arrays; write it with numpy.save"
+            ) from error
 
 
 def _draw(manifest: Mapping[str, Any], shapes: Mapping[str, Sequence[int | str]], seed: int) -> Arrays:

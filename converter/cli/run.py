@@ -15,17 +15,22 @@ if TYPE_CHECKING:
     from converter.ir import Array
 
 _VALUES_SHOWN = 10
+_DEFAULT_TOP = 5
 
 
 @click.command(cls=Command)
 @click.argument("model", type=PATH, metavar="OUTPUT_OR_MODEL")
 @click.option("-o", "--output", type=PATH, metavar="RESULTS.npz", help="Save the outputs under their names.")
 @force_option
+@click.option("--top", type=click.IntRange(1), metavar="K", help="Print the K highest scores in place of the summary.")
+@click.option("--labels", type=PATH, metavar="FILE", help="One a line, for --top; by default the model's own.")
 @run_options
 def run(
     model: Path,
     output: Path | None,
     force: bool,
+    top: int | None,
+    labels: Path | None,
     specs: tuple[str, ...],
     seed: int,
     threads: int | None,
@@ -38,18 +43,24 @@ def run(
       converter run face_landmark.tflite
       converter run net --input data=image.npy -o results.npz
       converter run ocr_det/ --input-shape x=1,3,320,640 --seed 7
+      converter run mobilenet.tflite --input cat.jpg --mean 127.5 --std 127.5 --top 3
 
     A package is Python code: run only those that you trust.
     """
     from converter.cli.feeding import prepared
+    from converter.cli.ranking import print_top, read_labels
 
     if output:
         check_replaceable(output, force)
+    label_text = read_labels(labels) if labels else ""
     with prepared(model, specs, seed, threads, options) as (loaded, inputs):
         results = loaded.run(inputs)
     if output:
         with os_errors(output), staged(output, force) as path:
             _save(path, results)
+    if top or labels:
+        print_top(results, top or _DEFAULT_TOP, label_text if labels else loaded.metadata.get("labels", ""), labels)
+        return
     numbers = ["min", "mean", "max", "argmax"]
     print_table("", ["output", "type", *numbers, "values"], map(_summarize, results, results.values()), numbers)
 

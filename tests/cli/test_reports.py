@@ -1,6 +1,7 @@
 """The commands that print: run, inspect, bench and ops."""
 
 import json
+from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
@@ -60,3 +61,19 @@ def test_bench_times_layers_under_the_sources_names(cli):
 def test_the_docs_list_the_registered_operators(cli):
     assert "Convolution" in cli("ops", "caffe").stdout.splitlines()
     assert cli("ops", "--markdown").stdout in (ROOT / "docs" / "operators.md").read_text("utf-8")
+
+
+def test_the_page_stands_alone_and_keeps_names_as_text(cli):
+    name = "</script></title><img src=x>&\"'"
+    layer = f'layer {{ name: {json.dumps(name)} type: "TanH" bottom: "x" top: {json.dumps(name)} }}'
+    Path("net.prototxt").write_text(f'input: "x" input_shape {{ dim: 4 }} {layer}')
+    cli("inspect", "net.prototxt", "--html", "page.html")
+    tags, texts, parser = [], [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = (
+        lambda tag, attributes: tags.append((tag, dict(attributes))),
+        texts.append,
+    )
+    parser.feed(Path("page.html").read_text("utf-8"))
+    assert [tag for tag, _ in tags if tag in ("svg", "script", "img", "link")] == ["svg", "svg", "script"]
+    assert not any("src" in attributes for _, attributes in tags)
+    assert name in texts and any(text.startswith("peak: ") for text in texts)
