@@ -79,7 +79,10 @@ class BaseModel:
         named = {self.aliases.get(name, name): value for name, value in inputs.items()}
         if named.keys() != self.inputs.keys() or len(named) != len(inputs):
             raise RunError(f"the model takes {self._describe(*self.inputs)}, but was given {list(inputs)}")
-        return [np.asarray(named[name]) for name in self.inputs]
+        try:
+            return [np.asarray(named[name]) for name in self.inputs]
+        except ValueError as error:
+            raise RunError(f"the model takes {self._describe(*self.inputs)}, but one is no array: {error}") from error
 
     def _sizes(self, arrays: Sequence[Array]) -> dict[str, int]:
         """The dynamic sizes, in order of first appearance."""

@@ -13,9 +13,9 @@ _FOLDER = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 _NUMBERS = itertools.count()
 
 
-def emit(graph, optimize=True):
+def emit(graph, **options):
     path = Path(_FOLDER.name, f"numpy_package_{next(_NUMBERS)}")
-    BACKEND.emit(graph, EmitRequest(path=path, optimize=optimize))
+    BACKEND.emit(graph, EmitRequest(path=path, **options))
     return path
 
 
@@ -27,7 +27,7 @@ def load(path):
 
 
 def model_of(graph, optimize=True):
-    return load(emit(graph, optimize)).Model()
+    return load(emit(graph, optimize=optimize)).Model()
 
 
 class Poisoned:

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from converter_to_numpy.kernels.steps import Array, Steps, carve, copy
+from converter_to_numpy.kernels.steps import Array, Steps, carve, copy, part_of
 
 
 def reshape(x: Array, *, out: Array) -> Steps:
@@ -20,8 +20,8 @@ def broadcast(x: Array, *, out: Array) -> Steps:
 
 
 def strided_slice(x: Array, *, starts: tuple[int, ...], steps: tuple[int, ...], out: Array) -> Steps:
-    from_starts = x[*(slice(start, None, step) for start, step in zip(starts, steps)), ...]
-    yield from copy(from_starts[*map(slice, out.shape), ...], out=out)
+    from_starts = tuple(slice(start, None, step) for start, step in zip(starts, steps))
+    yield from copy(part_of(x, from_starts, tuple(map(slice, out.shape))), out=out)
 
 
 def concat(*parts: Array, axis: int, out: Array) -> Steps:
@@ -34,7 +34,7 @@ def concat(*parts: Array, axis: int, out: Array) -> Steps:
 
 def pad(x: Array, fill: Array, *, before: tuple[int, ...], out: Array) -> Steps:
     yield partial(np.copyto, out, fill)
-    yield from copy(x, out=out[*(slice(start, start + size) for start, size in zip(before, x.shape)), ...])
+    yield from copy(x, out=part_of(out, tuple(slice(start, start + size) for start, size in zip(before, x.shape))))
 
 
 def gather(x: Array, indices: Array, *, axis: int, out: Array, scratch: Array) -> Steps:

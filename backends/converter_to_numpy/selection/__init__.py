@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from converter.ir import Array, Graph, Layer, Node, Tensor, TensorType, layers, with_dim
-from converter.ir.dims import is_at_least, minimum, product
-from converter_to_numpy.kernels import elementwise, movement, reduction
+from converter.ir.dims import is_at_least, maximum, minimum, product
+from converter_to_numpy.kernels import elementwise, movement, reduction, resize
 from converter_to_numpy.kernels.chain import Link
 from converter_to_numpy.kernels.steps import BLOCK, Steps
 from converter_to_numpy.selection.call import Call, Packed
@@ -105,9 +105,23 @@ def _other(layer: Layer, inputs: Sequence[Tensor], out: Tensor) -> Call | None:
         case layers.Softmax(axis, log=False):
             summary = product(with_dim(out.shape, axis)) * out.dtype.itemsize
             return Call(reduction.softmax, inputs, {"axis": axis}, summary, overwrites=inputs)
+        case layers.Resize(axes=[axis]):
+            return _resize(layer, axis, inputs[0], out)
         case layers.Requantize():
             return _requantize(layer, inputs, out)
     return None
+
+
+def _resize(layer: layers.Resize, axis: int, x: Tensor, out: Tensor) -> Call:
+    options: dict[str, object] = {"axis": axis, "mode": layer.mode, "coordinates": layer.coordinates}
+    if layer.ratios:
+        options["ratio"] = layer.ratios[0]
+    if layer.mode == "nearest":
+        return Call(resize.resize, [x], options | {"rounding": layer.rounding})
+    if layer.mode == "cubic":
+        options["cubic_coefficient"] = layer.cubic_coefficient
+    block = minimum(out.size, maximum(product(out.shape[axis + 1 :]), BLOCK))
+    return Call(resize.resize, [x], options, block * out.dtype.itemsize)
 
 
 def _requantize(layer: layers.Requantize, inputs: Sequence[Tensor], out: Tensor) -> Call | None:
