@@ -22,6 +22,7 @@ def read_picture(file: Path, described: Mapping[str, Any]) -> NDArray[Any]:
         raise ConverterError(f"{file}: pictures need Pillow; run `pip install pillow`, or give a .npy file") from error
     name, shape, dtype = described["name"], described["shape"], np.dtype(described["dtype"])
     axes = [axis for axis in (-1, -3) if len(shape) in (3, 4) and shape[axis] in _MODES]
+    axes.sort(key=lambda axis: shape[axis] != 3)  # a tiny picture may fit both layouts
     if not axes or dtype.kind not in "fiu":
         raise ConverterError(f"{file}: input {name!r} is {dtype}{shape}, which is no picture; give a .npy file")
     channels, sizes = shape[axes[0]], shape[-2:] if axes[0] == -3 else shape[-3:-1]
