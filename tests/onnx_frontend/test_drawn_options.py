@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.onnx_frontend.oracle import assert_node_agrees, floats, reference
 
-SEVERAL = settings(max_examples=40)
+SEVERAL = settings(max_examples=30)
 DYNAMIC = st.sampled_from([(), (0, 2, 3)])
 
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from converter.errors import UnsupportedError
 from converter.ir import Builder, Dim, Shape, Tensor, deformable_conv, dims, layers, windows
 from converter_from_onnx.graphs import OPERATORS, Operator
@@ -83,7 +85,11 @@ def deform_conv(
 ) -> Tensor:
     _, strides, dilations, pads = _stated_window(b, op, weights.shape[2:])
     groups = {"groups": op.option("group", 1), "offset_groups": op.option("offset_group", 1)}
-    y = deformable_conv(b, x, weights, offsets, mask, strides=strides, dilations=dilations, pads=pads, **groups)
+    # The samples are placed by fractions of the image, and in float32 those miss whole cells by more than ONNX allows.
+    image, weights, offsets = (b.cast(operand, np.float64) for operand in (x, weights, offsets))
+    mask = mask and b.cast(mask, np.float64)
+    y = deformable_conv(b, image, weights, offsets, mask, strides=strides, dilations=dilations, pads=pads, **groups)
+    y = b.cast(y, x.dtype)
     return b.apply(layers.Bias(1), y, bias) if bias else y
 
 

@@ -58,11 +58,13 @@ class _Axis:
 @OPERATORS.register("Resize", "Upsample")
 def resize(b: Builder, op: Operator, x: Tensor, *operands: Tensor | None) -> Tensor:
     given = [operand if operand and operand.size != 0 else None for operand in operands]
-    roi, scales, sizes = [None, *given, None, None][:3] if op.opset < 11 else [*given, None, None, None][:3]
-    scales = b.tensor(op.required("scales"), np.float32) if op.opset < 9 else scales
+    if op.opset < 11:  # which has only scales, at first as an attribute
+        given = [None, given[0] if given else b.tensor(op.required("scales"), np.float32)]
+    roi, scales, sizes = [*given, None, None][:3]
     mode = op.choice("mode", "nearest", MODES)
     if mode != "nearest" and x.dtype.kind != "f":
         raise UnsupportedError("runtimes differ in how they round interpolated integers; resize floats instead")
+    # Each of these bears on some modes only, and those read it.
     op.ignore("nearest_mode", "cubic_coeff_a", "exclude_outside", "extrapolation_value", "keep_aspect_ratio_policy")
     axes = [axis for axis in _axes(b, op, x, roi, scales, sizes) if not axis.is_unchanged]
     if layer := _layer(op, mode, axes):
