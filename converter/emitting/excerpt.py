@@ -4,8 +4,10 @@ import ast
 import dataclasses
 import functools
 import importlib
+import symtable
+import textwrap
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from converter.ir import Layer
@@ -32,7 +34,7 @@ class Excerpt:
         self._seen.add((module, name))
         source = _parse(module)
         match source.statements.get(name):
-            case None:  # a local variable or a builtin
+            case None:  # a builtin
                 pass
             case _ if name in _AT_RUN_TIME:
                 self._imports["from typing import "].add("TypeAlias")
@@ -68,12 +70,11 @@ class Excerpt:
         return "\n\n\n".join([head, *self._definitions.values()]) + "\n"
 
     def _copy(self, module: str, statement: ast.stmt) -> str:
-        for name in sorted(
-            {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)} - _locals(statement)
-        ):
-            self.add(module, name)
         first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
-        return "\n".join(_parse(module).lines[first - 1 : statement.end_lineno])
+        text = "\n".join(_parse(module).lines[first - 1 : statement.end_lineno])
+        for name in _globals_read(symtable.symtable(textwrap.dedent(text), module, "exec")):
+            self.add(module, name)
+        return text
 
     def _define(self, name: str, text: str) -> None:
         assert self._definitions.setdefault(name, text) == text, f"two copied definitions are called {name}"
@@ -105,7 +106,7 @@ def _names(statement: ast.stmt) -> Iterable[str]:
     return []
 
 
-def _locals(statement: ast.stmt) -> set[str]:
-    nodes = list(ast.walk(statement))
-    stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    return stored | {node.arg for node in nodes if isinstance(node, ast.arg)}
+def _globals_read(scope: symtable.SymbolTable) -> Iterator[str]:
+    yield from (symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global() and symbol.is_referenced())
+    for inner in scope.get_children():
+        yield from _globals_read(inner)
