@@ -99,6 +99,7 @@ class Branch:
 @dataclass(frozen=True)
 class Loop:
     condition: Symbol
+    """True unless zero. The body sets it anew, by a Read unless the number of rounds is known."""
     body: tuple[Step, ...]
 
 

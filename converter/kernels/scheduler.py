@@ -137,7 +137,12 @@ class _Scheduler:
         body, count, first = layer.body, layer.carried, inputs[1 : 1 + layer.carried]
         again, rounds, capacity = self._symbol(), self._symbol(), self._symbol()
         shapes = [tensor.shape for tensor in body.inputs[:count]]
-        self.steps += [Read((again,), inputs[0]), Assign(rounds, 0), Assign(capacity, _FIRST_CAPACITY)]
+
+        def decide(condition: Operand) -> Step:
+            return Read((again,), condition) if layer.rounds is None else Assign(again, layer.rounds - rounds)
+
+        self.steps += [Assign(rounds, 0), decide(inputs[0])]
+        self.steps.append(Assign(capacity, _FIRST_CAPACITY if layer.rounds is None else layer.rounds))
         self._assign_sizes(body.symbols, shapes, [x.shape for x in first])
         carried = [_as_dense(self._duplicate(x), shape) for x, shape in zip(first, shapes)]
         stacks = [self._allocate(y.type.with_shape((capacity, *y.shape[1:]))) for y in node.outputs[count:]]
@@ -150,17 +155,15 @@ class _Scheduler:
                 self._take_over(stack, larger)
         with self._block() as steps:
             (condition, *results), held = self._call(body, carried + inputs[1 + count :])
-            self.steps += [
-                Read((again,), condition),
-                *([Branch(is_zero(capacity - rounds), tuple(growth), ())] if stacks else []),
-            ]
+            if stacks and layer.rounds is None:
+                self.steps.append(Branch(is_zero(capacity - rounds), tuple(growth), ()))
             for stack, item in zip(stacks, results[count:]):
                 self._copy(item, _as_dense(self._shifted(stack, rounds * product(item.shape)), item.shape))
+            self.steps += [Assign(rounds, rounds + 1), decide(condition)]
             for old, new in zip(carried, [self._duplicate(x) for x in results[:count]]):
                 self._take_over(old, new)
             self._release(held)
             self._assign_sizes(body.symbols, shapes, [x.shape for x in results[:count]])
-            self.steps.append(Assign(rounds, rounds + 1))
         self.steps.append(Loop(again, tuple(steps)))
         self._assign_sizes(layer.fresh, [y.shape for y in node.outputs], [x.shape for x in carried + filled])
         for result, output in zip(carried + filled, self._outputs(node)):
