@@ -20,7 +20,7 @@ import converter
 from converter.ir import Array
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 
 SESSIONS = 3  # speed varies with where a session's memory happens to lie
 

@@ -12,7 +12,7 @@ from .program import Block, Value
 from .table import EXPORTERS
 from .writer import Writer
 
-NEXT_STATE = ".next"
+_NEXT_STATE = ".next"
 
 
 def write_model(w: Writer, graph: Graph) -> Block:
@@ -21,22 +21,20 @@ def write_model(w: Writer, graph: Graph) -> Block:
     names, taken = list(graph.outputs), {*(tensor.name for tensor in graph.inputs), *graph.outputs}
     for state in graph.states:
         name = state.name or "state"
-        while name in taken or name + NEXT_STATE in taken:
+        while name in taken or name + _NEXT_STATE in taken:
             name += "_"
-        taken |= {name, name + NEXT_STATE}
-        names.append(name + NEXT_STATE)
-        inputs.append(Value(state.read.dtype, name, state.read.type, state.initial))
+        taken |= {name, name + _NEXT_STATE}
+        names.append(name + _NEXT_STATE)
+        inputs.append(Value(state.read.dtype, name, state.read.type, default=state.initial))
     if "" in taken:
-        raise UnsupportedError("an input or output has an empty name, which ONNX does not allow; try --to numpy")
-    results = _write_layers(w, graph, inputs)
-    for index, (name, tensor) in enumerate(zip(names, graph.results)):
-        if namesake := next((x for x in inputs if x.name == name), None):
-            if namesake is not w.value(tensor):
-                raise UnsupportedError(f"{name!r} names an input and another output, which ONNX does not allow")
-            results[index] = namesake
-        else:
-            results[index] = _as_output(w, results[index], tensor.type, name, results[:index])
-    return Block(inputs, w.operations, results)
+        raise UnsupportedError("an input or output has an empty name, which ONNX forbids; try --to numpy")
+    outputs: list[Value] = []
+    for name, tensor, result in zip(names, graph.results, _write_layers(w, graph, inputs)):
+        namesake = next((x for x in inputs if x.name == name), None)
+        if namesake and namesake is not w.value(tensor):
+            raise UnsupportedError(f"{name!r} names an input and another output, which ONNX forbids; rename one")
+        outputs.append(namesake or _as_output(w, result, tensor.type, name, outputs))
+    return Block(inputs, w.operations, outputs)
 
 
 def write_subgraph(w: Writer, graph: Graph, parameters: Sequence[Value], captured: Sequence[Tensor]) -> Block:

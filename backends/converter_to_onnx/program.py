@@ -16,7 +16,9 @@ class Value:
     type: TensorType | None = None
     """Known for the values that stand for tensors of the layer graph."""
     data: Array | None = None
-    """The contents of a constant, or the default of an input."""
+    """The contents of a constant."""
+    default: Array | None = None
+    """What an input holds if the caller leaves it out."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,18 +35,25 @@ def _tighten(b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
 
 
 def _quantize_early(b: Builder, layer: layers.Quantize, x: Tensor) -> Tensor:
+    """Quantizes before any rearranging, in place of any implied clipping, and not at all after its own inverse."""
     moves = []
-    while (before := b.producer(x)) and (isinstance(before.layer, _REARRANGING) or _is_implied(b, before, layer)):
-        moves += [before.layer] if isinstance(before.layer, _REARRANGING) else []
+    while before := b.producer(x):
+        if isinstance(before.layer, _REARRANGING):
+            moves.append(before.layer)
+        elif not _is_implied(before, layer):
+            break
         x = before.inputs[0]
-    undoes = before and before.layer == layers.Dequantize(layer.quantization) and before.inputs[0].dtype == layer.dtype
-    y = before.inputs[0] if before and undoes and layer.dtype.itemsize <= 2 else b.apply(layer, x)
+    y = before.inputs[0] if before and _is_inverse(before, layer) else b.apply(layer, x)
     for move in reversed(moves):
         y = b.apply(move, y)
     return y
 
 
-def _is_implied(b: Builder, node: Node, quantize: layers.Quantize) -> bool:
+def _is_inverse(node: Node, quantize: layers.Quantize) -> bool:
+    return node.layer == layers.Dequantize(quantize.quantization) and node.inputs[0].dtype == quantize.dtype
+
+
+def _is_implied(node: Node, quantize: layers.Quantize) -> bool:
     """Whether the node only clips to bounds at which `quantize` saturates anyway."""
     if node.layer == layers.Elementwise("relu"):
         bounds = [np.zeros(1), np.full(1, np.inf)]

@@ -57,11 +57,9 @@ class _Floats:
 
     def from_real(self, b: Builder, x: Tensor, layer: layers.Quantize) -> Tensor:
         """Saturation stays, since it often stands for an activation such as ReLU6."""
-        limits = np.iinfo(layer.dtype)
-        shape = [size if axis == layer.quantization.axis else 1 for axis, size in enumerate(x.shape)]
-        ends = (
-            self.from_source(b, b.full(shape, end, layer.dtype), layer.quantization) for end in (limits.min, limits.max)
-        )
+        limits, quantization = np.iinfo(layer.dtype), layer.quantization
+        shape = [size if axis == quantization.axis else 1 for axis, size in enumerate(x.shape)]
+        ends = [self.from_source(b, b.full(shape, end, layer.dtype), quantization) for end in (limits.min, limits.max)]
         return b.clip(b.cast(x, np.float32), *ends)
 
     def to_real(self, b: Builder, twin: Tensor, quantization: Quantization) -> Tensor:

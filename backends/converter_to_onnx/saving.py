@@ -87,8 +87,8 @@ class _Serializer:
     def _name(self, value: Value, fallback: str = "value") -> str:
         if value not in self._names:
             self._names[value] = self._value_names.claim(value.name or fallback)
-            if value.data is not None:
-                self.constants[self._names[value]] = value.data
+            if (data := value.default if value.data is None else value.data) is not None:
+                self.constants[self._names[value]] = data
         return self._names[value]
 
     def _describe(self, value: Value) -> onnx.ValueInfoProto:

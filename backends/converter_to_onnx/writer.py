@@ -65,7 +65,7 @@ class Writer:
         x, dtype = self.value(x), np.dtype(dtype)
         if x.dtype == dtype:
             return x
-        if x.data is not None and x.data.size <= _SHARED_SIZE and x.type is None:
+        if x.data is not None and x.data.size <= _SHARED_SIZE:
             return self.constant(x.data.astype(dtype), x.name)
         return self.op("Cast", x, to=element_type(dtype), gives=dtype)
 

@@ -69,16 +69,14 @@ def test_max_pooling(placement, dtype, dynamic):
 
 
 @settings(max_examples=60)
-@given(
-    placements(), st.sampled_from(["f4", "f4", "f8"]), st.sampled_from([0, 1, 9]), st.booleans(), st.integers(18, 19)
-)
-def test_average_pooling(placement, dtype, counted, dynamic, opset):
+@given(placements(), st.sampled_from(["f4", "f4", "f8"]), st.sampled_from([0, 1, 9]), st.booleans())
+def test_average_pooling(placement, dtype, counted, dynamic):
     sizes, *window, pads = placement
 
     def pool(b, x):
         return b.apply(layers.AveragePool(*window, pads(x.shape[2:]), 1, ((counted, counted),) * len(sizes)), x)
 
-    check_images(pool, dtype, sizes, dynamic, opset=opset)
+    check_images(pool, dtype, sizes, dynamic)
 
 
 def test_a_window_that_grows_with_the_image():

@@ -22,9 +22,9 @@ def loop(w: Writer, layer: layers.While, condition: Tensor, *inputs: Tensor) -> 
     counters = Tensor(TensorType(np.int64, ()), "round"), Tensor(condition.type, "condition")
     parameters = [Value(x.dtype, x.name, x.type) for x in (*counters, *layer.body.inputs[: layer.carried])]
     body = write_subgraph(w, layer.body, parameters, inputs[layer.carried :])
-    endless = np.int64(np.iinfo(np.int64).max)
+    limit = w.scalar(np.iinfo(np.int64).max if layer.rounds is None else layer.rounds)
     gives = [y.dtype for y in layer.outputs]
-    results = w.op_all("Loop", endless, condition, *inputs[: layer.carried], gives=gives, body=body)
+    results = w.op_all("Loop", limit, condition, *inputs[: layer.carried], gives=gives, body=body)
     for index, item in enumerate(layer.body.results[1 + layer.carried :], layer.carried):
         if not item.type.is_static:  # after no rounds, a runtime cannot know the sizes of what it has collected
             rounds = w.op("Gather", w.op("Shape", results[index], gives=np.int64), [0])

@@ -55,10 +55,8 @@ def _integer_power(b: Builder, x: Tensor, y: Tensor) -> Tensor:
         is_odd = b.cast(b.elementwise("floor_mod", exponent, 2), bool)
         result = b.mul(result, b.where(is_odd, square, 1))
         exponent, square = b.div(exponent, 2), b.mul(square, square)
-    is_fraction = b.elementwise(
-        "and", b.elementwise("less", y, 0), b.elementwise("not_equal", b.elementwise("abs", x), 1)
-    )
-    return b.where(is_fraction, 0, result)
+    is_large = b.elementwise("not_equal", b.elementwise("abs", x), 1)
+    return b.where(b.elementwise("and", b.elementwise("less", y, 0), is_large), 0, result)
 
 
 def _shift_left(b: Builder, x: Tensor, count: Tensor) -> Tensor:

@@ -16,9 +16,9 @@ from .windows import are_fixed, gather_windows, has_same_pads, no_pads, spatial_
 Pool: TypeAlias = layers.MaxPool | layers.ArgMaxPool | layers.AveragePool
 
 
-def _has_kernel(layer: Pool, opset: int, x: TensorType) -> bool:
+def _has_kernel(layer: Pool, x: TensorType) -> bool:
     is_byte = x.dtype.kind in "iu" and x.dtype.itemsize == 1
-    takes_dilations = isinstance(layer, layers.MaxPool) or opset >= 19 or set(layer.dilations) == {1}
+    takes_dilations = isinstance(layer, layers.MaxPool) or set(layer.dilations) == {1}
     is_simple = layer.channel_axis == 1 and x.rank <= 5 and are_fixed(layer.kernel, layer.strides)
     return is_simple and takes_dilations and (is_single(x) or is_byte)
 
@@ -47,7 +47,7 @@ def _options(layer: Pool, x: Tensor) -> dict[str, Any]:
 
 
 def _is_onnx_pool(layer: Pool, opset: int, x: TensorType) -> bool:
-    return _has_kernel(layer, opset, x) and _padding(layer, x) is not None
+    return _has_kernel(layer, x) and _padding(layer, x) is not None
 
 
 @EXPORTERS.register(layers.MaxPool, when=_is_onnx_pool)
@@ -58,7 +58,7 @@ def max_pool(w: Writer, layer: layers.MaxPool, x: Tensor) -> Value:
 @LOWERINGS.register(layers.MaxPool)
 def max_pool_padded(b: Builder, layer: layers.MaxPool, x: Tensor) -> Tensor:
     padded = _pad_with_lowest(b, x, layer.pads)
-    if _has_kernel(layer, 0, x.type):
+    if _has_kernel(layer, x.type):
         return b.apply(replace(layer, pads=no_pads(layer.pads)), padded)
     return b.reduce("max", gather_windows(b, layer, padded, layer.kernel), _taps(layer))
 
@@ -102,7 +102,7 @@ def average_pool_padded(b: Builder, layer: layers.AveragePool, x: Tensor) -> Ten
 
     def mean(image: Tensor) -> Tensor:
         padded = b.pad(image, spatial_pads(rest))
-        if _has_kernel(layer, 0, x.type):
+        if _has_kernel(layer, x.type):
             return b.apply(replace(layer, pads=no_pads(rest), counted_pads=None), padded)
         return b.reduce("mean", gather_windows(b, layer, padded, layer.kernel), _taps(layer))
 
