@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from converter.ir import Array, Layer, Tensor
+from converter.ir import Array, Layer, Node, Tensor
 from converter.ir.layers import BatchNorm, Bias, Elementwise, Scale
-from converter.passes.rules import fits_within
+from converter.passes.rules import Site, fits_within
 
 AFFINE_LAYERS = (BatchNorm, Bias, Elementwise, Scale)
 _MAX_CONSTANT = 2.0**20  # a larger one may be there to overflow or to round: x + 2**23 - 2**23
@@ -30,6 +30,11 @@ class Affine:
     def is_gentle(self) -> bool:
         """Whether the shift can wait until after a product: it cannot if it cancels most of a large x."""
         return bool(np.all(np.abs(self.shift) <= _MAX_GENTLE_SHIFT))
+
+
+def variable_producer(site: Site) -> Node | None:
+    """The layer that makes the first input that is no constant, if it does so for this one alone."""
+    return site.private_producer(next((index for index, x in enumerate(site.inputs) if x.value is None), 0))
 
 
 def as_affine(layer: Layer, inputs: Sequence[Tensor]) -> Affine | None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from converter.ir import Array, Builder, Graph, Layer, Node, Tensor
 from converter.ir.layers import Conv, ConvTranspose, FullyConnected, LayerNorm
-from converter.passes.affine import AFFINE_LAYERS, Affine, as_affine
+from converter.passes.affine import AFFINE_LAYERS, Affine, as_affine, variable_producer
 from converter.passes.rules import Site, apply_rule
 
 
@@ -26,8 +26,7 @@ def fold_affine_forward(graph: Graph) -> Graph:
 
 
 def _fold_backward(site: Site) -> Tensor | None:
-    position = next((index for index, tensor in enumerate(site.inputs) if tensor.value is None), 0)
-    before = site.private_producer(position)
+    before = variable_producer(site)
     if before is None or not isinstance(before.layer, Conv | ConvTranspose | FullyConnected | LayerNorm):
         return None
     if (affine := as_affine(site.node.layer, site.inputs)) is None:
@@ -48,8 +47,10 @@ def _into_outputs(b: Builder, node: Node, affine: Affine) -> Tensor | None:
     if (factor != 1).any():
         if not _are_constants(weights):
             return None
-        groups = node.layer.groups if isinstance(node.layer, ConvTranspose) else None
-        weights = _scaled(b, weights, factor[:, None] if groups is None else _second_axis(factor, weights, groups))
+        if isinstance(node.layer, ConvTranspose):
+            weights = _scaled(b, weights, _second_axis(factor, weights, node.layer.groups))
+        else:
+            weights = _scaled(b, weights, factor[:, None])
     return b.apply(node.layer, x, weights, *_new_bias(b, bias, factor, affine.shift, x))
 
 
@@ -75,7 +76,7 @@ def _fold_forward(site: Site) -> Tensor | None:
     shift = np.einsum("oi,oi->o", sums, _second_axis(affine.shift, weights, groups), dtype=np.float64)
     scaled = _scaled(b, weights, _second_axis(affine.factor, weights, groups))
     with site.merging(site.node, before):
-        return b.apply(layer, affine.x, scaled, *_new_bias(b, bias, np.ones_like(shift), shift, affine.x))
+        return b.apply(layer, affine.x, scaled, *_new_bias(b, bias, 1, shift, affine.x))
 
 
 def _channel_axis(layer: Layer) -> int:
@@ -101,7 +102,7 @@ def _scaled(b: Builder, weights: Tensor, factors: Array) -> Tensor:
     return b.constant(np.multiply(np.asarray(weights.value), aligned, dtype=weights.dtype), weights.name)
 
 
-def _new_bias(b: Builder, old: list[Tensor], factor: Array, shift: Array, x: Tensor) -> list[Tensor]:
+def _new_bias(b: Builder, old: list[Tensor], factor: Array | float, shift: Array, x: Tensor) -> list[Tensor]:
     """No tensor, if it would be all zeros."""
     value = (np.asarray(old[0].value) if old else 0) * factor + shift
     return [b.constant(value.astype(x.dtype), old[0].name if old else "")] if value.any() else []

@@ -3,7 +3,7 @@
 from functools import partial
 
 from converter.ir import Graph, Node, Tensor, layers
-from converter.passes.affine import AFFINE_LAYERS, as_affine
+from converter.passes.affine import AFFINE_LAYERS, as_affine, variable_producer
 from converter.passes.rules import Site, apply_rule
 
 _STEP_FUNCTIONS = {"floor", "ceil", "round", "round_away", "trunc", "floor_mod", "trunc_mod", "sign"}
@@ -18,16 +18,15 @@ def merge_affine(graph: Graph) -> Graph:
 
 
 def _merge(rounded_later: set[Tensor], site: Site) -> Tensor | None:
-    position = next((index for index, tensor in enumerate(site.inputs) if tensor.value is None), 0)
-    before = site.private_producer(position)
+    before = variable_producer(site)
     if before is None or not isinstance(before.layer, AFFINE_LAYERS) or site.node.outputs[0] in rounded_later:
         return None
     first = as_affine(before.layer, before.inputs)
     if not (first and first.is_gentle and (second := as_affine(site.node.layer, site.inputs))):
         return None
-    if len(axes := {first.axis, second.axis} - {None}) > 1:
+    if len(axes := {axis for axis in (first.axis, second.axis) if axis is not None}) > 1:
         return None
-    b, x, axis = site.b, first.x, next(iter(axes), None) or 0
+    b, x, axis = site.b, first.x, axes.pop() if axes else 0
     factor, shift = first.factor * second.factor, first.shift * second.factor + second.shift
     with site.merging(before, site.node):
         if (factor == 1).all():

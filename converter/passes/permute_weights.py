@@ -21,19 +21,17 @@ def _permute(site: Site) -> Tensor | None:
     if isinstance(site.node.layer, IntegerProduct) and not isinstance(site.node.layer.product, FullyConnected):
         return None
     b, (flat, weights, *bias) = site.b, site.inputs
+    if weights.value is None or weights.value.size > _MAX_WEIGHTS:
+        return None
     reshape = site.producer(flat)
-    if (
-        weights.value is None
-        or weights.value.size > _MAX_WEIGHTS
-        or not (reshape and isinstance(reshape.layer, Reshape))
-    ):
+    if not (reshape and isinstance(reshape.layer, Reshape)):
         return None
     transpose = site.producer(reshape.inputs[0])
     if not (transpose and isinstance(transpose.layer, Transpose)):
         return None
     order, shape = transpose.layer.order, reshape.inputs[0].shape
-    kept = next((axis for axis in range(len(order)) if order[axis] != axis), 0)
-    start = next((axis for axis in range(kept + 1) if product(shape[axis:]) == weights.shape[1]), None)
+    first_moved = next((axis for axis in range(len(order)) if order[axis] != axis), 0)
+    start = next((axis for axis in range(first_moved + 1) if product(shape[axis:]) == weights.shape[1]), None)
     if start is None or not all(isinstance(size, int) for size in shape[start:]):
         return None
     columns = weights.value.reshape(len(weights.value), *map(int, shape[start:]))

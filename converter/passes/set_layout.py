@@ -15,11 +15,19 @@ from converter.passes.permutation import Order, inverse, permuted_inputs, permut
 from converter.passes.permute_weights import permute_weights
 from converter.passes.remove_duplicates import remove_duplicates
 
-_BEST_ON_THEIR_OWN_AXES = (layers.LayerNorm, layers.Softmax)
+_Spatial = (
+    layers.Conv
+    | layers.ConvTranspose
+    | layers.MaxPool
+    | layers.ArgMaxPool
+    | layers.AveragePool
+    | layers.GlobalAveragePool
+)
+_BEST_ON_THEIR_OWN_AXES = (layers.LayerNorm, layers.Softmax)  # targets are quickest, or only able, along the last ones
 
 
 def set_layout(graph: Graph, channel_axis: int) -> Graph:
-    """Gives `channel_axis`, 1 or -1, to every layer that has one. If all have it already, the graph stays as it is.
+    """Gives `channel_axis`, 1 or -1, to every convolution and pool. If all have it already, the graph stays as it is.
 
     Other layers' axes change with it, so a backend that handles only some axes must legalize afterwards.
 
@@ -34,7 +42,7 @@ def set_layout(graph: Graph, channel_axis: int) -> Graph:
 
 def _is_misplaced(layer: Layer, channel_axis: int) -> bool:
     spatial = layer.product if isinstance(layer, layers.IntegerProduct) else layer
-    return getattr(spatial, "channel_axis", channel_axis) != channel_axis
+    return isinstance(spatial, _Spatial) and spatial.channel_axis != channel_axis
 
 
 def _placed(layer: Any, channel_axis: int) -> Any:
@@ -54,8 +62,6 @@ class _Mover:
                 self.wanted.update(node.inputs[position] for position in permuted_inputs(node.layer, node.inputs))
 
     def move(self, b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
-        if len(node.outputs) != 1:
-            return None
         layer = node.layer
         if _is_misplaced(layer, self.channel_axis):
             return _apply_beneath(b, node, _placed(layer, self.channel_axis), inputs, self._back(inputs[0].rank))
@@ -63,7 +69,7 @@ class _Mover:
             return _transpose(b, inputs[0], layer.order)
         if isinstance(layer, layers.Reshape):
             return self._move_reshape(b, node, layer, inputs[0])
-        return self._sink(b, node, inputs)
+        return self._sink(b, node, inputs) if len(node.outputs) == 1 else None
 
     def _is_wanted(self, node: Node) -> bool:
         return not self.wanted.isdisjoint(node.outputs) and node.outputs[0].rank >= 3
@@ -94,14 +100,16 @@ class _Mover:
         if not order:
             return None
         if sunk := permuted_reshape(x.shape, order, layer.shape):
-            return _named_transpose(b, node, b.apply(layers.Reshape(sunk[0]), inner), sunk[1])
+            shape, order = sunk
+            return _named_transpose(b, node, b.apply(layers.Reshape(shape), inner), order)
         if not self._is_wanted(node):
             return None
         # The elements must move, as in a channel shuffle: let them move straight into the layout that is wanted.
         back = self._back(len(layer.shape))
         if hoisted := permuted_reshape(layer.shape, back, x.shape):
+            _, order = hoisted
             reshape = layers.Reshape(tuple(layer.shape[axis] for axis in inverse(back)))
-            return _named_transpose(b, node, b.apply(reshape, _transpose(b, x, inverse(hoisted[1]))), back)
+            return _named_transpose(b, node, b.apply(reshape, _transpose(b, x, inverse(order))), back)
         return None
 
 
