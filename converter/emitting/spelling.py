@@ -31,7 +31,9 @@ class Spelling:
     def name(self, thing: Hashable, wish: str) -> Code:
         """The variable for `thing`, which is as near to `wish` as Python allows."""
         if thing not in self._names:
-            stem = "_".join(re.findall("[A-Za-z0-9]+", wish))[-_MAX_NAME_LENGTH:].lstrip("_") or "t"
+            stem = "_".join(re.findall("[A-Za-z0-9]+", wish)) or "t"
+            if len(stem) > _MAX_NAME_LENGTH:  # the last whole words say the most
+                stem = stem[-_MAX_NAME_LENGTH:].split("_", 1)[-1]
             name = stem = f"t{stem}" if stem[0].isdigit() else stem
             while name in self._taken:
                 self._uses[stem] += 1

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from converter.ir import Builder, Interpreter, layers
-from converter_to_numpy.selection import windowed
+from converter_to_numpy.selection import heads
 from tests.numpy_backend.emitted import Poisoned
 
 seeds = st.integers(0, 2**32)
@@ -62,7 +62,7 @@ class Trial:
 
     def check(self, y, kernel=None, tolerance=2e-5):
         graph = self.b.finish({"y": y})
-        with mock.patch.object(windowed, "_BAND", self.pick(1, 2000, windowed._BAND)):
+        with mock.patch.object(heads, "_BAND", self.pick(1, 2000, heads._BAND)):
             model = Poisoned(graph)
         for inputs in self.runs:
             expected, actual = Interpreter(graph).run(inputs)["y"], model.run(inputs)["y"]

@@ -127,7 +127,7 @@ def test_concurrent_calls_at_many_shapes():
     with ThreadPoolExecutor(4) as pool:
         for inputs, outputs in zip(runs, list(pool.map(model.run, runs))):
             np.testing.assert_allclose(outputs["conv1"], Interpreter(graph).run(inputs)["conv1"], atol=1e-5)
-    assert len(model._programs) <= 4
+    assert len(model._programs) <= 8
 
 
 def test_threads_limit_blas_for_the_run_alone():

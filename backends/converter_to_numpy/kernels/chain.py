@@ -1,9 +1,8 @@
 """Elementwise functions, applied one after the other to a block while it is in the cache."""
 
-import functools
 import math
 from collections.abc import Generator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -97,6 +96,6 @@ def _constant(number: float, out: Array, as_row: bool) -> Array | Row:
     return _full_row(value.tobytes(), value.dtype) if as_row else value
 
 
-@functools.lru_cache(32)
+@lru_cache(32)
 def _full_row(cell: bytes, dtype: np.dtype[Any]) -> Row:
     return Row(np.frombuffer(cell * BLOCK, dtype))

@@ -6,17 +6,24 @@ from functools import partial
 import numpy as np
 
 from converter_to_numpy.kernels.chain import Link, prepare_chain
-from converter_to_numpy.kernels.steps import Array, Steps, copy
+from converter_to_numpy.kernels.reduction import fold
+from converter_to_numpy.kernels.steps import NO_SCRATCH, Array, Steps
 from converter_to_numpy.kernels.windows import Pads, Window, bands, padded
 
 
-def max_pool(x: Array, *, window: Window, then: Sequence[Link] = (), out: Array, scratch: Array) -> Steps:
+def max_pool(x: Array, *, window: Window, then: Sequence[Link] = (), out: Array, scratch: Array = NO_SCRATCH) -> Steps:
     lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
     yield from _pool(np.maximum, lowest, x, window, then, out, scratch)
 
 
 def average_pool(
-    x: Array, *, window: Window, counted: Pads = ((0, 0), (0, 0)), then: Sequence[Link] = (), out: Array, scratch: Array
+    x: Array,
+    *,
+    window: Window,
+    counted: Pads = ((0, 0), (0, 0)),
+    then: Sequence[Link] = (),
+    out: Array,
+    scratch: Array = NO_SCRATCH,
 ) -> Steps:
     """Divides each sum by the number of its cells that lie in the image or in the `counted` pads."""
     counts = []
@@ -43,18 +50,6 @@ def _pool(
         out.shape, out.dtype, chain.scratch, partial(pool_shapes, window, x.shape[3], out.shape[2])
     ):
         source, result = (yield from padded(x, window, index, fill, band)), out[index]
-        yield from _fold(combine, down.slide(source, *columns.shape[1:3])[:, :, :, :, 0], columns)
-        yield from _fold(combine, across.slide(columns, *result.shape[1:3])[:, :, :, 0], result)
+        yield from fold(combine, down.slide(source, *columns.shape[1:3])[:, :, :, :, 0], 3, columns)
+        yield from fold(combine, across.slide(columns, *result.shape[1:3])[:, :, :, 0], 3, result)
         yield from chain.run(index, result)
-
-
-def _fold(combine: np.ufunc, windows: Array, out: Array) -> Steps:
-    """Combines [batch, rows, width, taps, channels] over the taps."""
-    first, *others = np.moveaxis(windows, 3, 0)
-    if not others:
-        yield from copy(first, out=out)
-    elif len(others) > 4:
-        yield partial(combine.reduce, windows, 3, out=out)
-    else:
-        yield partial(combine, first, others[0], out=out)
-        yield from (partial(combine, out, tap, out=out) for tap in others[1:])

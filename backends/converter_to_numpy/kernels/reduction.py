@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from converter_to_numpy.kernels.steps import Array, Steps, carve
+from converter_to_numpy.kernels.steps import Array, Steps, carve, copy
 
 
 def total(x: Array, *, axes: tuple[int, ...], mean: bool = False, out: Array) -> Steps:
@@ -18,17 +18,20 @@ def total(x: Array, *, axes: tuple[int, ...], mean: bool = False, out: Array) ->
 
 def softmax(x: Array, *, axis: int, out: Array, scratch: Array) -> Steps:
     (summary,) = carve(scratch, x.dtype, (*x.shape[:axis], 1, *x.shape[axis + 1 :]))
-    yield from _along(np.maximum, x, axis, summary)
+    yield from fold(np.maximum, x, axis, summary.squeeze(axis))
     yield partial(np.subtract, x, summary, out)
     yield partial(np.exp, out, out)
-    yield from _along(np.add, out, axis, summary)
+    yield from fold(np.add, out, axis, summary.squeeze(axis))
     yield partial(np.divide, out, summary, out)
 
 
-def _along(combine: np.ufunc, x: Array, axis: int, out: Array) -> Steps:
-    if 2 <= x.shape[axis] <= 4:  # a reduction would have too short an inner loop
-        first, second, *others = np.split(x, x.shape[axis], axis)
-        yield partial(combine, first, second, out=out)
-        yield from (partial(combine, out, other, out=out) for other in others)
-    else:
-        yield partial(combine.reduce, x, axis, out=out, keepdims=True)
+def fold(combine: np.ufunc, x: Array, axis: int, out: Array) -> Steps:
+    """A reduction. A short one goes element by element, which saves a pass and lengthens the inner loop."""
+    if not 1 <= x.shape[axis] <= 5:
+        yield partial(combine.reduce, x, axis, out=out)
+        return
+    first, *others = (x[(slice(None),) * axis + (position, ...)] for position in range(x.shape[axis]))
+    if not others:
+        yield from copy(first, out=out)
+    for position, other in enumerate(others):
+        yield partial(combine, out if position else first, other, out=out)

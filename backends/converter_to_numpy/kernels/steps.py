@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Generator, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +21,8 @@ NO_SCRATCH = np.empty(0, np.uint8)
 
 def blocks(shape: tuple[int, ...], limit: int) -> Iterator[Index]:
     """Cuts `shape` into contiguous parts of like size, with at most `limit` elements each."""
+    if math.prod(shape) <= limit:
+        return iter([tuple(slice(0, size) for size in shape)])
     ranges = []
     for axis, size in enumerate(shape):
         most = max(limit // math.prod(shape[axis + 1 :]), 1)
@@ -36,14 +38,18 @@ def part_of(x: Array, *indices: Index) -> Array:
     return x
 
 
+@lru_cache(1024)
 def largest_divisor(number: int, limit: int) -> int:
     return next(divisor for divisor in range(max(min(number, limit), 1), 0, -1) if number % divisor == 0)
 
 
 def carve(scratch: Array, dtype: DTypeLike, *shapes: tuple[int, ...]) -> list[Array]:
     """Arrays that lie one after the other in `scratch`."""
-    starts = itertools.accumulate((math.prod(shape) * np.dtype(dtype).itemsize for shape in shapes), initial=0)
-    return [np.ndarray(shape, dtype, scratch, start) for shape, start in zip(shapes, starts)]
+    arrays, start = [], 0
+    for shape in shapes:
+        arrays.append(np.ndarray(shape, dtype, scratch, start))
+        start += arrays[-1].nbytes
+    return arrays
 
 
 def dense(x: Array) -> Generator[Step, None, Array]:
@@ -58,16 +64,16 @@ def dense(x: Array) -> Generator[Step, None, Array]:
 
 def repeated(x: Array, count: int) -> Generator[Step, None, Array]:
     """`x` tiled along its last axis. NumPy is quick only where its inner loop is long."""
-    copies = np.lib.stride_tricks.as_strided(
-        x, (*x.shape[:-1], count, x.shape[-1]), (*x.strides[:-1], 0, x.strides[-1])
-    )
-    return (yield from dense(copies)).reshape(*x.shape[:-1], -1)
+    if count == 1:
+        return (yield from dense(x))
+    copies = x[..., None, :].repeat(count, -2)
+    if _is_computed(x):
+        yield partial(np.copyto, copies, x[..., None, :])
+    return copies.reshape(*x.shape[:-1], -1)
 
 
 def copy(x: Array, *, out: Array) -> Steps:
     """`out[...] = x`, for arrays of one type, with as long an inner loop as their layouts allow."""
-    if not x.size:
-        return
     if x.size < 1024:
         yield partial(np.copyto, out, x)
         return

@@ -3,6 +3,7 @@
 import bisect
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -76,7 +77,8 @@ def load_band(x: Array, top: int, left: int, step: int, fill: Any, band: Array, 
     margins = [band[:, : rows.start], band[:, rows.stop :]]
     margins += [band[:, :, : columns.start], band[:, :, columns.stop :]] * is_first
     for margin in margins:
-        yield from copy(np.broadcast_to(np.full(x.shape[3], fill, x.dtype), margin.shape), out=margin)
+        if margin.size:  # a pixel at a time is quicker than a number at a time
+            yield partial(np.copyto, margin, np.full(x.shape[3], fill, x.dtype))
     yield from copy(x[:, from_rows, from_columns], out=band[:, rows, columns])
 
 

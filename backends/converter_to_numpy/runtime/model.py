@@ -11,7 +11,7 @@ from .network import Arrays, Block, Layer, Network, run_layers
 from .threads import blas_threads
 
 _ALIGNMENT = 64
-_KEPT_SHAPES = 4
+_KEPT_SHAPES = 8
 _UFUNC_BUFFER = 1024
 """NumPy copies rows that are shorter than this through a buffer, which costs time and memory."""
 

@@ -1,17 +1,14 @@
 """Chooses the kernel for each layer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-import numpy as np
-
-from converter.ir import Array, Graph, Layer, Node, Tensor, TensorType, layers, with_dim
-from converter.ir.dims import is_at_least, maximum, minimum, product
-from converter_to_numpy.kernels import elementwise, movement, reduction, resize
+from converter.ir import Graph, Node, Tensor, TensorType, layers
+from converter_to_numpy.kernels import elementwise
 from converter_to_numpy.kernels.chain import Link
-from converter_to_numpy.kernels.steps import BLOCK, Steps
 from converter_to_numpy.selection.call import Call, Packed
 from converter_to_numpy.selection.functions import has_links, links_of, spare_bytes
-from converter_to_numpy.selection.windowed import choose_head, ends_in_chain
+from converter_to_numpy.selection.heads import choose_head, ends_in_chain
+from converter_to_numpy.selection.others import choose_other
 
 __all__ = ["Call", "Packed", "accepts_fusion", "choose_call", "evaluation_inputs", "has_links"]
 
@@ -30,7 +27,7 @@ def choose_call(node: Node, graph: Graph, optimize: bool) -> Call | None:
         return choose_head(head, inputs, then, out.type, in_concat=in_concat, optimize=optimize)
     if isinstance(head, layers.Elementwise) and (first := links_of(head.function, inputs[0].dtype, inputs)):
         return _chain([*first, *then], out)
-    return _other(head, inputs, out)
+    return choose_other(head, inputs, out)
 
 
 def evaluation_inputs(node: Node) -> list[Tensor | Packed]:
@@ -72,78 +69,4 @@ def _chain(links: Sequence[Link], out: Tensor) -> Call:
         overwrites=() if any(x.shape == out.shape for x in read_later) else overwrites,
         reads_strided=True,
         writes_strided=True,
-    )
-
-
-def _other(layer: Layer, inputs: Sequence[Tensor], out: Tensor) -> Call | None:
-    def strided(kernel: Callable[..., Steps], **options: object) -> Call:
-        return Call(kernel, inputs, options, reads_strided=True, writes_strided=True)
-
-    match layer:
-        case layers.Cast():
-            return strided(elementwise.cast)
-        case layers.Elementwise("where"):
-            return strided(elementwise.where)
-        case layers.Concat(axis):
-            return strided(movement.concat, axis=axis)
-        case layers.Transpose(order):
-            return strided(movement.transpose, order=order)
-        case layers.Broadcast():
-            return strided(movement.broadcast)
-        case layers.Slice(starts, _, steps):
-            return strided(movement.strided_slice, starts=starts, steps=steps)
-        case layers.Pad(pads, "constant"):
-            return strided(movement.pad, before=tuple(before for before, _ in pads))
-        case layers.Reshape():
-            return Call(movement.reshape, inputs, reads_strided=True)
-        case layers.Gather(axis) if inputs[1].rank:
-            is_embedding = (inputs[0].rank, axis) == (2, 0) and not is_at_least(15, inputs[0].shape[1])
-            table = Packed(inputs[0], (0, 1), 0) if is_embedding else inputs[0]
-            return Call(movement.gather, [table, inputs[1]], {"axis": axis}, inputs[1].size * 8)
-        case layers.Reduce("sum" | "mean" as function, axes) if out.dtype in (np.float32, np.float64):
-            return Call(reduction.total, inputs, {"axes": tuple(sorted(axes)), "mean": function == "mean"})
-        case layers.Softmax(axis, log=False):
-            summary = product(with_dim(out.shape, axis)) * out.dtype.itemsize
-            return Call(reduction.softmax, inputs, {"axis": axis}, summary, overwrites=inputs)
-        case layers.Resize(axes=[axis]):
-            return _resize(layer, axis, inputs[0], out)
-        case layers.Requantize():
-            return _requantize(layer, inputs, out)
-    return None
-
-
-def _resize(layer: layers.Resize, axis: int, x: Tensor, out: Tensor) -> Call:
-    options: dict[str, object] = {"axis": axis, "mode": layer.mode, "coordinates": layer.coordinates}
-    if layer.ratios:
-        options["ratio"] = layer.ratios[0]
-    if layer.mode == "nearest":
-        return Call(resize.resize, [x], options | {"rounding": layer.rounding})
-    if layer.mode == "cubic":
-        options["cubic_coefficient"] = layer.cubic_coefficient
-    block = minimum(out.size, maximum(product(out.shape[axis + 1 :]), BLOCK))
-    return Call(resize.resize, [x], options, block * out.dtype.itemsize)
-
-
-def _requantize(layer: layers.Requantize, inputs: Sequence[Tensor], out: Tensor) -> Call | None:
-    """Either rounding is one addition and one shift, after a negative product has been lowered."""
-    x, multiplier, shift = inputs
-    if multiplier.value is None or shift.value is None or layer.rounding == "float64" or x.shape != out.shape:
-        return None
-    bits = shift.value.astype(np.int64)
-    up = np.minimum(bits, {"half_up": 63, "twice": 31, "half_away": 0}[layer.rounding])
-    away = (bits > up).astype(np.int64)
-    half = ((up > 0) << np.maximum(up - 1, 0)) + (away << np.maximum(bits - 1, 0))
-    links: list[Link] = [(np.multiply, ..., _constant(multiplier.value))]
-    if layer.low < layer.zero_point and away.any():  # otherwise all that is negative is clipped
-        links.append((elementwise.lower_negatives, ..., _constant(away << up)))
-    links += [(np.add, ..., _constant(half)), (np.right_shift, ..., _constant(bits))]
-    links += [(np.add, ..., layer.zero_point)] * (layer.zero_point != 0)
-    links += [(np.maximum, ..., layer.low), (np.minimum, ..., layer.high)]
-    scratch = minimum(out.size, BLOCK) * 8 + spare_bytes(links, TensorType(np.int64, out.shape))
-    return Call(elementwise.widened, [x], {"chain": links}, scratch, reads_strided=True, writes_strided=True)
-
-
-def _constant(value: Array) -> Tensor | int:
-    return (
-        int(value.flat[0]) if value.size == 1 else Tensor(TensorType(np.int64, value.shape), "", value.astype(np.int64))
     )

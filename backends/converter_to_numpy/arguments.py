@@ -1,0 +1,79 @@
+"""The arguments of the calls in model.py: tensors, their places in memory, and functions."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from converter.emitting import Code, Excerpt, Spelling, Weights
+from converter.ir import DType, Layer, Tensor
+from converter.memory import Buffer, Plan
+from converter_to_numpy.kernels.windows import Window
+from converter_to_numpy.selection import Packed
+
+
+class Arguments:
+    """Spelling one gathers the weights that it reads, and the code that it names."""
+
+    def __init__(self, plan: Plan, spell: Spelling, weights: Weights) -> None:
+        self.plan, self.spell, self.weights = plan, spell, weights
+        self.excerpts = {
+            "kernels": Excerpt("Each kernel is given its arrays once, and yields the calls that compute its layer."),
+            "layers": Excerpt("The layers that have no tuned kernel, in plain NumPy."),
+        }
+        self._buffers = {buffer: Code(f"b[{index}]") for index, buffer in enumerate(plan.buffers)}
+        self.variables = {state.read: Code(f"states[{index}]") for index, state in enumerate(plan.graph.states)}
+
+    def declare(self, tensor: Tensor, layer_name: str = "") -> Code:
+        self.variables[tensor] = self.spell.name(tensor, tensor.name or layer_name)
+        return self.variables[tensor]
+
+    def read(self, value: object) -> object:
+        """`value`, with code in place of all that has no literal."""
+        match value:
+            case Tensor(value=None):
+                return self.variables[value]
+            case Tensor(value=np.ndarray() as array):
+                is_number = array.ndim == 0 and array.dtype.kind != "c"
+                return self._number(array.flat[0]) if is_number else Code(f"weights[{self.weights.add(array)}]")
+            case Packed(Tensor(value=np.ndarray() as array), order, axis):
+                return Code(f"weights[{self.weights.add(array.transpose(order), channel_axis=axis)}]")
+            case Packed(tensor, order):
+                return Code(self.variables[tensor] + ("" if list(order) == sorted(order) else f".transpose{order}"))
+            case Buffer():
+                return self._buffers[value]
+            case np.generic():
+                return self._number(value)
+            case Window():
+                fields = {key: item for key, item in value._asdict().items() if item != Window._field_defaults.get(key)}
+                return self.spell.call(self.function("kernels", Window), fields.pop("kernel"), **fields)
+            case list() | tuple():
+                return type(value)(map(self.read, value))
+        return self.function("kernels", value) if callable(value) else value
+
+    def place(self, tensor: Tensor) -> Code:
+        """Its view of the arena, or else memory of its own."""
+        if (view := self.plan.views.get(tensor)) is None:
+            return self.spell.call("np.empty", tensor.shape, scalar_type(tensor.dtype))
+        layout: dict[str, object] = {"offset": view.offset} if view.offset != 0 else {}
+        if not view.is_contiguous:
+            layout["strides"] = view.strides
+        return self.spell.call("view", self.read(view.storage), scalar_type(tensor.dtype), view.shape, **layout)
+
+    def function(self, module: str, function: Callable[..., object]) -> Code:
+        """One of NumPy's, or one that is copied into `module`."""
+        if getattr(np, function.__name__, None) is function:
+            return Code(f"np.{function.__name__}")
+        self.excerpts[module].add(function.__module__, function.__name__)
+        return Code(f"{module}.{function.__name__}")
+
+    def evaluation(self, layer: Layer) -> Code:
+        self.excerpts["layers"].add_layer(type(layer))
+        return Code(self.spell.layer(layer, "layers") + ".evaluate")
+
+    def _number(self, number: np.generic) -> Code:
+        is_short_exact = isinstance(number, np.floating) and type(number)(float(str(number))) == number
+        return self.spell.call(scalar_type(number.dtype), float(str(number)) if is_short_exact else number)
+
+
+def scalar_type(dtype: DType) -> Code:
+    return Code(f"np.{dtype.name}")
