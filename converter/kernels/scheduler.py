@@ -27,18 +27,19 @@ from converter.memory import Buffer, Plan, Target, View, contiguous_strides
 _FIRST_CAPACITY = 16  # rounds of a loop whose results are collected; it doubles when they are used up
 
 
-def schedule(plan: Plan, target: Target) -> Program:
-    return _Scheduler(plan, target).program()
+def schedule(plan: Plan, target: Target, *, named_offsets: bool = False) -> Program:
+    """With `named_offsets`, each buffer's offset is a symbol even in a model of fixed sizes."""
+    return _Scheduler(plan, target, named_offsets or bool(plan.graph.symbols)).program()
 
 
 class _Scheduler:
-    def __init__(self, plan: Plan, target: Target) -> None:
+    def __init__(self, plan: Plan, target: Target, named_offsets: bool) -> None:
         self.plan, self.target = plan, target
         self.steps: list[Step] = []
         self.origins: tuple[Origin, ...] = ()
         self.numbers = itertools.count()
         layout = plan.layout()
-        self.offsets = {b: self._symbol() if plan.graph.symbols else layout.offsets[b] for b in plan.buffers}
+        self.offsets = {b: self._symbol() if named_offsets else layout.offsets[b] for b in plan.buffers}
         self.operands = {tensor: self._planned(tensor, view) for tensor, view in plan.views.items()}
 
     def program(self) -> Program:
