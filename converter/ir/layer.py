@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Layer:
     """What a layer means: its fields, its shape rule and its evaluation.
 
@@ -24,6 +24,16 @@ class Layer:
 
     folds: ClassVar[bool] = True
     """Whether the layer is replaced by its result when all of its inputs are constants."""
+
+    # These three serve every layer: generating them for each class would take a twentieth of a short conversion.
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((type(self), *vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
 
     def infer(self, *check_and_inputs: Any, **_: Any) -> TensorType | tuple[TensorType, ...]:
         """The shape rule: `infer(check: Checks, *inputs: TensorType)`."""
@@ -63,7 +73,6 @@ class Layer:
         return replace(self, **{f.name: _substitute(getattr(self, f.name), values) for f in fields(self)})
 
 
-@dataclass(frozen=True)
 class Nested(Layer):
     """A layer that holds subgraphs. Its `evaluate` takes first `run(graph, *arrays)`, which evaluates one."""
 

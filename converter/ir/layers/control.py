@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from converter.ir.graph import Graph, Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Control(Nested):
     outputs: tuple[TensorType, ...]
     fresh: tuple[Symbol, ...]
@@ -36,7 +36,7 @@ class _Control(Nested):
         return self.fresh
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class If(_Control):
     """Takes a condition, then the inputs that both branches have."""
 
@@ -54,7 +54,7 @@ class If(_Control):
         return b.branch(inputs[0], lambda: replay(self.then, *inputs[1:]), lambda: replay(self.otherwise, *inputs[1:]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class While(_Control):
     """Takes a first condition, the `carried` values, and what else the body reads.
 

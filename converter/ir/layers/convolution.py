@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     pass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Conv(Layer):
     """Cross-correlation of a zero-padded input with weights [out, in / groups, *kernel], and perhaps a bias [out]."""
 
@@ -60,7 +60,7 @@ class Conv(Layer):
         return 2 * outputs[0].size * product(inputs[1].shape[1:])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ConvTranspose(Layer):
     """Spreads each input cell over a window, with weights [in, out / groups, *kernel], and perhaps a bias [out].
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 from converter.ir.layers.functions import FUNCTIONS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Elementwise(Layer):
     """A function of the table, on operands that broadcast from the right."""
 
@@ -48,7 +48,7 @@ class Elementwise(Layer):
         return outputs[0].size
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cast(Layer):
     """Converts as C does: floats round towards zero, integers wrap, and all but zero is true."""
 
@@ -62,7 +62,7 @@ class Cast(Layer):
         return x.astype(self.dtype)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Bitcast(Layer):
     """The same little-endian bytes as another type: a narrower one adds a last axis, and a wider one consumes it.
 
@@ -84,7 +84,7 @@ class Bitcast(Layer):
         return x.flatten().view(self.dtype).reshape(shape)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class _FromAxis(Layer):
     axis: int
 
@@ -100,7 +100,6 @@ class _FromAxis(Layer):
         return outputs[0].size * (len(inputs) - 1)
 
 
-@dataclass(frozen=True)
 class Scale(_FromAxis):
     """x * scale (+ bias), where the operands' axes line up with those of x from `axis` on."""
 
@@ -113,7 +112,6 @@ class Scale(_FromAxis):
         return scaled if bias is None else b.apply(Bias(self.axis), scaled, bias)
 
 
-@dataclass(frozen=True)
 class Bias(_FromAxis):
     """x + bias, where the axes of bias line up with those of x from `axis` on."""
 

@@ -30,7 +30,7 @@ class Step:
         return [value if position is None else inputs[position] for position in self.operands]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Fused(Layer):
     """`head` on the first `head_inputs` inputs, then each step of the epilogue. No step changes the value's type.
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     pass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Gather(Layer):
     """Replaces `axis` by the axes of the indices, as `numpy.take` does."""
 
@@ -31,7 +31,7 @@ class Gather(Layer):
         return np.take(x, indices, self.axis)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class GatherElements(Layer):
     """One element for each index, along `axis`; the other axes of the two inputs match."""
 
@@ -47,7 +47,7 @@ class GatherElements(Layer):
         return np.take_along_axis(x, indices, self.axis)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class GatherND(Layer):
     """The last axis of the indices holds coordinates in x, after `batch_dims` axes that the two share."""
 
@@ -62,7 +62,7 @@ class GatherND(Layer):
         return x[(*batch, *np.moveaxis(indices, -1, 0), ...)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ScatterND(Layer):
     """A copy of x with updates at the coordinates in the last axis of the indices. Of duplicates, the last replaces."""
 

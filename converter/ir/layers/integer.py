@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Rounding: TypeAlias = Literal["half_up", "half_away", "twice", "float64"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class IntegerProduct(Layer):
     """`product` of two 8-bit or 16-bit operands less their zero points, summed in `dtype` with a bias of that type.
 
@@ -78,7 +78,7 @@ def _largest_bias(bias: Tensor) -> float:
     return np.iinfo(bias.dtype).max if bias.value is None else float(np.abs(bias.value, dtype=float).max(initial=0))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Requantize(Layer):
     """clip(round(x * multiplier / 2**shift) + zero_point, low, high), as `dtype`. The three operands broadcast.
 

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from converter.ir.graph import Tensor
 
 
-@dataclass(frozen=True)
 class MatMul(Layer):
     """[..., m, k] times [..., k, n]; the leading axes broadcast."""
 
@@ -37,7 +36,6 @@ class MatMul(Layer):
         return 2 * outputs[0].size * inputs[0].shape[-1]
 
 
-@dataclass(frozen=True)
 class FullyConnected(Layer):
     """[..., in] to [..., out], with weights [out, in] and perhaps a bias [out]."""
 
@@ -61,7 +59,7 @@ class FullyConnected(Layer):
         return 2 * outputs[0].size * inputs[1].shape[1]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TensorDot(Layer):
     """Sums products over pairs of axes. The other axes of the left operand come first, then those of the right."""
 
@@ -91,7 +89,7 @@ class TensorDot(Layer):
         return 2 * outputs[0].size * product(inputs[0].shape[axis] for axis in self.left_axes)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class FFT(Layer):
     """The discrete Fourier transform along `axis`, of (real, imaginary) pairs in the last axis.
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from converter.ir.graph import Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Reshape(Layer):
     """The same elements in the same order. `Builder.reshape` turns a -1 into an expression of the input's sizes."""
 
@@ -34,7 +34,7 @@ class Reshape(Layer):
         return x.reshape(self.shape)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Transpose(Layer):
     """Axis i of the output is axis `order[i]` of the input."""
 
@@ -48,7 +48,7 @@ class Transpose(Layer):
         return x.transpose(self.order)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Broadcast(Layer):
     """Stretches axes of size 1 to `shape`, which has the input's rank. A dynamic size may be 1 or already match."""
 
@@ -65,7 +65,7 @@ class Broadcast(Layer):
         return np.broadcast_to(x, tuple(map(int, self.shape)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Slice(Layer):
     """Along each axis, `shape[i]` elements from `starts[i]`, `steps[i]` apart. Steps may be negative.
 
@@ -92,7 +92,7 @@ class Slice(Layer):
         return from_starts[tuple(map(slice, self.shape))]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Concat(Layer):
     axis: int
 
@@ -108,7 +108,7 @@ class Concat(Layer):
         return np.concatenate(parts, self.axis)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Pad(Layer):
     """Extends each axis, in the modes of `numpy.pad`. The second input is the scalar that "constant" fills with."""
 
@@ -127,7 +127,7 @@ class Pad(Layer):
         return np.pad(x, pads, constant_values=fill) if self.mode == "constant" else np.pad(x, pads, self.mode)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Replicate(Layer):
     counts: Shape
 
@@ -144,7 +144,6 @@ class _Replicate(Layer):
         return x
 
 
-@dataclass(frozen=True)
 class Tile(_Replicate):
     """Repeats each axis as a whole: a b a b."""
 
@@ -155,7 +154,6 @@ class Tile(_Replicate):
         return self.replicate(b, x, whole=True)
 
 
-@dataclass(frozen=True)
 class Repeat(_Replicate):
     """Repeats each element along each axis: a a b b."""
 

@@ -21,13 +21,12 @@ from converter.ir.layers.elementwise import Scale, from_axis
 from converter.ir.layers.pooling import AveragePool
 
 
-@dataclass(frozen=True)
 class _Normalization(Layer):
     def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
         return 4 * outputs[0].size
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Softmax(_Normalization):
     """exp(x) over its sum along `axis`, or the logarithm of that."""
 
@@ -50,7 +49,7 @@ class Softmax(_Normalization):
         return b.sub(shifted, b.elementwise("log", total)) if self.log else b.div(powers, total)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class BatchNorm(_Normalization):
     """(x - mean) / sqrt(variance + epsilon) * scale + bias, with the four as vectors along `axis`."""
 
@@ -72,7 +71,7 @@ class BatchNorm(_Normalization):
         return b.apply(Scale(self.axis), x, factor, b.sub(bias, b.mul(mean, factor)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class LayerNorm(_Normalization):
     """(x - mean) / sqrt(variance + epsilon) over `axes`; then perhaps a scale, and a bias, broadcast from the right.
 
@@ -101,7 +100,7 @@ class LayerNorm(_Normalization):
         return y if bias is None else b.add(y, bias)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class L2Normalize(_Normalization):
     """x / max(sqrt(sum of squares + epsilon), min_norm), over `axes`."""
 
@@ -122,7 +121,7 @@ class L2Normalize(_Normalization):
         return b.div(x, b.maximum(norm, self.min_norm) if self.min_norm else norm)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class LocalResponseNorm(_Normalization):
     """x / (bias + alpha * sum of squares) ** beta, summed from `before` cells back to `after` ahead along `axis`."""
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 from converter.ir.layers.reduction import value_range
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Pool(Layer):
     kernel: Shape
     strides: Shape
@@ -44,7 +44,6 @@ class _Pool(Layer):
         return outputs[0].size * product(self.kernel)
 
 
-@dataclass(frozen=True)
 class MaxPool(_Pool):
     """Padding holds the type's lowest value."""
 
@@ -55,7 +54,6 @@ class MaxPool(_Pool):
         return np.moveaxis(y, 1, self.channel_axis)
 
 
-@dataclass(frozen=True)
 class ArgMaxPool(_Pool):
     """Where each window's first maximum lies, as a row-major position among the input's spatial cells."""
 
@@ -73,7 +71,7 @@ class ArgMaxPool(_Pool):
         return np.moveaxis(positions.astype(np.int64), 1, self.channel_axis)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class AveragePool(_Pool):
     """Each window's sum over the number of its cells that lie in the image or in `counted_pads`, a part of `pads`."""
 
@@ -93,7 +91,7 @@ class AveragePool(_Pool):
         return np.moveaxis(np.asarray(sums / counts, x.dtype), 1, self.channel_axis)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class GlobalAveragePool(Layer):
     """The mean of each channel; the spatial axes keep size 1."""
 

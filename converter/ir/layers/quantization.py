@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from converter.ir.graph import Graph, Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Quantize(Layer):
     """round(x / scale) + zero point, saturated to `dtype`. Halves go to the even neighbour, or away from zero."""
 
@@ -39,7 +39,7 @@ class Quantize(Layer):
         return b.cast(b.clip(b.cast(steps, exact), limits.min, limits.max), self.dtype)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dequantize(Layer):
     """(x - zero point) * scale, as float32."""
 
@@ -58,7 +58,7 @@ class Dequantize(Layer):
         return b.mul(b.sub(steps, zero_points) if any(self.quantization.zero_points) else steps, scales)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Quantized(Nested):
     """One operator of an integer model, twice over; `Builder.quantized` makes it.
 

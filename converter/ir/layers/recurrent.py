@@ -21,7 +21,7 @@ from converter.ir.layers.functions import sigmoid
 from converter.ir.layers.linear import FullyConnected
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Recurrent(Layer):
     """Takes x [time, batch, in], weights [gates * hidden, in], recurrence [gates * hidden, hidden], a bias for each
     of the two [gates * hidden], and the first states [batch, hidden]. Gives [time, batch, hidden] and the last states.
@@ -60,7 +60,6 @@ class _Recurrent(Layer):
         return 2 * product(inputs[0].shape[:2]) * (inputs[1].size + inputs[2].size)
 
 
-@dataclass(frozen=True)
 class LSTM(_Recurrent):
     """Gates in the order input, forget, cell, output. The states are the hidden one and the cell."""
 
@@ -82,7 +81,6 @@ class LSTM(_Recurrent):
         return [b.mul(emit, b.elementwise("tanh", cell)), cell]
 
 
-@dataclass(frozen=True)
 class GRU(_Recurrent):
     """Gates in the order reset, update, candidate. The reset applies after the recurrent product and its bias."""
 
@@ -104,7 +102,7 @@ class GRU(_Recurrent):
         return [b.add(b.mul(update, states[0]), b.mul(b.sub(1, update), candidate))]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RNN(_Recurrent):
     """hidden = activation(input product + recurrent product)."""
 

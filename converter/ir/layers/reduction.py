@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     pass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Reduce(Layer):
     """Keeps the reduced axes, with size 1. A mean of integers rounds towards zero; booleans take min and max."""
 
@@ -45,7 +45,7 @@ class Reduce(Layer):
         return inputs[0].size
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ArgReduce(Layer):
     """The position of the extreme along `axis`, which keeps size 1; of equal ones the first, or the `last`."""
 
@@ -67,7 +67,7 @@ class ArgReduce(Layer):
         return inputs[0].size
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CumSum(Layer):
     axis: int
     exclusive: bool = False

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from converter.ir.graph import Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Resize(Layer):
     """Resamples each of `axes` to its size in `sizes`. Cells outside the input repeat its edge.
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     pass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TopK(Layer):
     """The `k` largest or smallest along `axis`, in order, and their positions. Of equal ones the first comes first."""
 
@@ -40,7 +40,7 @@ class TopK(Layer):
         return np.take_along_axis(x, positions, self.axis), positions
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class NonZero(Layer):
     """[count, rank]: the coordinates of the elements that are not zero, in row-major order."""
 
@@ -57,7 +57,7 @@ class NonZero(Layer):
         return (self.count,)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class NonMaxSuppression(Layer):
     """[count, 3]: rows of (image, class, box), by image, class and falling score; of equal scores the first box wins.
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     pass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Sizes(Layer):
     """A small tensor whose elements are dimensions: what remains of the source's shape arithmetic."""
 
@@ -31,7 +31,7 @@ class Sizes(Layer):
         return np.array(self.values, np.int64).astype(self.dtype).reshape(self.shape)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ReadSizes(Layer):
     """Binds one symbol to each element of an integer tensor. It has no outputs."""
 
@@ -50,7 +50,7 @@ class ReadSizes(Layer):
         return self.names
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Iota(Layer):
     """0, 1, ..., count - 1."""
 

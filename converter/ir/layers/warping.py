@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _INNER_CUBIC, _OUTER_CUBIC = (1.25, -2.25, 0, 1), (-0.75, 3.75, -6, 3)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class GridSample(Layer):
     """Reads x [batch, channels, *sizes] at the points of a grid [batch, *counts, len(sizes)], last axis first.
 
@@ -89,7 +89,7 @@ class GridSample(Layer):
         return b.sub(1, distances) if self.mode == "linear" else b.full(distances.shape, 1, distances.dtype)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RoiAlign(Layer):
     """[boxes, channels, *bins]: the average of `samples` by `samples` bilinear samples in each bin of each box.
 
