@@ -71,6 +71,7 @@ def _opset(imports: Iterable[OperatorSetIdProto], default: int) -> int:
 
 
 def _describe(b: Builder, op: Operator, inputs: list[Tensor | None]) -> tuple[dict[str, Any], list[Tensor | None]]:
+    """An operator as a plugin file sees it."""
     return {name: op.required(name) for name in op.attributes}, inputs
 
 
@@ -80,19 +81,17 @@ def _cut(main: Block, graph: GraphProto, request: ReadRequest) -> tuple[list[str
     check_names([*given, *named], main.all_operators, [*main.parameters, *main.weights])
     defaults = [value.name for value in graph.input if value.name in main.weights and value.name not in given]
     states = [name for name in defaults if name + NEXT_STATE in main.outputs]
-    outputs = list(named or (name for name in main.outputs if name not in [state + NEXT_STATE for state in states]))
+    next_states = {name + NEXT_STATE for name in states}
+    outputs = list(named) or [name for name in main.outputs if name not in next_states]
     if not given and not named:
         return list(main.parameters), states, outputs
     kept: list[str] = []
     while True:  # a state that is read must be written, and that may read other states
         main.cut([*outputs, *(name + NEXT_STATE for name in kept)], given)
         if not (more := [name for name in states if name in main.read and name not in kept]):
-            return (
-                list(dict.fromkeys([*given, *(name for name in main.parameters if name in main.read)])),
-                kept,
-                outputs,
-            )
+            break
         kept += more
+    return [*given, *(name for name in main.parameters if name in main.read and name not in given)], kept, outputs
 
 
 def _register_operators(model: ModelProto, context: Context) -> dict[str, Block]:
