@@ -63,6 +63,7 @@ def multiply(b: Builder, op: Op, out: Encoding, x: Tensor, y: Tensor) -> Tensor:
 
 @kernel("DIV")
 def divide(b: Builder, op: Op, out: Encoding, x: Tensor, y: Tensor) -> Tensor:
+    """The dividend, raised to 31 bits, times the inverse of the divisor's leading bits."""
     multiplier, shift = fixed_multiplier(float(Encoding.of(x).scale) / (float(Encoding.of(y).scale) * float(out.scale)))
     divisor = centered(b, y)
     dividend = b.mul(centered(b, x), b.elementwise("sign", divisor))

@@ -72,6 +72,7 @@ class Fixed:
         return self.holding(self.b.add(halved, self.b.add(self.b.div(self.constant(real).raw, 2), 1)))
 
     def where(self, comparison: str, real: float, then: Fixed, otherwise: Fixed) -> Fixed:
+        """`then` where this number compares so with `real`."""
         holds = self.b.elementwise(comparison, self.raw, self.constant(real).raw)
         return then.holding(self.b.where(holds, then.raw, otherwise.raw))
 

@@ -3,11 +3,11 @@
 from typing import cast
 
 import numpy as np
-import tflite
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Array, Builder, Quantization, Tensor
 from converter.ir.layers import ConvTranspose, Dequantize, IntegerProduct
+from converter_from_tflite import schema
 from converter_from_tflite.integer.scaling import INT32, INT64, Encoding, ratio, rescale, rescale_in_floats
 from converter_from_tflite.integer.table import SIGNED, fused, kernel
 from converter_from_tflite.operation import Op
@@ -47,7 +47,7 @@ def _sums(b: Builder, op: Op, layer: ProductLayer, zero_point: int, *operands: T
     """Sums of int16 inputs have 64 bits, unless the operator asks for 32 and has a kernel for that."""
     x, weights, *bias = operands
     may_choose = op.type not in ("BATCH_MATMUL", "DEPTHWISE_CONV_2D") and weights.dtype != np.int16
-    is_narrow = may_choose and op.options.integer("quantized_bias_type") == tflite.TensorType.INT32
+    is_narrow = may_choose and op.options.integer("quantized_bias_type") == schema.generated("TensorType").INT32
     dtype = INT32.dtype if is_narrow or x.dtype != np.int16 else INT64.dtype
     if not all(np.can_cast(tensor.dtype, dtype) for tensor in bias):
         raise InvalidModelError(f"its bias does not fit sums of type {dtype}")

@@ -47,7 +47,7 @@ class Encoding:
     @staticmethod
     def of(tensor: Tensor | records.Tensor) -> Encoding:
         quantization = tensor.quantization
-        if quantization is None or len(quantization.scales) != 1 or tensor.dtype.kind == "f":
+        if quantization is None or len(quantization.scales) != 1:
             raise UnsupportedError(f"tensor {tensor.name!r} must have one scale for all of its elements")
         plain = Encoding.plain(tensor.dtype)
         scale, zero_point = np.float32(quantization.scales[0]), int(quantization.zero_points[0])

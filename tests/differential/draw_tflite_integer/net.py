@@ -19,7 +19,7 @@ def span(tensor):
 class Net:
     def __init__(self, seed, dtype, is_large=False):
         self.random, self.graph, self.steps, self.dtype = np.random.default_rng(seed), Graph(), [], dtype
-        self.batch = 10_000 if is_large else self.integer(1, 3)
+        self.batch = 10_000 if is_large else self.pick(1, 2, 3, 30)
         self.ties = not is_large and self.chance(0.3)
 
     def pick(self, *choices):
@@ -47,7 +47,7 @@ class Net:
         return Tensor((), dtype, self.scale(reach / half_range(dtype)), zero_point)
 
     def input(self, shape, dtype=None, reach=None):
-        like = self.tensor(dtype or self.dtype, reach or self.pick(1, 4, 12))
+        like = self.tensor(dtype or self.dtype, reach or self.pick(0.1, 1, 4, 12, 60))
         return self.graph.input(shape, like.dtype, scale=like.scale, zero_point=like.zero_point)
 
     def constant(self, shape, dtype, reach, zero_point=None):
