@@ -8,6 +8,7 @@ import numpy as np
 from converter.ir import Builder, Graph, Node, Tensor, layers, rewrite
 
 _REARRANGING = (layers.Reshape, layers.Transpose)
+_SELECTING = (*_REARRANGING, layers.Slice, layers.MaxPool)
 _PRODUCTS = (layers.Conv, layers.ConvTranspose, layers.FullyConnected, layers.MatMul)
 
 
@@ -28,10 +29,16 @@ def tighten(graph: Graph) -> Graph:
 def _tighten(b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
     if isinstance(node.layer, layers.Quantize) and node.layer.quantization.axis is None:
         return _quantize_early(b, node.layer, inputs[0])
-    if isinstance(node.layer, _REARRANGING) and (before := b.producer(inputs[0])):
-        is_late = isinstance(before.layer, layers.Dequantize) and before.layer.quantization.axis is None
-        return b.apply(before.layer, b.apply(node.layer, *before.inputs)) if is_late else None
+    if isinstance(node.layer, _SELECTING) and (before := b.producer(inputs[0])) and _decodes_bytes(before):
+        return b.apply(before.layer, b.apply(node.layer, *before.inputs))
     return None
+
+
+def _decodes_bytes(node: Node) -> bool:
+    """Whether it is a Dequantize of bytes that keeps their order, with one scale for all."""
+    if not isinstance(node.layer, layers.Dequantize) or node.inputs[0].dtype.itemsize > 1:
+        return False
+    return node.layer.quantization.axis is None and node.layer.quantization.scales[0] > 0
 
 
 def _quantize_early(b: Builder, layer: layers.Quantize, x: Tensor) -> Tensor:

@@ -2,19 +2,17 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
 from converter.ir import Builder, Interpreter, Origin, layers
-from tests.graphs import assert_same_answers, cases
+from tests.graphs import assert_same_answers, random_case
 from tests.ir.support import floats
 from tests.onnx_backend.support import Exported, check, named, trace
 
 
-@settings(max_examples=60)
-@given(cases(), st.booleans())
-def test_random_graphs(case, optimize):
+@pytest.mark.parametrize("seed", range(60))
+def test_random_graphs(seed):
+    case, optimize = random_case(seed, 12), seed % 4 > 0
     opset = 26 if any(isinstance(node.layer, layers.Bitcast) for node in case.graph.walk()) else None
     assert_same_answers(case, Exported(case.graph, opset=opset, optimize=optimize))
 

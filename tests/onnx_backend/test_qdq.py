@@ -78,6 +78,15 @@ def test_float_weights_between_integers_are_not_rounded():
     check(island, numbers(INT8, 1, 8, 9))
 
 
+def test_pooling_stays_in_integers():
+    def function(b, condition, x):
+        pooled = b.apply(layers.MaxPool((2,), (2,), (1,), ((0, 1),)), b.apply(layers.Dequantize(STEPS), x))
+        (chosen,) = b.branch(condition, lambda: [b.add(pooled, 1)], lambda: [b.mul(pooled, 2)])
+        return b.apply(layers.Quantize(STEPS, INT8), pooled), chosen
+
+    assert "QuantizeLinear" not in check(function, np.True_, numbers(INT8, 1, 2, 9)).operators
+
+
 def test_integer_weights_of_a_float_model_stay_small():
     def hybrid(b, x):
         return b.matmul(x, real(b, b.constant(numbers(INT8, 64, 32), "weights", Quantization((0.001,), (1,)))))
