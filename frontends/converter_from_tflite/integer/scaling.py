@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -63,9 +62,8 @@ class Encoding:
         """With its range narrowed to what the activation lets through."""
         if activation not in ACTIVATION_RANGES:
             raise UnsupportedError(f"there is no integer kernel with the fused activation {activation}")
-        low, high = self.saturated(
-            round_away(np.array(ACTIVATION_RANGES[activation], np.float32) / self.scale)
-        ).tolist()
+        ends = np.array(ACTIVATION_RANGES[activation], np.float32)
+        low, high = self.saturated(round_away(ends / self.scale)).tolist()
         return replace(self, low=low, high=high)
 
     def saturated(self, steps: Array) -> Array:
@@ -76,7 +74,7 @@ class Encoding:
 INT16, INT32, INT64 = (Encoding.plain(np.dtype(name)) for name in ("int16", "int32", "int64"))
 
 
-def round_away(values: Array | np.floating[Any]) -> Array:
+def round_away(values: Array) -> Array:
     return FUNCTIONS["round_away"].evaluate(np.asarray(values))
 
 

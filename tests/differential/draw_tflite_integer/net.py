@@ -47,7 +47,7 @@ class Net:
         return Tensor((), dtype, self.scale(reach / half_range(dtype)), zero_point)
 
     def input(self, shape, dtype=None, reach=None):
-        like = self.tensor(dtype or self.dtype, reach or self.pick(0.1, 1, 4, 12, 60))
+        like = self.tensor(dtype or self.dtype, reach or self.pick(0.1, 1, 4, 12, 40))
         return self.graph.input(shape, like.dtype, scale=like.scale, zero_point=like.zero_point)
 
     def constant(self, shape, dtype, reach, zero_point=None):

@@ -158,7 +158,7 @@ def squared_difference(net, x):
 @step()
 def compare(net, x):
     kind = net.pick("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
-    return net.op(kind, x, partner(net, x), out="bool")
+    return net.op(kind, x, partner(net, x, min(span(x), 30)), out="bool")  # LiteRT aborts on a scale of 1 or more
 
 
 @step(weight=3)
