@@ -1,0 +1,1 @@
+"""What runs a model on a GPU. Every emitted package holds a copy of this folder."""
