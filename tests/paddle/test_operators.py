@@ -44,6 +44,12 @@ def test_interpolation(run, type, options, expected):
     assert_allclose(run(op(type, "x", align_corners=False, align_mode=0, **options), x=ROW).ravel(), expected)
 
 
+@pytest.mark.parametrize(("version", "expected"), [(2_006_000, 0), (3_003_000, 2)])
+def test_a_line_resized_to_one_cell(run, version, expected):
+    shrink = op("linear_interp_v2", "x", align_corners=False, align_mode=0, out_w=1)
+    assert run(shrink, x=ROW[0], model={"version": version}).item() == expected
+
+
 def test_bilinear_doubling_keeps_its_mode_at_dynamic_sizes(run):
     doubling = op("bilinear_interp_v2", "x", align_corners=False, align_mode=0, scale=[2.0, 2.0])
     assert_allclose(run(doubling, x=ROW, free=True)[0, 0, 1, :4], [0, 0.25, 0.75, 1.25])

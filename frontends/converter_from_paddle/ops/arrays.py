@@ -47,7 +47,7 @@ def array_read(b: Builder, op: Call, array: list[Tensor], position: Tensor) -> T
 def read_item(b: Builder, array: list[Tensor], index: Dim) -> Tensor:
     rows, lengths = array
     index += is_negative(index) * lengths.shape[0]
-    length = b.as_sizes(b.sizes(b.narrow(lengths, 0, index, 1)))
+    length = b.as_sizes(b.sizes(b.gather(lengths, index, 0)))
     item = b.narrow(rows, 0, _first_row(b, lengths, index), *length or [1])
     return item if length else b.reshape(item, ())
 

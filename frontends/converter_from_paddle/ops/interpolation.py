@@ -6,6 +6,7 @@ import numpy as np
 
 from converter.ir import Builder, Dim, Shape, Tensor, layers
 from converter.ir.dims import minimum, product
+from converter_from_paddle.program import PADDLE_3
 from converter_from_paddle.table import Call, lowers
 
 _MODES: dict[str, Literal["nearest", "linear", "cubic"]] = {
@@ -27,7 +28,8 @@ def interpolate(b: Builder, op: Call, x: Tensor) -> Tensor:
     (new, scales), coordinates = _target(b, op, old), _coordinates(op, mode)
     if new == old:
         return x
-    if coordinates == "half_pixel":  # where one cell comes out, Paddle's ratio is 0
+    # Where one cell comes out, the ratio is 0. Paddle 3 has kept this only for two axes.
+    if coordinates == "half_pixel" and (len(axes) == 2 or op.version < PADDLE_3):
         for axis, before, after in zip(axes, old, new):
             if after == 1:
                 x = b.apply(layers.Resize((axis,), (1,), mode, coordinates, (0.0,)), x)

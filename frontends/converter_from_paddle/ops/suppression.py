@@ -30,12 +30,11 @@ def _limit(size: Dim, most: int) -> Dim:
 
 
 def _candidates(b: Builder, op: Call, boxes: Tensor, scores: Tensor, count: Dim) -> _Candidates:
-    """`scores` are [images, classes, boxes], and `boxes` [images, boxes, 4] or [classes, boxes, 4]."""
+    """`scores` are [images, classes, boxes], and `boxes` [images or 1, classes or 1, boxes, 4]."""
     scores, positions = b.top_k(scores, _limit(count, op.number("nms_top_k")), 2)
     is_object = b.elementwise("not_equal", b.arange(scores.shape[1]), op.number("background_label", 0))
-    valid = b.elementwise(
-        "and", b.elementwise("greater", scores, op.number("score_threshold")), b.unsqueeze(is_object, [1])
-    )
+    is_likely = b.elementwise("greater", scores, op.number("score_threshold"))
+    valid = b.elementwise("and", is_likely, b.unsqueeze(is_object, [1]))
     if boxes.shape[-1] != 4:
         raise UnsupportedError("polygons are not supported, only boxes of four coordinates")
     boxes = b.broadcast(boxes, (*scores.shape[:2], *boxes.shape[2:]))
@@ -57,19 +56,19 @@ def _suppress(b: Builder, boxes: Tensor, valid: Tensor, most: int, threshold: fl
     rows, count = b.as_matrix(valid, valid.rank - 1), valid.shape[-1]
     boxes = b.reshape(boxes, (*rows.shape, 4))
     in_turn = partial(_suppress_in_turn, b, boxes, rows, _limit(count, most), threshold, pixel, eta)
-    if pixel or eta < 1:
-        return b.reshape(in_turn(), valid.shape)
-
-    def at_once() -> Tensor:
-        ranks = b.unsqueeze(b.where(rows, b.cast(b.sub(count, b.arange(count)), boxes.dtype), -1), [1])
-        layer = layers.NonMaxSuppression(b.fresh_symbol(), _limit(count, most))
-        found = b.apply(layer, boxes, ranks, b.tensor(threshold, boxes.dtype), b.tensor(0, boxes.dtype))
-        zeros, ones = b.full(rows.shape, 0, np.int32), b.full(found.shape[:1], 1, np.int32)
-        return b.cast(b.apply(layers.ScatterND(), zeros, b.gather(found, [0, 2], 1), ones), bool)
-
+    at_once = partial(_suppress_at_once, b, boxes, rows, _limit(count, most), threshold)
     is_flat = b.elementwise("and", rows, b.elementwise("equal", area(b, boxes, 0), 0))
-    (kept,) = b.branch(_any(b, is_flat), lambda: [in_turn()], lambda: [at_once()])
+    (kept,) = [in_turn()] if pixel or eta < 1 else b.branch(_any(b, is_flat), lambda: [in_turn()], lambda: [at_once()])
     return b.reshape(kept, valid.shape)
+
+
+def _suppress_at_once(b: Builder, boxes: Tensor, valid: Tensor, most: Dim, threshold: float) -> Tensor:
+    count = valid.shape[1]
+    ranks = b.unsqueeze(b.where(valid, b.cast(b.sub(count, b.arange(count)), boxes.dtype), -1), [1])
+    layer = layers.NonMaxSuppression(b.fresh_symbol(), most)
+    found = b.apply(layer, boxes, ranks, b.tensor(threshold, boxes.dtype), b.tensor(0, boxes.dtype))
+    zeros, ones = b.full(valid.shape, 0, np.int32), b.full(found.shape[:1], 1, np.int32)
+    return b.cast(b.apply(layers.ScatterND(), zeros, b.gather(found, [0, 2], 1), ones), bool)
 
 
 def _any(b: Builder, truths: Tensor) -> Tensor:
@@ -181,8 +180,9 @@ def _or_else(b: Builder, wanted: Tensor, x: Tensor, neutral: float) -> Tensor:
 
 @lowers("nms", "Boxes -> KeepBoxesIdxs")
 def nms(b: Builder, op: Call, boxes: Tensor) -> Tensor:
-    kept = _suppress(b, boxes, b.full(boxes.shape[:1], True, bool), -1, op.number("iou_threshold threshold"), 0, 1)
-    return b.squeeze(b.nonzero(kept), [1])
+    count, threshold = boxes.shape[0], op.number("iou_threshold threshold")
+    kept = _suppress_at_once(b, b.unsqueeze(boxes, [0]), b.full([1, count], True, bool), count, threshold)
+    return b.gather(b.nonzero(kept), 1, 1)
 
 
 @lowers(
