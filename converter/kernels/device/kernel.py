@@ -43,6 +43,10 @@ class DeviceDialect(Dialect):
     def kernel(self, name: str, k: DeviceWriter) -> str:
         """The whole function around what `k` has gathered."""
 
+    def multiply_add(self, a: Value, b: Value, c: Value) -> str:
+        """a * b + c on floats, which may round once or twice."""
+        return f"{a.text} * {b.text} + {c.text}"
+
     def element_bytes(self, dtype: DType) -> int:
         return dtype.itemsize
 

@@ -59,8 +59,7 @@ class ModelWriter:
         head += ["import numpy as np", ""] * ("np." in definitions[0])
         head += ["from . import layers"] * bool(self.host_layers)
         head += ["from .runtime.base import require"] * ("require(" in definitions[0])
-        head += ["from .runtime.device import DeviceDriver", "from .runtime.driver import View"]
-        head += ["from .runtime.model import DeviceModel"]
+        head += ["from .runtime.device import GpuModel", "from .runtime.driver import View"]
         return "\n\n\n".join(["\n".join(head), *definitions]) + "\n"
 
     def _network(self) -> Lines:
@@ -84,10 +83,9 @@ class ModelWriter:
         yield "    ]"
 
     def _model_class(self) -> Lines:
-        yield "class Model(DeviceModel):"
+        yield "class Model(GpuModel):"
         yield from _indent(model_attributes(self.program.graph, self.weights))
         yield "    _network = staticmethod(network)"
-        yield "    _driver_class = DeviceDriver"
         yield f"    _source_name = {self.target.source_name!r}"
 
     def _steps(self, steps: Sequence[Step]) -> Lines:

@@ -26,7 +26,7 @@ class DeviceTarget:
     prelude: str
     """What that file starts with."""
     driver: Path
-    """The module that defines `DeviceDriver`, a subclass of `Driver`. Each package gets a copy."""
+    """The module that defines `GpuModel`, a `DeviceModel` with its `Driver`. Each package gets a copy."""
     tuned: Callable[[Compute], Sequence[DeviceKernel] | None] = lambda step: None
     """The kernels that take the generic one's place, in the order of their launches."""
     keeps: Callable[[Layer], bool] = lambda layer: False

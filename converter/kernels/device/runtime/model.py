@@ -29,20 +29,23 @@ class DeviceModel(BaseModel):
 
     def _compute(self, inputs: Sequence[Array], sizes: tuple[int, ...], timings: Timings | None) -> Sequence[Array]:
         if timings is not None or (replay := self._memory.replays.get(sizes)) is None:
-            return self._bind_and_run(inputs, sizes, timings)
+            return self._outputs(self._bind_and_start(inputs, sizes, timings))
         for place, array in zip(replay.inputs, inputs):
             self._driver.write(place, array)
         replay.start()
-        return self._memory.read(replay.outputs)
+        return self._outputs(replay.outputs)
 
-    def _bind_and_run(self, inputs: Sequence[Array], sizes: tuple[int, ...], timings: Timings | None) -> list[Array]:
+    def _bind_and_start(self, inputs: Sequence[Array], sizes: tuple[int, ...], timings: Timings | None) -> list[View]:
         memory, net = self._memory, Network(self._memory, inputs, timings)
         outputs = self._network(net, memory.weights, [state.place for state in memory.states], *sizes)
         launches = tuple(net.launches)
-        results = net.read(outputs)
+        net.start()
         if timings is None and not net.depends_on_data:
             keep(memory.replays, sizes, Replay(net.input_places, memory.prepare(launches), outputs))
-        return results
+        return outputs
+
+    def _outputs(self, views: Sequence[View]) -> list[Array]:
+        return self._memory.read(views)
 
     def _read_states(self) -> list[Array]:
         return self._memory.read(self._memory.states)

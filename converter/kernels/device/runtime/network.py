@@ -81,13 +81,16 @@ class Network:
         return results
 
     def read(self, views: Sequence[View]) -> list[Array]:
+        self.start()
+        return self.memory.read(views)
+
+    def start(self) -> None:
         self.memory.reserve(self._height)
         launches, self.launches = tuple(self.launches), []
         if self.timings is not None:
             self._time_each(launches)
         elif launches:
             self.memory.prepare(launches)()
-        return self.memory.read(views)
 
     def _time_each(self, launches: Sequence[Launch]) -> None:
         self.memory.read([])

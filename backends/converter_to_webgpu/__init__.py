@@ -1,0 +1,40 @@
+"""The WebGPU backend: emits a Python package that runs on any GPU, and needs only NumPy and wgpu."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from converter.errors import ConverterError
+from converter.plugins import Backend, EmitRequest
+
+if TYPE_CHECKING:
+    from converter.ir import Graph
+    from converter.memory import Plan
+
+
+def _plan(graph: Graph, optimize: bool) -> Plan:
+    from converter_to_webgpu.target import TARGET
+
+    return TARGET.plan(graph, optimize)
+
+
+def _emit(graph: Graph, request: EmitRequest) -> list[str]:
+    from converter.kernels.device import write_device_package
+    from converter_to_webgpu.target import TARGET
+
+    return write_device_package(graph, request, TARGET)
+
+
+def _devices() -> list[str]:
+    from converter.emitting.base import RunError
+    from converter_to_webgpu.driver import adapter_name, find_adapters
+
+    try:
+        return list(map(adapter_name, find_adapters()))
+    except RunError as error:
+        raise ConverterError(str(error)) from error
+
+
+BACKEND = Backend(
+    interface=1, title="WebGPU", emit=_emit, plan=_plan, options=frozenset(["weights_dtype"]), devices=_devices
+)

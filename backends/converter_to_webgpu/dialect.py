@@ -1,0 +1,171 @@
+"""WGSL, whose scalars are bool, i32, u32 and f32. Narrower integers are widened, and wider ones take two words."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from converter.ir import Array, Dim, DType, Symbol
+from converter.kernels import Value
+from converter.kernels.device import DeviceDialect, DeviceWriter
+
+_INT32 = np.dtype(np.int32)
+_ARITHMETIC = {"add": "+", "sub": "-", "mul": "*"}
+_BITWISE = {"and": "&", "or": "|", "xor": "^"}
+_MIRRORED = {"greater": "less", "greater_equal": "less_equal"}
+_COMPARISONS = {"equal": "==", "less": "<", "less_equal": "<="}
+_EXACT_BUILTINS = {"abs", "floor", "ceil", "trunc", "round"}
+_FLOAT_HELPERS = {
+    *_COMPARISONS,
+    *("is_nan", "is_inf", "neg", "sign", "min", "max", "div", "trunc_mod", "floor_mod", "sqrt", "pow", "erf"),
+    *("exp", "expm1", "log", "log1p", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
+}
+_ALIKE_64 = {"add", "sub", "mul", "neg", "equal", "shift_left"}  # whether signed or not
+_HELPERS_64 = {
+    *("less", "less_equal", "min", "max", "abs", "sign"),
+    *("div", "floor_div", "trunc_mod", "floor_mod", "pow", "shift_right"),
+}
+
+
+class WgslDialect(DeviceDialect):
+    """The driver gives each kernel `load0` and `store0` for the words of argument 0, and so on, and `launch.d0`."""
+
+    index_functions = {"min": "min", "max": "max", "//": "floor_div"}  # noqa: RUF012
+    group_id = "group"
+    thread_id = "thread"
+    barrier = "workgroupBarrier();"
+
+    def supports(self, dtype: DType) -> bool:
+        return dtype.kind in "biu" or dtype == np.float32
+
+    def element_bytes(self, dtype: DType) -> int:
+        return max(dtype.itemsize, 4)
+
+    def kernel(self, name: str, k: DeviceWriter) -> str:
+        body = [f"let d{number} = launch.d{number};" for number in range(len(k.sizes))] + k.lines
+        function = [f"fn {name}(group: i32, thread: i32) {{", *(f"    {line}" for line in body), "}"]
+        return "\n".join([f"// Kernel {name}", *k.shared, *function])
+
+    def declare(self, name: str, dtype: DType | None, text: str, *, mutable: bool) -> str:
+        return f"{'var' if mutable else 'let'} {name} = {text};"
+
+    def declare_array(self, name: str, dtype: DType, size: int, *, shared: bool) -> str:
+        return f"var{'<workgroup>' * shared} {name}: array<{_type(dtype)}, {size}>;"
+
+    def loop(self, name: str, count: str) -> str:
+        return f"for (var {name} = 0; {name} < {count}; {name}++)"
+
+    def index(self, dim: Dim, spell: Callable[[Symbol], str]) -> str:
+        return super().index(max(-(2**31) + 1, min(dim, 2**31 - 1)) if isinstance(dim, int) else dim, spell)
+
+    def literal(self, value: Array) -> str:
+        number, type = value.item(), _type(value.dtype)
+        if type == "bool":
+            return str(number).lower()
+        if type == "vec2u":
+            return f"vec2u({number % 2**32}, {number % 2**64 >> 32})"
+        if type == "f32" and not abs(number) < np.finfo(np.float32).max:
+            return f"from_bits({value.view(np.uint32).item():#x})"
+        if number == -(2**31):
+            return f"{type}({number})"
+        text = str(value[()]) + type[0]
+        return f"({text})" if text.startswith("-") else text
+
+    def load(self, argument: int, dtype: DType, index: str) -> str:
+        if dtype.itemsize == 8:
+            return f"vec2u(load{argument}(2 * ({index})), load{argument}(2 * ({index}) + 1))"
+        word = f"load{argument}({index})"
+        return {"bool": f"{word} != 0", "u32": word}.get(_type(dtype), f"bitcast<{_type(dtype)}>({word})")
+
+    def store(self, argument: int, index: str, value: Value) -> str:
+        if value.dtype.itemsize == 8:
+            low, high = (
+                f"store{argument}(2 * ({index}){half}, {value.text}.{x});" for half, x in zip(("", " + 1"), "xy")
+            )
+            return f"{low} {high}"
+        word = {"bool": "u32({})", "u32": "{}"}.get(_type(value.dtype), "bitcast<u32>({})")
+        return f"store{argument}({index}, {word.format(value.text)});"
+
+    def from_index(self, text: str, dtype: DType) -> str:
+        return self.cast(Value(f"i32({text})", _INT32), dtype)
+
+    def to_index(self, value: Value) -> str:
+        return self.cast(value, _INT32)
+
+    def cast(self, value: Value, dtype: DType) -> str:
+        text, old = value.text, value.dtype
+        if old == dtype:
+            return text
+        if dtype.kind == "b":
+            return f"!({self.function('equal', [value, Value(self.literal(np.zeros((), old)), old)])})"
+        if dtype.kind == "f":
+            return f"to_float_{old.kind}64({text})" if old.itemsize == 8 else f"f32({text})"
+        if old.kind == "f":
+            return self.cast(Value(f"to_integer({text})", np.dtype(np.int64)), dtype)
+        if dtype.itemsize == 8:
+            return text if old.itemsize == 8 else f"widen({text})" if old.kind == "i" else f"vec2u(u32({text}), 0)"
+        word = f"{_type(dtype)}({text}{'.x' * (old.itemsize == 8)})"
+        return word if np.can_cast(old, dtype) else _wrapped(word, dtype)
+
+    def function(self, name: str, operands: Sequence[Value]) -> str | None:
+        dtype, texts = operands[-1].dtype, [operand.text for operand in operands]
+        if name == "where":
+            return f"select({', '.join(texts[::-1])})"
+        if name == "not_equal":
+            return f"!({self.function('equal', operands)})"
+        if name in _MIRRORED:
+            return self.function(_MIRRORED[name], operands[::-1])
+        if dtype.kind == "f":
+            return _on_floats(name, texts)
+        if dtype.kind == "b":
+            return {"not": "!{}", "and": "{} && {}", "or": "{} || {}", "xor": "{} != {}", "equal": "{} == {}"}[
+                name
+            ].format(*texts)
+        if name in _BITWISE:
+            return f" {_BITWISE[name]} ".join(texts)
+        if name == "not":
+            return _wrapped(f"~{texts[0]}", dtype)
+        return _on_two_words(name, dtype, texts) if dtype.itemsize == 8 else self._on_one_word(name, operands)
+
+    def _on_one_word(self, name: str, operands: Sequence[Value]) -> str | None:
+        dtype, texts = operands[0].dtype, [operand.text for operand in operands]
+        if name in _COMPARISONS:
+            return f" {_COMPARISONS[name]} ".join(texts)
+        if name in _ARITHMETIC:
+            return _wrapped(f" {_ARITHMETIC[name]} ".join(texts), dtype)
+        if name in ("min", "max"):
+            return _call(name, texts)
+        wide = np.dtype(f"{dtype.kind}8")
+        result = _on_two_words(name, wide, [self.cast(operand, wide) for operand in operands])
+        return result and self.cast(Value(result, wide), dtype)
+
+
+def _on_floats(name: str, texts: Sequence[str]) -> str | None:
+    if name in _ARITHMETIC:
+        return f" {_ARITHMETIC[name]} ".join(texts)
+    if name in _EXACT_BUILTINS:
+        return _call(name, texts)
+    return _call(f"{name}_f32", texts) if name in _FLOAT_HELPERS else None
+
+
+def _on_two_words(name: str, dtype: DType, texts: Sequence[str]) -> str | None:
+    if name in _ALIKE_64:
+        return _call(f"{name}_64", texts)
+    if dtype.kind == "u" and name == "abs":
+        return texts[0]
+    if dtype.kind == "u":
+        name = {"floor_div": "div", "floor_mod": "trunc_mod"}.get(name, name)
+    return _call(f"{name}_{dtype.kind}64", texts) if name in _HELPERS_64 else None
+
+
+def _call(function: str, texts: Sequence[str]) -> str:
+    return f"{function}({', '.join(texts)})"
+
+
+def _type(dtype: DType) -> str:
+    return "bool" if dtype.kind == "b" else "vec2u" if dtype.itemsize == 8 else f"{dtype.kind}32"
+
+
+def _wrapped(word: str, dtype: DType) -> str:
+    """Only the bits that the type has, and for a signed one the sign in the rest."""
+    return word if dtype.itemsize >= 4 else f"extractBits({word}, 0, {8 * dtype.itemsize})"

@@ -1,0 +1,212 @@
+"""Runs the kernels through wgpu, within the limits that every WebGPU device has.
+
+No binding may be larger than 128 MiB, so each space is a row of pages, and a tensor may lie across several.
+"""
+
+import functools
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from converter.emitting.base import Array, RunError
+from converter.kernels.device.runtime.driver import ALIGNMENT, Driver, Launch, Place, Space, View
+from converter.kernels.device.runtime.model import DeviceModel
+
+Page: TypeAlias = tuple[Space, int]
+
+PAGE_BYTES = 128 * 2**20
+_MAX_PAGES = 8
+_MAX_GROUPS = 65535
+_LIMITS = {
+    "max-storage-buffer-binding-size": PAGE_BYTES,
+    "max-storage-buffers-per-shader-stage": _MAX_PAGES,
+    "max-compute-workgroups-per-dimension": _MAX_GROUPS,
+    "max-compute-workgroup-storage-size": 16384,
+    "max-compute-invocations-per-workgroup": 256,
+}
+
+_ENTRY = """
+@compute @workgroup_size({threads})
+fn main(
+    @builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u, @builtin(local_invocation_index) thread: u32
+) {{
+    let group = i32(id.y * grid.x + id.x);
+    if (group < launch.groups) {{ {kernel}(group, i32(thread)); }}
+}}"""
+
+
+def find_adapters() -> list[Any]:
+    """The best first."""
+    try:
+        import wgpu
+    except ImportError as error:
+        raise RunError("WebGPU needs the wgpu package: pip install wgpu") from error
+    adapters = [x for x in wgpu.gpu.enumerate_adapters_sync() if x.info["backend_type"] in ("Vulkan", "Metal", "D3D12")]
+    if not adapters:
+        raise RunError(
+            "WebGPU finds no Vulkan, Metal or Direct3D 12 device: install the GPU's driver, or for a slow software "
+            "device on Linux the packages mesa-vulkan-drivers and libvulkan1"
+        )
+    ranks = {"DiscreteGPU": 0, "IntegratedGPU": 1, "CPU": 3}
+    return sorted(adapters, key=lambda adapter: ranks.get(adapter.info["adapter_type"], 2))
+
+
+def adapter_name(adapter: Any) -> str:
+    return f"{adapter.info['device']}, through {adapter.info['backend_type']}"
+
+
+class WebGpuDriver(Driver):
+    def __init__(self, source: str) -> None:
+        self._device = _open_device()
+        self.name = adapter_name(self._device.adapter)
+        self._prelude, *parts = re.split(r"^// Kernel (\w+)$", source, flags=re.MULTILINE)
+        self._kernels = dict(zip(parts[::2], parts[1::2]))
+        self._pages: dict[Page, Any] = {}
+        self._pipelines: dict[str, Any] = {}
+
+    def element_bytes(self, dtype: np.dtype[Any]) -> int:
+        return _stored_type(dtype).itemsize
+
+    def reserve(self, space: Space, nbytes: int) -> None:
+        encoder = self._device.create_command_encoder()
+        for page, _, size, _ in _pieces(space, 0, nbytes):
+            old = self._pages.get(page)
+            if old is None or old.size < size:
+                self._pages[page] = self._device.create_buffer(size=size, usage="STORAGE|COPY_SRC|COPY_DST")
+                if old is not None:
+                    encoder.copy_buffer_to_buffer(old, 0, self._pages[page], 0, old.size)
+        self._device.queue.submit([encoder.finish()])
+
+    def write(self, place: Place, array: Array) -> None:
+        data = _as_words(array).reshape(-1).view(np.uint8)
+        for page, offset, size, done in _pieces(place.space, place.offset, len(data)):
+            self._device.queue.write_buffer(self._pages[page], offset, data[done : done + size])
+
+    def read(self, views: Sequence[View]) -> list[Array]:
+        arrays = [np.empty(view.shape, _stored_type(np.dtype(view.dtype))) for view in views]
+        encoder, copies = self._device.create_command_encoder(), []
+        for (place, _, _), array in zip(views, arrays):
+            for page, offset, size, done in _pieces(place.space, place.offset, array.nbytes):
+                staging = self._device.create_buffer(size=size, usage="MAP_READ|COPY_DST")
+                encoder.copy_buffer_to_buffer(self._pages[page], offset, staging, 0, size)
+                copies.append((staging, array.reshape(-1).view(np.uint8)[done : done + size]))
+        self._device.queue.submit([encoder.finish()])
+        for staging, destination in copies:
+            staging.map_sync("READ")
+            destination[:] = staging.read_mapped(copy=False)
+            staging.destroy()
+        return [_from_words(array, np.dtype(view.dtype)) for view, array in zip(views, arrays)]
+
+    def prepare(self, launches: Sequence[Launch]) -> Callable[[], None]:
+        rows = [_parameters(launch) for launch in launches]
+        stride = -(-max(map(len, rows), default=1) * 4 // ALIGNMENT) * ALIGNMENT
+        table = np.zeros((len(rows) + 1, stride // 4), np.int32)
+        for destination, row in zip(table, rows):
+            destination[: len(row)] = row
+        buffer = self._device.create_buffer_with_data(data=table, usage="UNIFORM")
+        dispatches = [
+            self._bind(launch, {"buffer": buffer, "offset": index * stride, "size": stride})
+            for index, launch in enumerate(launches)
+        ]
+        return functools.partial(_submit, self._device, dispatches)
+
+    def _bind(self, launch: Launch, parameters: dict[str, Any]) -> tuple[Any, Any, int]:
+        pages = list(dict.fromkeys(page for place in launch.arguments for page in _pages_of(place)))
+        if len(pages) > _MAX_PAGES:
+            raise RunError(
+                f"the tensors of {launch.label!r} lie in {len(pages)} pages of {PAGE_BYTES >> 20} MiB, and WebGPU gives "
+                f"a kernel {_MAX_PAGES}; use a smaller input, or another target"
+            )
+        if (head := "\n".join(_kernel_head(launch, pages))) not in self._pipelines:
+            module = self._device.create_shader_module(code=self._prelude + self._kernels[launch.kernel] + head)
+            self._pipelines[head] = self._device.create_compute_pipeline(layout="auto", compute={"module": module})
+        pipeline = self._pipelines[head]
+        resources = [parameters, *({"buffer": self._pages[page]} for page in pages)]
+        entries = [{"binding": index, "resource": resource} for index, resource in enumerate(resources)]
+        bindings = self._device.create_bind_group(layout=pipeline.get_bind_group_layout(0), entries=entries)
+        return pipeline, bindings, launch.groups
+
+
+class GpuModel(DeviceModel):
+    _driver_class = WebGpuDriver
+
+
+@functools.cache
+def _open_device() -> Any:
+    return find_adapters()[0].request_device_sync(required_limits=_LIMITS)
+
+
+def _submit(device: Any, dispatches: Sequence[tuple[Any, Any, int]]) -> None:
+    encoder = device.create_command_encoder()
+    commands = encoder.begin_compute_pass()
+    for pipeline, bindings, groups in dispatches:
+        commands.set_pipeline(pipeline)
+        commands.set_bind_group(0, bindings)
+        rows = math.ceil(groups / _MAX_GROUPS)
+        commands.dispatch_workgroups(math.ceil(groups / rows), rows)
+    commands.end()
+    device.queue.submit([encoder.finish()])
+
+
+def _parameters(launch: Launch) -> list[int]:
+    """The fields of the kernel's `launch`. An argument's is its first word, counted from its first page."""
+    starts = [(place.offset - _pages_of(place)[0][1] * PAGE_BYTES) // 4 for place in launch.arguments]
+    if (largest := max(map(abs, (launch.groups, *launch.sizes)))) >= 2**31:
+        raise RunError(f"{launch.label!r} has a size of {largest:,}, and WebGPU counts in 32 bits")
+    return [launch.groups, *starts, *launch.sizes]
+
+
+def _kernel_head(launch: Launch, pages: Sequence[Page]) -> Iterator[str]:
+    """The WGSL that ties a kernel to its memory."""
+    fields = ["groups", *(f"a{i}" for i in range(len(launch.arguments))), *(f"d{i}" for i in range(len(launch.sizes)))]
+    yield f"struct Launch {{ {', '.join(f'{field}: i32' for field in fields)} }}"
+    yield "@group(0) @binding(0) var<uniform> launch: Launch;"
+    for index, (space, _) in enumerate(pages):
+        access = "read_write" if space == "arena" else "read"
+        yield f"@group(0) @binding({index + 1}) var<storage, {access}> page{index}: array<u32>;"
+    for number, place in enumerate(launch.arguments):
+        own = [pages.index(page) for page in _pages_of(place)]
+        yield f"fn load{number}(i: i32) -> u32 {{ {_on_word(number, own, 'return {};')} }}"
+        if place.space == "arena":
+            yield f"fn store{number}(i: i32, word: u32) {{ {_on_word(number, own, '{} = word;')} }}"
+    yield _ENTRY.format(threads=launch.threads, kernel=launch.kernel)
+
+
+def _on_word(argument: int, pages: Sequence[int], statement: str) -> str:
+    """The statement, on word `i` of an argument that lies in these pages."""
+    words = PAGE_BYTES // 4
+    *bounded, last = (statement.format(f"page{page}[at - {index * words}]") for index, page in enumerate(pages))
+    tests = "".join(f"if (at < {(index + 1) * words}) {{ {text} }} else " for index, text in enumerate(bounded))
+    return f"let at = launch.a{argument} + i; {tests}{{ {last} }}"
+
+
+def _pieces(space: Space, start: int, nbytes: int) -> Iterator[tuple[Page, int, int, int]]:
+    """(page, offset in it, bytes in it, bytes before it) for each page of a stretch."""
+    done = 0
+    while done < nbytes:
+        index, offset = divmod(start + done, PAGE_BYTES)
+        size = min(nbytes - done, PAGE_BYTES - offset)
+        yield (space, index), offset, size, done
+        done += size
+
+
+def _pages_of(place: Place) -> list[Page]:
+    """An empty block is given the first page, since a kernel needs something to bind."""
+    return [page for page, *_ in _pieces(place.space, place.start, place.end - place.start)] or [(place.space, 0)]
+
+
+def _stored_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """An element takes at least a word."""
+    return dtype.newbyteorder("=") if dtype.itemsize >= 4 else np.dtype(np.int32)
+
+
+def _as_words(array: Array) -> Array:
+    bits = array.astype(np.float16).view(np.uint16) if array.dtype.name == "float16" else array
+    return np.ascontiguousarray(bits, _stored_type(array.dtype))
+
+
+def _from_words(words: Array, dtype: np.dtype[Any]) -> Array:
+    return words.astype(np.uint16).view(dtype) if dtype == np.float16 else words.astype(dtype, copy=False)
