@@ -33,5 +33,5 @@ def read_manifest(package: Path) -> dict[str, Any]:
 
 def package_files(package: Path) -> list[str]:
     """What a package holds, besides its manifest and Python's caches."""
-    names = (path.relative_to(package) for path in package.rglob("*") if not path.is_dir())
+    names = (path.relative_to(package) for path in package.rglob("*") if path.is_symlink() or not path.is_dir())
     return sorted(name.as_posix() for name in names if "__pycache__" not in name.parts and name != Path(FILE_NAME))

@@ -1,19 +1,19 @@
 """The layer graph. This package, and its modules `layers`, `dims`, `windows` and `broadcasting`, are public."""
 
-from converter.ir.bins import adaptive_pool, bin_cells
 from converter.ir.builder import Builder
 from converter.ir.checks import Checks, Guard
-from converter.ir.deformable import deformable_conv
-from converter.ir.detection import select_detections
 from converter.ir.dims import Dim, Expr, Shape, Symbol
-from converter.ir.einsum import einsum
 from converter.ir.graph import Graph, Node, Origin, State, Tensor
 from converter.ir.interpreter import Interpreter
 from converter.ir.layer import Layer, Nested
+from converter.ir.recipes.bins import adaptive_pool, bin_cells
+from converter.ir.recipes.deformable import deformable_conv
+from converter.ir.recipes.detection import select_detections
+from converter.ir.recipes.einsum import einsum
+from converter.ir.recipes.sampling import random_normal, random_uniform
+from converter.ir.recipes.scatter import scatter_elements
 from converter.ir.recorder import Operand
 from converter.ir.rewrite import Rule, rewrite
-from converter.ir.sampling import random_normal, random_uniform
-from converter.ir.scatter import scatter_elements
 from converter.ir.shaping import normalize_axis
 from converter.ir.text import Labels, format_graph, format_layer
 from converter.ir.types import Array, DType, Quantization, TensorType, with_dim

@@ -59,13 +59,21 @@ def test_only_force_replaces_an_output(cli):
     assert [path.name for path in Path().iterdir()] == ["out"]
 
 
-@pytest.mark.parametrize("emitted", [False, True])
-def test_force_spares_the_users_files(cli, emitted):
-    converter.convert(DIGITS, "out") if emitted else Path("out").mkdir()
+def test_force_spares_a_folder_of_the_users(cli):
+    Path("out").mkdir()
     Path("out/notes.txt").write_text("mine")
     before = contents(".")
     assert "did not write" in cli("convert", DIGITS, "-o", "out", "--force", status=1).stderr
     assert contents(".") == before
+
+
+def test_force_keeps_what_the_user_added_to_a_package(cli):
+    converter.convert(DIGITS, "out")
+    Path("out/notes.txt").write_text("mine")
+    assert "notes.txt" in cli("convert", DIGITS, "--to", "onnx", "-o", "out", "--force", status=1).stderr
+    for _ in range(2):
+        cli("convert", MODELS / "caffe", "-o", "out", "--force")
+    assert Path("out/notes.txt").read_text() == "mine"
 
 
 def test_force_spares_the_model(cli):

@@ -1,0 +1,1 @@
+"""Operators that several frontends share, written with builder calls. They need no layer of their own."""
