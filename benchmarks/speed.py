@@ -1,4 +1,4 @@
-"""Times the NumPy runtime beside ONNX Runtime, OpenVINO, LiteRT and OpenCV 4, in turn, after checking the answers.
+"""Times an emitted package beside ONNX Runtime, OpenVINO, LiteRT and OpenCV 4, in turn, after checking the answers.
 
     python benchmarks/speed.py                               # the standard set, from the corpus in ../shared
     python benchmarks/speed.py 'caffe/zoo_*' --threads 2     # other cases of the corpus, on their first run's inputs
@@ -22,8 +22,8 @@ import numpy as np
 from peers import PEERS, Arrays, Engine, Files
 
 import converter
-from converter.ir import Interpreter, typical_sizes
-from converter.ir.dims import substitute
+from converter.ir import Interpreter
+from converter.probing import random_inputs
 
 STANDARD_SET = [
     *(f"caffe/zoo_{name}" for name in ("resnet50", "googlenet", "squeezenet", "mobilenet_v2")),
@@ -44,10 +44,8 @@ class Subject(NamedTuple):
 
 def subjects(argument: str) -> Iterator[Subject]:
     if (path := Path(argument)).exists():
-        graph, random = converter.read(path), np.random.default_rng(0)
-        sizes = typical_sizes(graph)
-        shapes = {x: [int(substitute(dim, sizes)) for dim in x.shape] for x in graph.inputs}
-        inputs = {x.name: random.random(shape).astype(x.dtype) for x, shape in shapes.items()}
+        graph = converter.read(path)
+        inputs = random_inputs(graph)
         options = {"weights": path.with_suffix(".caffemodel")} if path.suffix == ".prototxt" else {}
         yield Subject(path.name, path, options, inputs, Interpreter(graph).run(inputs))
         return
@@ -59,10 +57,12 @@ def subjects(argument: str) -> Iterator[Subject]:
         yield Subject(case.name, case.model, options, *next(case.runs()))
 
 
-def open_engines(subject: Subject, folder: Path, onnx: Path | None, threads: int) -> dict[str, Engine]:
-    package = converter.convert(subject.model, folder / "package", **subject.options)
+def open_engines(subject: Subject, folder: Path, to: str, onnx: Path | None, threads: int) -> dict[str, Engine]:
+    package = converter.convert(subject.model, folder / "package", to=to, **subject.options)
     engines: dict[str, Engine] = {"ours": converter.load(package, threads=threads).run}
-    fixed = subject.options | {"input_shapes": {name: array.shape for name, array in subject.inputs.items()}}
+    fixed: dict[str, Any] = subject.options | {
+        "input_shapes": {name: array.shape for name, array in subject.inputs.items()}
+    }
     onnx = onnx or converter.convert(subject.model, folder / "model.onnx", to="onnx", **fixed)
     files = Files(subject.model, subject.options.get("weights"), onnx, list(subject.answers))
     if not is_right(engines["ours"], subject):
@@ -86,21 +86,21 @@ def is_right(engine: Engine, subject: Subject) -> bool:
     )
 
 
-def best_times(engines: Mapping[str, Engine], inputs: Arrays, rounds: int, threads: int) -> dict[str, float]:
-    clock = time.process_time if threads == 1 else time.perf_counter  # the first leaves other programs' work out
+def best_times(engines: Mapping[str, Engine], inputs: Arrays, rounds: int) -> dict[str, float]:
     best = dict.fromkeys(engines, np.inf)
     for _ in range(rounds):
         for name, engine in engines.items():
             for _ in range(3):  # the first brings the weights back into the cache
-                start = clock()
+                start = time.perf_counter()
                 engine(inputs)
-                best[name] = min(best[name], clock() - start)
+                best[name] = min(best[name], time.perf_counter() - start)
     return best
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("models", nargs="*", default=STANDARD_SET, metavar="MODEL_OR_PATTERN")
+    parser.add_argument("--to", default="numpy", metavar="TARGET", help="our backend")
     parser.add_argument("--onnx", type=Path, metavar="FILE", help="the same model, converted by another tool")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=15)
@@ -109,8 +109,8 @@ def main() -> None:
     print(f"{'best ms':34}{'ours':>8}" + "".join(f"{name:>16}" for name in PEERS))
     for subject in (subject for argument in args.models for subject in subjects(argument)):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            engines = open_engines(subject, Path(folder), args.onnx, args.threads)
-            times = best_times(engines, subject.inputs, args.rounds, args.threads)
+            engines = open_engines(subject, Path(folder), args.to, args.onnx, args.threads)
+            times = best_times(engines, subject.inputs, args.rounds)
         ours, cells = times.pop("ours"), dict.fromkeys(PEERS, "")
         for name, seconds in times.items():
             ratios[name].append(ours / seconds)

@@ -12,10 +12,13 @@ from converter_to_numpy.selection import accepts_fusion, choose_call, has_links
 _QUICKER_DECOMPOSED = (
     layers.BatchNorm,
     layers.Bias,
+    layers.GRU,
     layers.L2Normalize,
     layers.LayerNorm,
     layers.LocalResponseNorm,
+    layers.LSTM,
     layers.Repeat,
+    layers.RNN,
     layers.Scale,
     layers.TensorDot,
     layers.Tile,

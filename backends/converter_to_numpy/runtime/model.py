@@ -12,7 +12,7 @@ from .threads import blas_threads
 
 _ALIGNMENT = 64
 _KEPT_SHAPES = 8
-_UFUNC_BUFFER = 1024
+_UFUNC_BUFFER = 256
 """NumPy copies rows that are shorter than this through a buffer, which costs time and memory."""
 
 

@@ -82,30 +82,36 @@ class Branch(NamedTuple):
 
 
 class Loop:
-    """Repeats `condition, *carried, *collected = body(*carried, *others)`."""
+    """Repeats `condition, *carried, *collected = body(*carried, *others)`, in arrays that it keeps for the next run."""
 
-    def __init__(self, body: Subgraph, *, carries: int, collects: Sequence[tuple[DTypeLike, Shape]] = ()) -> None:
-        self.body, self.collects = body, collects
+    def __init__(self, body: Subgraph, *, carries: int, collects: Sequence[tuple[DTypeLike, Shape]]) -> None:
+        self.body = body
         self._carried: Places = [None] * carries
+        self._stacks = [np.empty((1, *shape), dtype) for dtype, shape in collects]
 
     def __call__(self, condition: Array, *inputs: Array) -> Arrays:
-        count, rounds = len(self._carried), []
+        count, rounds = len(self._carried), 0
         carried = self._carry(inputs[:count])
         while condition:
-            condition, *values = map(np.array, self.body(*carried, *inputs[count:]))  # one may be a carried array
+            results = self.body(*carried, *inputs[count:])
+            about_to_change = set(map(id, carried))
+            condition, *values = (x.copy() if id(x) in about_to_change else x for x in results)
             carried = self._carry(values[:count])
-            rounds.append(values[count:])
-        collected = [
-            np.array([items[index] for items in rounds], dtype).reshape(len(rounds), *shape)
-            for index, (dtype, shape) in enumerate(self.collects)
-        ]
-        return [*carried, *collected]
+            self._collect(values[count:], rounds)
+            rounds += 1
+        return [*carried, *(stack[:rounds] for stack in self._stacks)]
 
     def _carry(self, values: Arrays) -> Arrays:
         carried = _deliver(values, self._carried)
         if self.body.fixed:
             self._carried = carried
         return carried
+
+    def _collect(self, values: Arrays, position: int) -> None:
+        if values and position == len(self._stacks[0]):
+            self._stacks = [np.concatenate([stack, stack]) for stack in self._stacks]
+        for stack, value in zip(self._stacks, values):
+            stack[position] = value
 
 
 def run_layers(layers: Iterable[Layer], timings: Timings | None = None) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -17,11 +17,15 @@ from converter_to_numpy.kernels.windows import Window
 from converter_to_numpy.selection.call import Call, Packed
 from converter_to_numpy.selection.functions import links_of, spare_bytes
 
+_Pool: TypeAlias = layers.MaxPool | layers.AveragePool | layers.GlobalAveragePool
+_Windowed: TypeAlias = layers.Conv | layers.ConvTranspose | _Pool
+
 _BAND = 2 * BLOCK
 """The elements of scratch space for a band of rows, unless one row needs more."""
 _PATCH_ROWS = 192
 """The rows of a matrix product that pay for packing its weights."""
 _WINOGRAD_TILES = 28
+"""Likewise, where each row is a tile."""
 
 
 def ends_in_chain(layer: Layer, inputs: Sequence[TensorType]) -> bool:
@@ -58,7 +62,7 @@ def choose_head(
         case layers.MatMul():
             call = Call(products.matmul, [x, Packed(operands[0], tuple(range(operands[0].rank)))])
         case _:
-            assert isinstance(layer, layers.MaxPool | layers.AveragePool | layers.GlobalAveragePool)
+            assert isinstance(layer, _Pool)
             call = _pool(layer, x, out)
     options = {**call.options, "then": then} if then else call.options
     return replace(call, options=options, scratch_bytes=call.scratch_bytes + spare_bytes(then, out))
@@ -99,7 +103,8 @@ def _suits_winograd(layer: layers.Conv, weights: Tensor, out: TensorType) -> boo
     pixels = out.shape[1] * out.shape[2]
     if not (pixels >= 24 * 24 if isinstance(pixels, int) else weights.value.size <= 9 * 96 * 96):
         return False
-    return bool(np.any(weights.value % 1))  # whole numbers belong to an integer model, whose sums must be exact
+    # Whole numbers belong to an integer model, whose sums must be exact.
+    return not np.array_equal(weights.value, np.rint(weights.value))
 
 
 def _conv_transpose(layer: layers.ConvTranspose, x: Tensor, weights: Tensor, out: TensorType) -> Call:
@@ -107,9 +112,8 @@ def _conv_transpose(layer: layers.ConvTranspose, x: Tensor, weights: Tensor, out
     shapes = partial(convolution.conv_transpose_shapes, window, _size(x.shape[2]), _size(out.shape[3]))
     options = {"window": window} | ({"groups": layer.groups} if layer.groups > 1 else {})
     budget = max(_BAND, int(product(window.kernel)) * 4096)  # each tap is a call
-    return Call(
-        convolution.conv_transpose, [x, Packed(weights, (0, 2, 3, 1))], options, _band_bytes(shapes, x.type, budget)
-    )
+    inputs = x, Packed(weights, (0, 2, 3, 1))
+    return Call(convolution.conv_transpose, inputs, options, _band_bytes(shapes, x.type, budget))
 
 
 def _fully_connected(x: Tensor, weights: Tensor, out: TensorType, in_concat: bool) -> Call:
@@ -127,7 +131,7 @@ def _dense_layer(
     return Call(products.dense_layer, inputs, options, stage if in_concat else 0, writes_strided=in_concat)
 
 
-def _pool(layer: layers.MaxPool | layers.AveragePool | layers.GlobalAveragePool, x: Tensor, out: TensorType) -> Call:
+def _pool(layer: _Pool, x: Tensor, out: TensorType) -> Call:
     if isinstance(layer, layers.GlobalAveragePool):
         window = _window(x.shape[1:3])
     else:
@@ -147,12 +151,10 @@ def _band_bytes(shapes: Callable[[int], Sequence[tuple[int, ...]]], image: Tenso
 
 
 def _window(*fields: Any) -> Window:
+    """As with `_size`, any of its numbers may be dynamic."""
     return Window(*fields)
 
 
 def _size(dim: Dim) -> int:
     """The kernels' formulas for their scratch space hold for dynamic sizes too."""
     return cast(int, dim)
-
-
-_Windowed = layers.Conv | layers.ConvTranspose | layers.MaxPool | layers.AveragePool | layers.GlobalAveragePool

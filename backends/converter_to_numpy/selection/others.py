@@ -82,6 +82,6 @@ def _requantize(layer: layers.Requantize, inputs: Sequence[Tensor], out: Tensor)
 
 
 def _constant(value: Array) -> Tensor | int:
-    return (
-        int(value.flat[0]) if value.size == 1 else Tensor(TensorType(np.int64, value.shape), "", value.astype(np.int64))
-    )
+    if value.size == 1:
+        return int(value.flat[0])
+    return Tensor(TensorType(np.int64, value.shape), value=value.astype(np.int64))
