@@ -86,7 +86,7 @@ def run_options(command: F) -> F:
             "specs",
             metavar="[NAME=]FILE",
             multiple=True,
-            help="A .npy, .npz, PNG or JPEG file; without NAME, a .npz gives its inputs by name. By default inputs are random.",
+            help="A .npy, .npz, PNG or JPEG file; a .npz may name the inputs itself. By default they are random.",
         ),
         click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For random inputs."),
         click.option("--threads", type=click.IntRange(1), metavar="N", help="The most threads to compute with."),
