@@ -37,10 +37,13 @@ def prepared(
         else:
             shapes = options["input_shapes"]
         manifest = read_manifest(path)
-        yield api.load(path, threads=threads), _read_inputs(specs, manifest) if specs else _draw(manifest, shapes, seed)
+        yield (
+            api.load(path, threads=threads),
+            read_inputs(specs, manifest) if specs else draw_inputs(manifest, shapes, seed),
+        )
 
 
-def _read_inputs(specs: Sequence[str], manifest: Mapping[str, Any]) -> Arrays:
+def read_inputs(specs: Sequence[str], manifest: Mapping[str, Any]) -> Arrays:
     names = [described["name"] for described in manifest["inputs"]]
     inputs: Arrays = {}
     for spec in specs:
@@ -55,7 +58,7 @@ def _read_inputs(specs: Sequence[str], manifest: Mapping[str, Any]) -> Arrays:
             described = manifest["inputs"][names.index(manifest["input_aliases"].get(name, name))]
             arrays = {name: read_picture(file, described)}
         else:
-            arrays = _read_arrays(file)
+            arrays = read_arrays(file)
         if name is not None:
             if name not in arrays and len(arrays) != 1:
                 raise ConverterError(f"{file}: {unknown_name('array', name, arrays)}")
@@ -76,7 +79,7 @@ def _split(spec: str, names: Sequence[str]) -> tuple[str | None, Path]:
     return None, Path(spec)
 
 
-def _read_arrays(file: Path) -> Arrays:
+def read_arrays(file: Path) -> Arrays:
     """The one array of a .npy file has the empty name."""
     with os_errors(file), file.open("rb") as stream:
         try:
@@ -88,7 +91,7 @@ def _read_arrays(file: Path) -> Arrays:
             ) from error
 
 
-def _draw(manifest: Mapping[str, Any], shapes: Mapping[str, Sequence[int | str]], seed: int) -> Arrays:
+def draw_inputs(manifest: Mapping[str, Any], shapes: Mapping[str, Sequence[int | str]], seed: int) -> Arrays:
     described = {entry["name"]: entry for entry in manifest["inputs"]}
     shapes = {manifest["input_aliases"].get(name, name): shape for name, shape in shapes.items()}
     sizes = dict(manifest["typical_sizes"])

@@ -8,6 +8,7 @@ import click
 
 from converter.cli.terminal import printable, showing_log
 from converter.errors import ConverterError
+from converter.registry import backend_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)  # a missing file is a refusal, not wrong usage
@@ -78,6 +79,32 @@ def model_options(command: F) -> F:
     return _decorate(command, options)
 
 
+def target_options(command: F) -> F:
+    """Adds the keywords of `converter.convert` that choose the result."""
+    options: list[Callable[[F], F]] = [
+        click.option(
+            "--to",
+            default="numpy",
+            metavar="TARGET",
+            callback=_check_target,
+            help="numpy (the default), onnx, c, webgpu, cuda or graph.",
+        ),
+        optimize_option,
+        click.option("--opset", type=int, help="ONNX: the operator set to write."),
+        click.option("--dequantize", is_flag=True, help="ONNX: write an integer model in plain floats."),
+        click.option(
+            "--weights-dtype",
+            type=click.Choice(["float16", "int8"]),
+            help="Store the weights smaller, and report the error.",
+        ),
+        click.option("--prefix", metavar="NAME", help="C: what its symbols start with, in place of `model`."),
+        click.option(
+            "--precision", type=click.Choice(["tf32", "fp16"]), help="CUDA: let tensor cores round their operands."
+        ),
+    ]
+    return _decorate(command, options)
+
+
 def run_options(command: F) -> F:
     """Adds what `feeding.prepared` takes."""
     options: list[Callable[[F], F]] = [
@@ -99,6 +126,12 @@ def _decorate(command: F, options: Sequence[Callable[[F], F]]) -> F:
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def _check_target(_: click.Context, __: click.Parameter, name: str) -> str:
+    if name not in backend_names():
+        raise click.BadParameter(f"{name!r} is not one of {', '.join(backend_names())}")
+    return name
 
 
 def _parse_numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[float] | None:

@@ -21,7 +21,7 @@ def check_case(folder, backend):
         weights = folder / case["weights"] if case.get("weights") else None
         shapes = case.get("input_shapes")
         converter.convert(folder / case["model"], output, to=backend, weights=weights, input_shapes=shapes)
-        model = converter.load(output)
+        model = _OnnxRuntime(output) if backend == "onnx" else converter.load(output)
         for run in runs:
             got, expected = model.run(_arrays(run, "in:")), _arrays(run, "out:")
             assert set(got) == set(expected), f"outputs are {sorted(got)}, expected {sorted(expected)}"
@@ -46,6 +46,21 @@ def difference(got, expected, tolerance=None):
         return None
     first = tuple(map(int, np.argwhere(~close)[0]))
     return f"{np.count_nonzero(~close)} of {close.size} differ; at {first}, {got[first]} for {expected[first]}"
+
+
+class _OnnxRuntime:
+    def __init__(self, file):
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        self.session, self.state = onnxruntime.InferenceSession(file, options), {}
+
+    def run(self, inputs):
+        names = [output.name for output in self.session.get_outputs()]
+        outputs = dict(zip(names, self.session.run(None, inputs | self.state)))
+        self.state = {name.removesuffix(".next"): outputs.pop(name) for name in names if name.endswith(".next")}
+        return outputs
 
 
 def _arrays(run, prefix):
