@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from converter.kernels.device import DeviceTarget
+from converter.kernels.device import DeviceTarget, tiled_kernels
 from converter_to_webgpu.dialect import WgslDialect
 
 _FOLDER = Path(__file__).parent
@@ -12,4 +12,5 @@ TARGET = DeviceTarget(
     source_name="kernels.wgsl",
     prelude="\n".join((_FOLDER / name).read_text("utf-8") for name in ("integers.wgsl", "floats.wgsl")),
     driver=_FOLDER / "driver.py",
+    tuned=tiled_kernels,
 )

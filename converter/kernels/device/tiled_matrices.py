@@ -1,4 +1,4 @@
-"""A product in tiles: a workgroup stages both factors in shared memory, and its threads keep their sums in registers."""
+"""A product in tiles: a workgroup stages both factors in shared memory, and keeps the sums in registers."""
 
 import itertools
 import math
@@ -172,7 +172,9 @@ class _Tile:
         """Puts the sums of the band of rows that starts at `first` into shared memory."""
         k, t = self.k, self.t
         with k.within([self.block_row - first], [t.band]):
-            corner = k.new_index(k.index((self.slice * t.band + self.block_row - first) * t.columns + self.block_column))
+            corner = k.new_index(
+                k.index((self.slice * t.band + self.block_row - first) * t.columns + self.block_column)
+            )
             for (row, column), total in zip(t.block.places(self.member), self.sums):
                 k.put(self.shared, corner + row * t.columns + column, total)
 

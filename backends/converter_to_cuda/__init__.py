@@ -1,0 +1,45 @@
+"""The CUDA backend: emits a package that needs only NumPy and CuPy."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from converter.errors import ConverterError
+from converter.plugins import Backend, EmitRequest
+
+if TYPE_CHECKING:
+    from converter.ir import Graph
+    from converter.memory import Plan
+
+
+def _emit(graph: Graph, request: EmitRequest) -> list[str]:
+    from converter.kernels.device import write_device_package
+    from converter_to_cuda.target import cuda_target
+
+    return write_device_package(graph, request, cuda_target(request.precision))
+
+
+def _plan(graph: Graph, optimize: bool) -> Plan:
+    from converter_to_cuda.target import cuda_target
+
+    return cuda_target().plan(graph, optimize)
+
+
+def _devices() -> list[str]:
+    from converter.emitting.base import RunError
+    from converter_to_cuda.driver import device_names
+
+    try:
+        return device_names()
+    except RunError as error:
+        raise ConverterError(str(error)) from error
+
+
+BACKEND = Backend(
+    interface=1,
+    title="CUDA",
+    emit=_emit,
+    plan=_plan,
+    options=frozenset({"precision", "weights_dtype"}),
+    devices=_devices,
+)

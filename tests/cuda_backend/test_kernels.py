@@ -1,0 +1,56 @@
+"""The emitted CUDA source, run on the host, against the interpreter."""
+
+import numpy as np
+import pytest
+
+from converter.ir import Interpreter, layers
+from converter.kernels.device import tiled, tiled_matrices
+from converter_to_cuda.tensor_cores import warp_blocks
+from tests.graphs import assert_same_answers, random_case
+from tests.products import PRODUCTS, Layers, draw_case, reduction
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_random_graph(seed, on_host):
+    case = random_case(seed, 14)
+    assert_same_answers(case, on_host(case.graph, optimize=seed % 3 > 0))
+
+
+@pytest.mark.parametrize("kind", [*PRODUCTS, reduction])
+def test_float_layers(kind, on_host):
+    case = draw_case(0, [kind] * 10)
+    assert_same_answers(case, on_host(case.graph), tolerance=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16])
+def test_integer_layers_are_exact_at_any_precision(dtype, on_host):
+    case = draw_case(np.dtype(dtype).num, [*PRODUCTS, reduction], dtype)
+    assert_same_answers(case, on_host(case.graph, precision="fp16"), tolerance=0)
+
+
+@pytest.mark.parametrize("precision", [None, "tf32", "fp16"])
+def test_tilings_that_only_other_sizes_would_choose(precision, on_host, monkeypatch):
+    """The numbers are whole, so that no precision rounds them."""
+    d = Layers(0)
+    d.values = lambda shape, dtype: d.numbers.integers(-9, 9, shape).astype(dtype)
+    blocks = warp_blocks(precision) if precision else tiled_matrices.PLAIN_BLOCKS
+    chosen = [tiling for block in blocks for tiling in d.random.choices(list(tiled_matrices.tilings([block], 4)), k=3)]
+    for tiling in chosen:
+        x = d.input(tiling.rows + 3, 70)
+        d.product(layers.FullyConnected(), x, d.weights(tiling.columns + 5, 70), tiling.columns + 5)
+    monkeypatch.setattr(tiled, "tilings", lambda *_: [chosen.pop(0)])
+    case = d.case()
+    assert_same_answers(case, on_host(case.graph, precision=precision), tolerance=0)
+    assert not chosen
+
+
+@pytest.mark.parametrize("precision", ["tf32", "fp16"])
+def test_tensor_cores_round_the_factors_alone(precision, on_host):
+    d = Layers(0)
+    d.product(layers.MatMul(), d.input(40, 100), d.input(100, 24))
+    case = d.case()
+    inputs = case.runs[0]
+    rounded = {name: x.astype(np.float16).astype(np.float32) for name, x in inputs.items()}  # tf32 has the same digits
+    answer, reference = on_host(case.graph, precision=precision).run(inputs)["y0"], Interpreter(case.graph)
+    np.testing.assert_allclose(answer, reference.run(rounded)["y0"], atol=2e-5)
+    assert np.abs(answer - reference.run(inputs)["y0"]).max() > 1e-3

@@ -1,0 +1,34 @@
+"""The emitted kernels compile to machine code."""
+
+import numpy as np
+import pytest
+
+from tests.cuda_backend.nvrtc import ARCHITECTURES, compile_for
+from tests.graphs import random_case
+from tests.products import PRODUCTS, draw_case, matrix_product, reduction
+
+pytestmark = pytest.mark.usefixtures("needs_nvrtc")
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize(
+    ("dtype", "precision"), [(np.float32, None), (np.float32, "tf32"), (np.float32, "fp16"), (np.int8, None)]
+)
+def test_tuned_kernels_keep_their_sums_in_registers(architecture, dtype, precision, emitted):
+    case = draw_case(1, [*PRODUCTS, reduction], dtype)
+    source = (emitted(case.graph, precision=precision) / "kernels.cu").read_text()
+    assert not precision or f"    mma_{precision}(" in source
+    log = compile_for(architecture, source, "--ptxas-options=-v")
+    assert log.count(" 0 bytes stack frame, 0 bytes spill stores") == source.count("__global__"), log
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_graph(seed, emitted):
+    source = (emitted(random_case(seed, 20).graph) / "kernels.cu").read_text()
+    assert "error" not in compile_for(ARCHITECTURES[seed % 2], source)
+
+
+def test_tensor_cores_on_an_older_card_are_refused_with_advice(emitted):
+    source = (emitted(draw_case(0, [matrix_product]).graph, precision="tf32") / "kernels.cu").read_text()
+    with pytest.raises(AssertionError, match="convert the model without it"):
+        compile_for("sm_75", source)
