@@ -87,7 +87,8 @@ class Tiling:
         waves = math.ceil(batches * math.ceil(rows / self.rows) * math.ceil(columns / self.columns) / _PROCESSORS)
         multiplying = self.rows * self.columns * (1 + 2 / self.block.rows + 2 / self.block.columns)
         chunk = self.depth * (multiplying + 16 * (self.rows + self.columns)) + 64 * THREADS
-        return waves * (math.ceil(terms / self.depth) * chunk + 4 * self.rows * self.columns * self.slices)
+        gathering = 8 * self.rows * self.columns * self.slices * (self.rows // self.band)
+        return waves * (math.ceil(terms / self.depth) * chunk + gathering)
 
 
 def tilings(blocks: Sequence[Block], element_bytes: int) -> Iterator[Tiling]:
