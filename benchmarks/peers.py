@@ -28,7 +28,6 @@ def onnx_runtime(files: Files, threads: int) -> Engine:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # or it slows the next engine down
     session = onnxruntime.InferenceSession(files.onnx, options, providers=["CPUExecutionProvider"])
     return lambda inputs: dict(zip(files.outputs, session.run(files.outputs, inputs)))
 

@@ -60,9 +60,8 @@ def subjects(argument: str) -> Iterator[Subject]:
 def open_engines(subject: Subject, folder: Path, to: str, onnx: Path | None, threads: int) -> dict[str, Engine]:
     package = converter.convert(subject.model, folder / "package", to=to, **subject.options)
     engines: dict[str, Engine] = {"ours": converter.load(package, threads=threads).run}
-    fixed: dict[str, Any] = subject.options | {
-        "input_shapes": {name: array.shape for name, array in subject.inputs.items()}
-    }
+    shapes = {name: array.shape for name, array in subject.inputs.items()}
+    fixed: dict[str, Any] = subject.options | {"input_shapes": shapes}
     onnx = onnx or converter.convert(subject.model, folder / "model.onnx", to="onnx", **fixed)
     files = Files(subject.model, subject.options.get("weights"), onnx, list(subject.answers))
     if not is_right(engines["ours"], subject):
@@ -86,10 +85,11 @@ def is_right(engine: Engine, subject: Subject) -> bool:
     )
 
 
-def best_times(engines: Mapping[str, Engine], inputs: Arrays, rounds: int) -> dict[str, float]:
+def best_times(engines: Mapping[str, Engine], inputs: Arrays, rounds: int, threads: int) -> dict[str, float]:
     best = dict.fromkeys(engines, np.inf)
     for _ in range(rounds):
         for name, engine in engines.items():
+            time.sleep(0.15 if threads > 1 else 0)  # until the workers of the engine before have stopped spinning
             for _ in range(3):  # the first brings the weights back into the cache
                 start = time.perf_counter()
                 engine(inputs)
@@ -105,18 +105,20 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()
-    ratios = defaultdict(list)
-    print(f"{'best ms':34}{'ours':>8}" + "".join(f"{name:>16}" for name in PEERS))
+    columns, ratios = [*PEERS, "fastest peer"], defaultdict(list)
+    print(f"{'best ms':34}{'ours':>8}" + "".join(f"{name:>16}" for name in columns))
     for subject in (subject for argument in args.models for subject in subjects(argument)):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             engines = open_engines(subject, Path(folder), args.to, args.onnx, args.threads)
-            times = best_times(engines, subject.inputs, args.rounds)
-        ours, cells = times.pop("ours"), dict.fromkeys(PEERS, "")
+            times = best_times(engines, subject.inputs, args.rounds, args.threads)
+        ours, cells = times.pop("ours"), dict.fromkeys(columns, "")
+        if times:
+            times["fastest peer"] = min(times.values())
         for name, seconds in times.items():
             ratios[name].append(ours / seconds)
             cells[name] = f"{seconds * 1e3:.2f} ({ours / seconds:.2f})"
         print(f"{subject.name:34}{ours * 1e3:8.2f}" + "".join(f"{cell:>16}" for cell in cells.values()), flush=True)
-    means = (f"({statistics.geometric_mean(ratios[name]):.2f})" if ratios[name] else "" for name in PEERS)
+    means = (f"({statistics.geometric_mean(ratios[name]):.2f})" if ratios[name] else "" for name in columns)
     print(f"{'geometric mean':42}" + "".join(f"{mean:>16}" for mean in means))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from converter.ir import Array, DType
 
 WeightsType: TypeAlias = Literal["float16", "int8"] | None
+Axes: TypeAlias = int | tuple[int, ...]
 
 _MIN_ELEMENTS = 1024
 
@@ -17,7 +18,7 @@ class Storage(NamedTuple):
     """What the stored integers are to be multiplied by."""
 
 
-def narrow_storage(array: Array, channel_axis: int, wanted: WeightsType) -> Storage:
+def narrow_storage(array: Array, channel_axis: Axes, wanted: WeightsType) -> Storage:
     """Whole numbers, which an integer model needs to stay exact, are narrowed only where that loses nothing."""
     if array.dtype.kind != "f" or array.size < _MIN_ELEMENTS:
         return Storage(array.dtype)
@@ -27,7 +28,7 @@ def narrow_storage(array: Array, channel_axis: int, wanted: WeightsType) -> Stor
         return Storage(np.dtype(next(fitting, array.dtype)))
     if wanted is None or array.dtype != np.float32:
         return Storage(array.dtype)
-    others = tuple(axis for axis in range(array.ndim) if axis != channel_axis % array.ndim)
+    others = tuple(axis for axis in range(array.ndim) if axis not in np.mod(channel_axis, array.ndim).flat)
     largest = np.maximum(array.max(others, keepdims=True), -array.min(others, keepdims=True))
     if wanted == "int8" and np.isfinite(largest).all():
         return Storage(np.dtype(np.int8), np.maximum(largest / 127, np.finfo(np.float32).tiny))

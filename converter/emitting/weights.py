@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from converter.emitting.narrowing import Storage, WeightsType, narrow_storage
+from converter.emitting.narrowing import Axes, Storage, WeightsType, narrow_storage
 from converter.ir import Array
 
 _ALIGNMENT = 64
@@ -17,7 +17,7 @@ _CHUNK_ELEMENTS = 1 << 18
 class _Entry(NamedTuple):
     array: Array
     transform: Callable[[Array], Array] | None
-    channel_axis: int | None
+    channel_axis: Axes | None
 
 
 class Weights:
@@ -28,11 +28,11 @@ class Weights:
         self._entries: list[_Entry] = []
 
     def add(
-        self, array: Array, transform: Callable[[Array], Array] | None = None, *, channel_axis: int | None = None
+        self, array: Array, transform: Callable[[Array], Array] | None = None, *, channel_axis: Axes | None = None
     ) -> int:
         """The position of `array` among the weights. A transform of it is made only while that is written.
 
-        The weights of products and embeddings name the axis of their output channels (after the transform).
+        The weights of products and embeddings name the axis or axes of their output channels (after the transform).
         Only those may be stored in a narrower type, from which `map_weights` restores them.
         """
         key = array.ctypes.data, array.dtype, array.shape, array.strides, transform, channel_axis

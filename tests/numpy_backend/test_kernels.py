@@ -180,7 +180,9 @@ def test_movement(seed):
         y = t.pick(
             lambda y, axis: b.transpose(y, t.random.permutation(4).tolist()),
             lambda y, axis: b.slice(y, axis, step=t.pick(-1, 2, -3)),
-            lambda y, axis: b.apply(layers.Pad(t.pads(4, 2)), y, b.tensor(7, y.dtype)),
+            lambda y, axis: b.apply(
+                layers.Pad(t.pads(4, 2), t.pick("constant", "reflect", "wrap", "edge")), y, b.tensor(7, y.dtype)
+            ),
             lambda y, axis: b.concat([y, b.slice(y, axis, 0, 1)], axis),
             lambda y, axis: b.gather(y, b.tensor([0, -1, 0], np.int32), axis),
             lambda y, axis: b.repeat(y, 2, axis),

@@ -1,6 +1,7 @@
 """Kernels that move elements without looking at them."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,11 @@ def concat(*parts: Array, axis: int, out: Array) -> Steps:
 def pad(x: Array, fill: Array, *, before: tuple[int, ...], out: Array) -> Steps:
     yield partial(np.copyto, out, fill)
     yield from copy(x, out=part_of(out, tuple(slice(start, start + size) for start, size in zip(before, x.shape))))
+
+
+def extend(x: Array, *, axis: int, pad: tuple[int, int], mode: Any, out: Array) -> Steps:
+    """Pads one axis with cells of its own, in a mode of `np.pad`."""
+    yield partial(x.take, np.pad(np.arange(x.shape[axis]), pad, mode), axis, out, "clip")
 
 
 def gather(x: Array, indices: Array, *, axis: int, out: Array, scratch: Array) -> Steps:

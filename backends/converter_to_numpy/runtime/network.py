@@ -34,8 +34,11 @@ class Network:
 
     def layer(self, name: str, kernel: Callable[..., Any], *inputs: Any, out: Array, **options: Any) -> Array:
         """A layer with a tuned kernel."""
-        if out.size:
-            self._add(Layer(name, kernel.__name__, list(kernel(*map(np.asarray, inputs), out=out, **options))))
+        try:
+            steps = list(kernel(*map(np.asarray, inputs), out=out, **options)) if out.size else []
+        except ValueError as error:
+            raise RunError(f"layer {name!r}: {error}") from error
+        self._add(Layer(name, kernel.__name__, steps))
         return out
 
     def evaluate(self, name: str, function: Callable[..., Any], *inputs: Any, out: Places) -> Arrays:

@@ -25,7 +25,7 @@ _BAND = 2 * BLOCK
 _PATCH_ROWS = 192
 """The rows of a matrix product that pay for packing its weights."""
 _WINOGRAD_TILES = 28
-"""Likewise, where each row is a tile."""
+"""Likewise, where each row is a tile; wide layers get more."""
 
 
 def ends_in_chain(layer: Layer, inputs: Sequence[TensorType]) -> bool:
@@ -87,7 +87,7 @@ def _conv(layer: layers.Conv, x: Tensor, weights: Tensor, out: TensorType, in_co
 def _winograd_conv(layer: layers.Conv, x: Tensor, weights: Tensor, out: TensorType, in_concat: bool) -> Call:
     outputs, channels = map(int, weights.shape[:2])
     shapes = partial(winograd.winograd_shapes, channels, _size(ceil_div(out.shape[2], 4)), outputs)
-    budget = sum(map(math.prod, winograd.winograd_shapes(channels, _WINOGRAD_TILES, outputs, 1)))
+    budget = sum(map(math.prod, winograd.winograd_shapes(channels, max(_WINOGRAD_TILES, channels // 4), outputs, 1)))
     tiles = TensorType(out.dtype, [out.shape[0], ceil_div(out.shape[1], 4)])
     scratch = _band_bytes(shapes, tiles, max(budget, 2 * _BAND))
     inputs = x, Packed(weights, (2, 3, 1, 0))

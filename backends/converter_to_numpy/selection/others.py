@@ -32,14 +32,16 @@ def choose_other(layer: Layer, inputs: Sequence[Tensor], out: Tensor) -> Call | 
             return strided(movement.strided_slice, starts=starts, steps=steps)
         case layers.Pad(pads, "constant"):
             return strided(movement.pad, before=tuple(before for before, _ in pads))
+        case layers.Pad(pads, mode) if len(axes := [axis for axis, pad in enumerate(pads) if pad != (0, 0)]) == 1:
+            return Call(movement.extend, inputs[:1], {"axis": axes[0], "pad": pads[axes[0]], "mode": mode})
         case layers.Reshape():
             return Call(movement.reshape, inputs, reads_strided=True)
         case layers.Gather(axis) if inputs[1].rank:
             is_embedding = (inputs[0].rank, axis) == (2, 0) and not is_at_least(15, inputs[0].shape[1])
             table = Packed(inputs[0], (0, 1), 0) if is_embedding else inputs[0]
             return Call(movement.gather, [table, inputs[1]], {"axis": axis}, inputs[1].size * 8)
-        case layers.Reduce("sum" | "mean" as function, axes) if out.dtype in (np.float32, np.float64):
-            return Call(reduction.total, inputs, {"axes": tuple(sorted(axes)), "mean": function == "mean"})
+        case layers.Reduce("sum" | "mean" as function, summed) if out.dtype in (np.float32, np.float64):
+            return Call(reduction.total, inputs, {"axes": tuple(sorted(summed)), "mean": function == "mean"})
         case layers.Softmax(axis, log=False):
             summary = product(with_dim(out.shape, axis)) * out.dtype.itemsize
             return Call(reduction.softmax, inputs, {"axis": axis}, summary, overwrites=inputs)
