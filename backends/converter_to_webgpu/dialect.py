@@ -16,7 +16,7 @@ _COMPARISONS = {"equal": "==", "less": "<", "less_equal": "<="}
 _EXACT_BUILTINS = {"abs", "floor", "ceil", "trunc", "round"}
 _FLOAT_HELPERS = {
     *_COMPARISONS,
-    *("is_nan", "is_inf", "neg", "sign", "min", "max", "div", "trunc_mod", "floor_mod", "sqrt", "pow", "erf"),
+    *("is_nan", "is_inf", "sign", "min", "max", "div", "trunc_mod", "floor_mod", "sqrt", "pow", "erf"),
     *("exp", "expm1", "log", "log1p", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
 }
@@ -127,6 +127,9 @@ class WgslDialect(DeviceDialect):
             return _wrapped(f"~{texts[0]}", dtype)
         return _on_two_words(name, dtype, texts) if dtype.itemsize == 8 else self._on_one_word(name, operands)
 
+    def scale_as_float64(self, x: Value, multiplier: Value, shift: Value) -> str:
+        return _call("scale_as_float64", [x.text, multiplier.text, self.to_index(shift)])
+
     def _on_one_word(self, name: str, operands: Sequence[Value]) -> str | None:
         dtype, texts = operands[0].dtype, [operand.text for operand in operands]
         if name in _COMPARISONS:
@@ -143,6 +146,8 @@ class WgslDialect(DeviceDialect):
 def _on_floats(name: str, texts: Sequence[str]) -> str | None:
     if name in _ARITHMETIC:
         return f" {_ARITHMETIC[name]} ".join(texts)
+    if name == "neg":
+        return f"-{texts[0]}"
     if name in _EXACT_BUILTINS:
         return _call(name, texts)
     return _call(f"{name}_f32", texts) if name in _FLOAT_HELPERS else None

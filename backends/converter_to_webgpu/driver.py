@@ -117,8 +117,8 @@ class WebGpuDriver(Driver):
         pages = list(dict.fromkeys(page for place in launch.arguments for page in _pages_of(place)))
         if len(pages) > _MAX_PAGES:
             raise RunError(
-                f"the tensors of {launch.label!r} lie in {len(pages)} pages of {PAGE_BYTES >> 20} MiB, and WebGPU gives "
-                f"a kernel {_MAX_PAGES}; use a smaller input, or another target"
+                f"the tensors of {launch.label!r} lie in {len(pages)} pages of {PAGE_BYTES >> 20} MiB, and WebGPU "
+                f"gives a kernel {_MAX_PAGES}; use a smaller input, or another target"
             )
         if (head := "\n".join(_kernel_head(launch, pages))) not in self._pipelines:
             module = self._device.create_shader_module(code=self._prelude + self._kernels[launch.kernel] + head)

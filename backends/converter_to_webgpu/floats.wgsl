@@ -9,8 +9,7 @@ fn nan() -> f32 { return from_bits(0x7fc00000); }
 fn infinity() -> f32 { return from_bits(0x7f800000); }
 fn magnitude(x: f32) -> u32 { return bitcast<u32>(x) & 0x7fffffff; }
 fn has_minus(x: f32) -> bool { return bitcast<i32>(x) < 0; }
-fn with_minus(x: f32, minus: bool) -> f32 { return from_bits(magnitude(x) | (u32(minus) << 31)); }
-fn neg_f32(x: f32) -> f32 { return with_minus(x, !has_minus(x)); }
+fn with_minus(x: f32, minus: bool) -> f32 { return select(abs(x), -abs(x), minus); }
 fn is_nan_f32(x: f32) -> bool { return magnitude(x) > 0x7f800000; }
 fn is_inf_f32(x: f32) -> bool { return magnitude(x) == 0x7f800000; }
 fn is_finite(x: f32) -> bool { return magnitude(x) < 0x7f800000; }
@@ -80,7 +79,7 @@ fn log_near_one(difference: f32) -> f32 {
 }
 
 fn log_f32(x: f32) -> f32 {
-    if (magnitude(x) == 0) { return neg_f32(infinity()); }
+    if (magnitude(x) == 0) { return -infinity(); }
     if (has_minus(x)) { return nan(); }
     if (!is_finite(x)) { return x; }
     let whole = f32(mantissa(x));

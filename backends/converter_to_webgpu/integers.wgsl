@@ -97,3 +97,31 @@ fn pow_u64(base: vec2u, exponent: vec2u) -> vec2u {
 fn pow_i64(base: vec2u, exponent: vec2u) -> vec2u {
     return select(pow_u64(base, exponent), ZERO, is_negative(exponent) && !equal_64(abs_i64(base), ONE));
 }
+
+fn leading_zeros(a: vec2u) -> i32 { return i32(select(countLeadingZeros(a.y), 32 + countLeadingZeros(a.x), a.y == 0)); }
+
+// The nearest number with 53 significant bits, and in a tie the even one. `a` is at most 2^63.
+fn round_to_float64(a: vec2u) -> vec2u {
+    let unit = 1u << u32(max(11 - leading_zeros(a), 0));
+    let nudge = (unit - u32((a.x & unit) == 0)) >> 1;
+    return add_64(a, vec2u(nudge, 0)) & vec2u(0 - unit, 0xffffffff);
+}
+
+// The high half of the product, whose lowest bit is also set if the low half is not zero.
+fn high_product(a: vec2u, b: vec2u) -> vec2u {
+    let low = whole_product(a.x, b.x);
+    let first = add_64(whole_product(a.y, b.x), vec2u(low.y, 0));
+    let second = add_64(whole_product(a.x, b.y), vec2u(first.x, 0));
+    let high = add_64(whole_product(a.y, b.y), add_64(vec2u(first.y, 0), vec2u(second.y, 0)));
+    return high | sign_u64(vec2u(low.x, second.x));
+}
+
+// x * multiplier / 2^shift as float64 arithmetic gives it, with halves rounded away from zero. Exact below 2^60.
+fn scale_as_float64(x: vec2u, multiplier: vec2u, shift: i32) -> vec2u {
+    let a = round_to_float64(abs_i64(x));
+    let b = round_to_float64(abs_i64(multiplier));
+    let high = high_product(shift_left_64(a, widen(leading_zeros(a))), shift_left_64(b, widen(leading_zeros(b))));
+    let product = round_to_float64(shift_right_u64(high, ONE) | (high & ONE));
+    let halves = shift_right_u64(product, widen(max(shift + leading_zeros(a) + leading_zeros(b) - 66, 0)));
+    return negated_if(shift_right_u64(add_64(halves, ONE), ONE), is_negative(x ^ multiplier));
+}

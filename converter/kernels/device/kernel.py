@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from converter.ir import Dim, DType, Shape, Tensor, TensorType
-from converter.ir.dims import ceil_div, product
+from converter.errors import UnsupportedError
+from converter.ir import Dim, DType, Layer, Shape, Symbol, Tensor, TensorType, layers
+from converter.ir.dims import Call, bounds, ceil_div, product, terms_of
 from converter.kernels.dialect import Dialect, Value
 from converter.kernels.generic import Kernel
 from converter.kernels.program import Operand
@@ -47,6 +48,10 @@ class DeviceDialect(Dialect):
         """a * b + c on floats, which may round once or twice."""
         return f"{a.text} * {b.text} + {c.text}"
 
+    def scale_as_float64(self, x: Value, multiplier: Value, shift: Value) -> str | None:
+        """For a dialect without float64: the rounded product of such a `Requantize`, from and to int64."""
+        return None
+
     def element_bytes(self, dtype: DType) -> int:
         return dtype.itemsize
 
@@ -78,8 +83,15 @@ class DeviceWriter(Writer):
         self.threads = kernel.threads
         self.shared: list[str] = []
         """The declarations of the arrays that a workgroup shares."""
+        self._stand_ins: dict[Dim, Symbol] = {}
         group, thread = self.new_index(dialect.group_id), self.new_index(dialect.thread_id)
         kernel.write(self, self.unravel(group, kernel.groups), thread)
+
+    @property
+    def size_values(self) -> list[Dim]:
+        """What the host passes for each of `sizes`."""
+        values = {symbol: dim for dim, symbol in self._stand_ins.items()}
+        return [values[symbol] for symbol in self.sizes]
 
     def array(self, dtype: DTypeLike, size: int, *, shared: bool) -> Slots:
         """With any contents. One that is not `shared` by the workgroup is the thread's own."""
@@ -100,6 +112,34 @@ class DeviceWriter(Writer):
 
     def fail(self) -> None:
         self.store(STATUS, (), self.constant(1, STATUS.dtype))
+
+    def index(self, dim: Dim) -> str:
+        return super().index(self._hoisted(dim))
+
+    def let(self, text: str, dtype: DTypeLike, *, mutable: bool = False) -> Value:
+        if not self.dialect.supports(np.dtype(dtype)):
+            raise UnsupportedError(f"a layer needs {np.dtype(dtype)}, which the target lacks; try --to numpy")
+        return super().let(text, dtype, mutable=mutable)
+
+    def pointwise(self, layer: Layer, operands: Sequence[Value]) -> Value:
+        if isinstance(layer, layers.Requantize) and layer.rounding == "float64" and layer.dtype.itemsize < 8:
+            wide = [self.cast(operand, np.int64) for operand in operands]
+            if (text := self.dialect.scale_as_float64(*wide)) is not None:
+                identity = self.constant(1, np.int64), self.constant(0, np.int64)
+                return super().pointwise(replace(layer, rounding="half_up"), [self.let(text, np.int64), *identity])
+        return super().pointwise(layer, operands)
+
+    def _hoisted(self, dim: Dim) -> Dim:
+        """With one symbol for each part that all threads have in common. That also keeps huge bounds on the host."""
+        if isinstance(dim, int):
+            return dim
+        if self._locals.keys().isdisjoint(dim.symbols):
+            return self._stand_ins.setdefault(dim, Symbol(f"\0d{len(self._stand_ins)}", signed=bounds(dim)[0] < 0))
+        if isinstance(dim, Call):
+            return Call(dim.function, self._hoisted(dim.left), self._hoisted(dim.right))
+        if isinstance(dim, Symbol):
+            return dim
+        return sum(factor * product(map(self._hoisted, atoms)) for atoms, factor in terms_of(dim).items())
 
 
 def spread(name: str, kernel: Kernel) -> DeviceKernel:

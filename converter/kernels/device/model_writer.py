@@ -132,7 +132,7 @@ class ModelWriter:
             self.kernels[name] = self.target.dialect.kernel(name, k)
         places = [self._place(operand, _channel_axis(step, operand)) for operand in k.arguments]
         grid = product(kernel.groups), kernel.threads
-        return self.spell.call("net.launch", label, self._kernel_names[nameless], grid, places, *k.sizes)
+        return self.spell.call("net.launch", label, self._kernel_names[nameless], grid, places, *k.size_values)
 
     def _evaluation(self, label: str, step: Compute) -> Lines:
         inputs = step.outputs + step.inputs if isinstance(step.layer, layers.ScatterND) else step.inputs
