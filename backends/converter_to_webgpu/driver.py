@@ -7,12 +7,12 @@ import functools
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
 from converter.emitting.base import Array, RunError
-from converter.kernels.device.runtime.driver import ALIGNMENT, Driver, Launch, Place, Space, View
+from converter.kernels.device.runtime.driver import ALIGNMENT, STATUS, Driver, Launch, Place, Space, View
 from converter.kernels.device.runtime.model import DeviceModel
 
 Page: TypeAlias = tuple[Space, int]
@@ -35,7 +35,13 @@ fn main(
 ) {{
     let group = i32(id.y * grid.x + id.x);
     if (group < launch.groups) {{ {kernel}(group, i32(thread)); }}
+    {check}
 }}"""
+
+# Mesa's software device gives a thread 65,535 rounds in all, and from then on leaves each loop after one.
+_CHECK_LOOPS = """var rounds = 0;
+    while (rounds < 2 + (launch.groups >> 31)) {{ rounds++; }}
+    if (rounds < 2) {{ store{status}(0, 2); }}"""
 
 
 def find_adapters() -> list[Any]:
@@ -59,9 +65,15 @@ def adapter_name(adapter: Any) -> str:
 
 
 class WebGpuDriver(Driver):
+    failures: ClassVar = {
+        **Driver.failures,
+        2: "a layer has a loop of over 65,535 rounds, which Mesa's software device cuts short: use a GPU",
+    }
+
     def __init__(self, source: str) -> None:
         self._device = _open_device()
         self.name = adapter_name(self._device.adapter)
+        self._cuts_loops = "llvmpipe" in self.name
         self._prelude, *parts = re.split(r"^// Kernel (\w+)$", source, flags=re.MULTILINE)
         self._kernels = dict(zip(parts[::2], parts[1::2]))
         self._pages: dict[Page, Any] = {}
@@ -101,6 +113,8 @@ class WebGpuDriver(Driver):
         return [_from_words(array, np.dtype(view.dtype)) for view, array in zip(views, arrays)]
 
     def prepare(self, launches: Sequence[Launch]) -> Callable[[], None]:
+        if self._cuts_loops:
+            launches = [launch._replace(arguments=(*launch.arguments, STATUS)) for launch in launches]
         rows = [_parameters(launch) for launch in launches]
         stride = -(-max(map(len, rows), default=1) * 4 // ALIGNMENT) * ALIGNMENT
         table = np.zeros((len(rows) + 1, stride // 4), np.int32)
@@ -120,7 +134,7 @@ class WebGpuDriver(Driver):
                 f"the tensors of {launch.label!r} lie in {len(pages)} pages of {PAGE_BYTES >> 20} MiB, and WebGPU "
                 f"gives a kernel {_MAX_PAGES}; use a smaller input, or another target"
             )
-        if (head := "\n".join(_kernel_head(launch, pages))) not in self._pipelines:
+        if (head := "\n".join(_kernel_head(launch, pages, self._cuts_loops))) not in self._pipelines:
             module = self._device.create_shader_module(code=self._prelude + self._kernels[launch.kernel] + head)
             self._pipelines[head] = self._device.create_compute_pipeline(layout="auto", compute={"module": module})
         pipeline = self._pipelines[head]
@@ -159,7 +173,7 @@ def _parameters(launch: Launch) -> list[int]:
     return [launch.groups, *starts, *launch.sizes]
 
 
-def _kernel_head(launch: Launch, pages: Sequence[Page]) -> Iterator[str]:
+def _kernel_head(launch: Launch, pages: Sequence[Page], checks_loops: bool) -> Iterator[str]:
     """The WGSL that ties a kernel to its memory."""
     fields = ["groups", *(f"a{i}" for i in range(len(launch.arguments))), *(f"d{i}" for i in range(len(launch.sizes)))]
     yield f"struct Launch {{ {', '.join(f'{field}: i32' for field in fields)} }}"
@@ -172,7 +186,8 @@ def _kernel_head(launch: Launch, pages: Sequence[Page]) -> Iterator[str]:
         yield f"fn load{number}(i: i32) -> u32 {{ {_on_word(number, own, 'return {};')} }}"
         if place.space == "arena":
             yield f"fn store{number}(i: i32, word: u32) {{ {_on_word(number, own, '{} = word;')} }}"
-    yield _ENTRY.format(threads=launch.threads, kernel=launch.kernel)
+    check = _CHECK_LOOPS.format(status=len(launch.arguments) - 1) if checks_loops else ""
+    yield _ENTRY.format(threads=launch.threads, kernel=launch.kernel, check=check)
 
 
 def _on_word(argument: int, pages: Sequence[int], statement: str) -> str:

@@ -51,7 +51,10 @@ def test_a_launch_may_have_more_workgroups_than_one_axis(model_of):
 def test_a_long_loop_in_one_thread_is_never_cut_short_in_silence(model_of):
     b = Builder()
     model = model_of(b.finish({"y": b.apply(layers.CumSum(0), b.input("x", np.int32, ["n"]))}))
-    assert model.run({"x": np.ones(200_000, np.int32)})["y"][-1] == 200_000
+    assert model.run({"x": np.ones(60_000, np.int32)})["y"][-1] == 60_000
+    if "llvmpipe" in model.device:
+        with pytest.raises(ValueError, match="65,535 rounds"):
+            model.run({"x": np.ones(70_000, np.int32)})
 
 
 def test_state_survives_a_bad_index(model_of):

@@ -1,8 +1,8 @@
 """What the runtime asks of a GPU's interface."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,10 @@ class Place(NamedTuple):
 
     def at(self, nbytes: int) -> "Place":
         return self._replace(offset=self.offset + nbytes)
+
+
+STATUS = Place("arena", 0, 0, ALIGNMENT)
+"""A word that is 0 until a kernel fails."""
 
 
 class View(NamedTuple):
@@ -48,6 +52,8 @@ class Driver(ABC):
 
     name: str
     """Of the device."""
+    failures: ClassVar[Mapping[int, str]] = {1: "an index is out of range: check the inputs that are used as indices"}
+    """What each status means."""
 
     @abstractmethod
     def __init__(self, source: str) -> None:

@@ -64,7 +64,7 @@ class Memory:
         failed, *arrays = self.driver.read([self.status, *views])
         if failed:
             self.driver.write(self.status.place, np.zeros_like(failed))
-            raise RunError("an index is out of range: check the inputs that the model uses as indices")
+            raise RunError(self.driver.failures[int(failed)])
         return arrays
 
     def _upload(self, space: Space, arrays: Sequence[Array]) -> list[View]:
