@@ -58,7 +58,7 @@ class Writer:
 
     def new_index(self, text: str | None = None, *, signed: bool = False) -> Symbol:
         """An index variable that holds `text`; without that, the caller declares it."""
-        name = f"i{next(self._numbers)}"
+        name = f"n{next(self._numbers)}"  # not i32, which is a type in WGSL
         symbol = Symbol(f"\0{name}", signed=signed)  # no model has such a name
         self._locals[symbol] = name
         if text is not None:
