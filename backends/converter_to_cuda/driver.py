@@ -1,5 +1,6 @@
 """Runs kernels through CuPy, on the device that was current when the model was made."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -141,7 +142,7 @@ class CudaDriver(Driver):
 
     def _staged(self, views: Sequence[View]) -> list[Array]:
         """Arrays in pinned memory, which are the caller's until the next wait."""
-        sizes = [aligned(int(np.prod(view.shape)) * np.dtype(view.dtype).itemsize) for view in views]
+        sizes = [aligned(math.prod(view.shape) * np.dtype(view.dtype).itemsize) for view in views]
         if (needed := self._pinned_used + sum(sizes)) > self._pinned.size:
             self._wait()
             self._pinned = np.ndarray(needed, np.uint8, self._cupy.cuda.alloc_pinned_memory(needed))
