@@ -110,3 +110,11 @@ def test_the_text_form_keeps_the_sources_names_through_a_rewrite(named_graph):
 def test_the_validator_finds_damage(named_graph, damage, message):
     with pytest.raises(ConverterError, match=message):
         validate(damage(named_graph))
+
+
+def test_a_recurrent_layer_decomposes_when_only_a_guard_ties_its_batch_sizes():
+    arrays = [floats(*shape) for shape in [(5, 2, 3), (4, 3), (4, 4), (4,), (4,), (2, 4)]]
+    b = Builder()
+    x, state = b.input("0", np.float32, [5, "n", 3]), b.input("1", np.float32, ["m", 4])
+    sequence, _ = layers.RNN().decompose(b, x, *map(b.constant, arrays[1:-1]), state)
+    assert_close(run(b.finish({"y": sequence}), arrays[0], arrays[-1]), layers.RNN().evaluate(*arrays)[0])

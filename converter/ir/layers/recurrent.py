@@ -44,7 +44,9 @@ class _Recurrent(Layer):
         return TensorType(dtype, (time, batch, hidden)), *(TensorType(dtype, (batch, hidden)) for _ in states)
 
     def decompose(self, b: Builder, x: Tensor, *operands: Tensor) -> tuple[Tensor, ...]:
-        weights, recurrence, input_bias, recurrent_bias, *first = operands
+        weights, recurrence, input_bias, recurrent_bias, *given = operands
+        # Batch sizes that only a guard makes equal would look like a state that grows.
+        first = [b.reshape(state, (x.shape[1], recurrence.shape[1])) for state in given]
 
         def step(states: Sequence[Tensor], items: Sequence[Tensor]) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
             following = self.step(b, items[0], recurrence, recurrent_bias, *states)

@@ -48,7 +48,7 @@ def _run(
 
     def step(states: Sequence[Tensor], items: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         """Past its length, a sequence keeps its state and gives zeros."""
-        running = b.unsqueeze(b.elementwise("less", items[1], lengths), [1])
+        running = b.reshape(b.elementwise("less", items[1], lengths), [x.shape[1], 1])
         _, *following = b.apply_all(cell, b.unsqueeze(items[0], [0]), *parameters, *states)
         return [b.where(running, new, old) for new, old in zip(following, states)], [b.where(running, following[0], 0)]
 
