@@ -154,6 +154,11 @@ def is_at_least(left: Dim, right: Dim) -> bool:
     return _is_nonnegative(difference, _PROOF_DEPTH) if isinstance(difference, Expr) else difference >= 0
 
 
+def is_read_at_run_time(dim: Dim) -> bool:
+    """Whether `dim` rests on a tensor's values, and so may turn out to be a marker such as -1."""
+    return isinstance(dim, Expr) and any(symbol.signed for symbol in dim.symbols)
+
+
 def bounds(dim: Dim) -> tuple[float, float]:
     return (dim.low, dim.high) if isinstance(dim, Expr) else (dim, dim)
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from converter.errors import ConverterError, InvalidModelError, UnsupportedError, explained, unknown_name
 from converter.ir import folding
 from converter.ir.checks import Checks
-from converter.ir.dims import Dim, Expr, Shape, Symbol, symbols_of
+from converter.ir.dims import Dim, Expr, Shape, Symbol, is_read_at_run_time, symbols_of
 from converter.ir.graph import Graph, Node, Origin, State, Tensor
 from converter.ir.layer import Layer, as_tuple
 from converter.ir.layers import Cast, ReadSizes, Sizes
@@ -256,10 +256,6 @@ class Recorder:
             sizes = np.array(symbols, object).reshape(tensor.shape)
         self._scopes[-1].read_sizes[tensor] = sizes
         return sizes
-
-
-def is_read_at_run_time(dim: Dim) -> bool:
-    return isinstance(dim, Expr) and any(symbol.signed for symbol in dim.symbols)
 
 
 def _all_integers(node: Node) -> bool:

@@ -8,10 +8,10 @@ from numpy.typing import DTypeLike
 
 from converter.errors import InvalidModelError
 from converter.ir import broadcasting
-from converter.ir.dims import Dim, Expr, ceil_div, is_negative, maximum, minimum, product
+from converter.ir.dims import Dim, Expr, ceil_div, is_negative, is_read_at_run_time, maximum, minimum, product
 from converter.ir.graph import Tensor
 from converter.ir.layers import Broadcast, Concat, Pad, Repeat, Reshape, Slice, Tile, Transpose
-from converter.ir.recorder import Operand, Recorder, is_read_at_run_time
+from converter.ir.recorder import Operand, Recorder
 from converter.ir.types import as_shape, with_dim
 
 _NO_END = 2**31 - 1  # what frameworks write for a slice that runs to the end

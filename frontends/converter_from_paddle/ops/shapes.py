@@ -5,15 +5,10 @@ import functools
 import numpy as np
 
 from converter.ir import Builder, Dim, Expr, Tensor, layers, normalize_axis, with_dim
-from converter.ir.dims import is_negative, is_zero, maximum, product
+from converter.ir.dims import is_negative, is_read_at_run_time, is_zero, maximum, product
 from converter_from_paddle.table import Call, lowers
 
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "edge": "edge", "circular": "wrap"}
-
-
-def is_data(size: Dim) -> bool:
-    """Whether a size comes from a tensor's values, and so may turn out to be one of the markers 0 and -1."""
-    return isinstance(size, Expr) and size.low < 0 and any(symbol.signed for symbol in size.symbols)
 
 
 @lowers("assign assign_array share_data memcpy memcpy_d2h memcpy_h2d", "X* -> Out")
@@ -27,7 +22,7 @@ def assign(b: Builder, op: Call, tensors: list[Tensor]) -> list[Tensor]:
 def reshape(b: Builder, op: Call, x: Tensor) -> Tensor:
     shape = op.sizes("ShapeTensor Shape shape")
     for axis, (old, new) in enumerate(zip(x.shape, shape)):
-        if x.size != 0 and (new == 0 or is_data(new)):
+        if x.size != 0 and (new == 0 or is_read_at_run_time(new)):
             shape[axis] = new + is_zero(new) * old
     return b.reshape(x, shape)
 
@@ -74,7 +69,7 @@ def transpose(b: Builder, op: Call, x: Tensor) -> Tensor:
 def expand(b: Builder, op: Call, x: Tensor) -> Tensor:
     shape = op.sizes("Shape expand_shapes_tensor shape")
     for axis in range(-x.rank, 0):
-        if shape[axis] == -1 or is_data(shape[axis]):
+        if shape[axis] == -1 or is_read_at_run_time(shape[axis]):
             shape[axis] = maximum(shape[axis], 0) + is_negative(shape[axis]) * x.shape[axis]
     return b.broadcast(x, shape)
 

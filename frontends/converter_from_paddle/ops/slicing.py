@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from converter.ir import Builder, Dim, Tensor
-from converter.ir.dims import is_negative, is_zero, maximum
+from converter.ir.dims import is_negative, is_read_at_run_time, is_zero, maximum
 from converter_from_paddle.ops.arrays import read_item
 from converter_from_paddle.ops.creation import listed_values
 from converter_from_paddle.ops.indexing import scatter_along
-from converter_from_paddle.ops.shapes import is_data
 from converter_from_paddle.program import PADDLE_3
 from converter_from_paddle.table import Call, lowers
 
@@ -35,7 +34,9 @@ def _cut(b: Builder, x: Tensor, cut: Range, is_index: bool) -> Tensor:
     axis, start, stop, step = cut
     if is_index:
         return b.narrow(x, axis, start + is_negative(start) * x.shape[axis], 1)
-    if is_data(start) and stop == start + step == start + 1:  # x[i : i + 1] in a loop keeps a size that is known
+    if (
+        is_read_at_run_time(start) and stop == start + step == start + 1
+    ):  # x[i : i + 1] in a loop keeps a size that is known
         return b.narrow(x, axis, start, 1)
     return b.slice(x, axis, start, stop, step)
 
