@@ -1,7 +1,7 @@
 """Checks the CUDA backend on a corpus without a GPU: NVRTC compiles each case's kernels, and the shim runs them.
 
-    python -m tests.cuda_backend ../shared '*/op_*'
-    python -m tests.cuda_backend ../shared '*/zoo_*' --compile-only
+python -m tests.cuda_backend ../shared '*/op_*'
+python -m tests.cuda_backend ../shared '*/zoo_*' --compile-only
 """
 
 import argparse

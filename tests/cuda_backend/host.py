@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 
 COMPILER = os.environ.get("CXX", "c++")
-OPTIMIZATION = "-O0"
 
 _HERE = Path(__file__).parent
 _ASSEMBLY = re.compile(r'asm(?: volatile)?\(\s*"(\S+) ([^"]*)"(.*?)\);', re.DOTALL)
@@ -20,7 +19,7 @@ class Module:
         self.parameters = dict(re.findall(r"__global__ void __launch_bounds__\(\d+\) (\w+)\((.*)\)", source))
         entries = "".join(f"ENTRY({name})\n" for name in self.parameters)
         _scheduler()
-        self._library = _build(f'#include "shim.h"\n{_ASSEMBLY.sub(_as_call, source)}\n{entries}', OPTIMIZATION)
+        self._library = _build(f'#include "shim.h"\n{_ASSEMBLY.sub(_as_call, source)}\n{entries}', "-O0")
 
     def launch(self, name, blocks, threads, arguments):
         """The arguments are ctypes pointers and integers."""

@@ -9,6 +9,8 @@ from converter_to_cuda.driver import COMPILER_OPTIONS
 ARCHITECTURES = ("sm_80", "sm_90")
 WHEEL = "nvidia-cuda-nvrtc-cu12"
 
+_CUPY_OPTIONS = ("--std=c++17", "-ftz=true", "--device-as-default-execution-space")
+
 
 @cache
 def library():
@@ -24,7 +26,7 @@ def compile_for(architecture, source, *options):
     """Compiles to machine code with the options that CuPy gives, and returns the log."""
     nvrtc, program, size = library(), ctypes.c_void_p(), ctypes.c_size_t()
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernels.cu", 0, None, None) == 0
-    words = [word.encode() for word in (*COMPILER_OPTIONS, "-ftz=true", f"-arch={architecture}", *options)]
+    words = [word.encode() for word in (*COMPILER_OPTIONS, *_CUPY_OPTIONS, f"-arch={architecture}", *options)]
     status = nvrtc.nvrtcCompileProgram(program, len(words), (ctypes.c_char_p * len(words))(*words))
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
     log = ctypes.create_string_buffer(size.value)

@@ -5,9 +5,10 @@ import pytest
 
 from converter.ir import Interpreter, layers
 from converter.kernels.device import tiled, tiled_matrices
+from converter_to_cuda.dialect import CudaDialect
 from converter_to_cuda.tensor_cores import warp_blocks
 from tests.graphs import assert_same_answers, random_case
-from tests.products import PRODUCTS, Layers, draw_case, reduction
+from tests.products import PRODUCTS, Layers, convolution, depthwise, draw_case, fully_connected, reduction
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -19,6 +20,12 @@ def test_a_random_graph(seed, on_host):
 @pytest.mark.parametrize("kind", [*PRODUCTS, reduction])
 def test_float_layers(kind, on_host):
     case = draw_case(0, [kind] * 10)
+    assert_same_answers(case, on_host(case.graph), tolerance=1e-5)
+
+
+def test_the_forms_for_layers_that_fill_the_device(on_host, monkeypatch):
+    monkeypatch.setattr(tiled, "_BUSY", 1)
+    case = draw_case(1, [depthwise, fully_connected] * 6)
     assert_same_answers(case, on_host(case.graph), tolerance=1e-5)
 
 
@@ -54,3 +61,10 @@ def test_tensor_cores_round_the_factors_alone(precision, on_host):
     answer, reference = on_host(case.graph, precision=precision).run(inputs)["y0"], Interpreter(case.graph)
     np.testing.assert_allclose(answer, reference.run(rounded)["y0"], atol=2e-5)
     assert np.abs(answer - reference.run(inputs)["y0"]).max() > 1e-3
+
+
+def test_the_shim_shows_a_missing_barrier(on_host, monkeypatch):
+    monkeypatch.setattr(CudaDialect, "barrier", "")
+    case = draw_case(0, [convolution])
+    with pytest.raises(AssertionError, match="Not equal to tolerance"):
+        assert_same_answers(case, on_host(case.graph))
