@@ -34,10 +34,8 @@ def _cut(b: Builder, x: Tensor, cut: Range, is_index: bool) -> Tensor:
     axis, start, stop, step = cut
     if is_index:
         return b.narrow(x, axis, start + is_negative(start) * x.shape[axis], 1)
-    if (
-        is_read_at_run_time(start) and stop == start + step == start + 1
-    ):  # x[i : i + 1] in a loop keeps a size that is known
-        return b.narrow(x, axis, start, 1)
+    if is_read_at_run_time(start) and stop == start + step == start + 1:
+        return b.narrow(x, axis, start, 1)  # x[i : i + 1] in a loop keeps a size that is known
     return b.slice(x, axis, start, stop, step)
 
 
