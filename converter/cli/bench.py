@@ -38,6 +38,6 @@ def bench(model: Path, runs: int, specs: tuple[str, ...], seed: int, threads: in
                 timings[name, kernel].append(seconds)
     layers = {key: statistics.median(seconds) for key, seconds in timings.items()}
     total = sum(layers.values()) or 1
-    rows = [[*key, f"{seconds * 1000:.3f}", f"{seconds / total:.1%}"] for key, seconds in layers.items()]
-    print_table("", ["layer", "kernel", "ms", "share"], rows, right=["ms", "share"])
+    rows = [[f"{spent * 1000:.3f}", f"{spent / total:.1%}", kernel, name] for (name, kernel), spent in layers.items()]
+    print_table("", ["ms", "share", "kernel", "layer"], rows, right=["ms", "share"])
     click.echo(f"\nmedian {statistics.median(wholes) * 1000:.3f} ms, best {min(wholes) * 1000:.3f} ms of {runs} runs")

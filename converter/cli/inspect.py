@@ -68,15 +68,15 @@ def _print_report(report: Mapping[str, Any]) -> None:
         _print_section(part.capitalize(), ["name", "type"], [[x["name"], format_type(x)] for x in report[part]])
     layers = [
         [
-            layer["name"],
             layer["type"],
             " ".join(map(format_type, layer["outputs"])),
             f"{layer['parameters']:,}" if layer["parameters"] else "",
             f"{layer['flops']:,}" if layer["flops"] else "",
+            layer["name"],  # last, since some run to hundreds of characters
         ]
         for layer in report["layers"]
     ]
-    _print_section("Layers", ["name", "layer", "output", "parameters", "FLOPs"], layers)
+    _print_section("Layers", ["layer", "output", "parameters", "FLOPs", "name"], layers)
     _print_section("Aliases", ["tensor", "shares memory with", "why"], [[*a.values()] for a in memory["aliases"]])
     for line in summarize(report):
         click.echo(printable(line))

@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Collection, Iterable, Sequence
 
+import click
+
 from converter.cli.terminal import printable
 
 _UNLIMITED_WIDTH = 10_000
@@ -21,4 +23,7 @@ def print_table(
         table.add_column(column, justify="right" if column in right else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(str(cell))) for cell in row))
-    Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+    console = Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
+    with console.capture() as capture:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))
