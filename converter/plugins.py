@@ -13,7 +13,16 @@ if TYPE_CHECKING:
     from converter.ir import Graph, TensorType
     from converter.memory import Plan
 
-__all__ = ["INTERFACE_VERSION", "Backend", "CustomOperator", "EmitRequest", "Frontend", "ReadRequest", "operator"]
+__all__ = [
+    "INTERFACE_VERSION",
+    "Backend",
+    "CustomOperator",
+    "EmitRequest",
+    "Frontend",
+    "Oracle",
+    "ReadRequest",
+    "operator",
+]
 
 INTERFACE_VERSION = 1
 
@@ -33,6 +42,18 @@ class ReadRequest:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Oracle:
+    """How `converter verify` gets the answers of a format's own framework; docs/verify.md describes the script."""
+
+    frameworks: str
+    """What must be installed, for messages."""
+    script: Path
+    """Runs in the framework's Python, where the converter may be missing."""
+    arguments: Callable[[ReadRequest], Mapping[str, object]]
+    """The keywords for the script's `answer`, as data that JSON can hold."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Frontend:
     """The object behind an entry point of the group `converter.frontends`."""
 
@@ -48,6 +69,7 @@ class Frontend:
     """Which of `weights`, `signature`, `input_names` and `output_names` it takes; the others are refused."""
     channel_axis: int = 1
     """Where the format keeps an image's channels, 1 or -1: asked only when no layer tells."""
+    oracle: Oracle | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,10 +12,11 @@ from converter.cli.installed import devices, plugins
 from converter.cli.ops import ops
 from converter.cli.options import debug_option
 from converter.cli.run import run
+from converter.cli.verify import verify
 
 
 @click.group(
-    commands=[convert, run, inspect, bench, ops, plugins, devices],
+    commands=[convert, run, verify, inspect, bench, ops, plugins, devices],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="nn-converter")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from converter.plugins import Frontend, ReadRequest
+from converter.plugins import Frontend, Oracle, ReadRequest
 
 from .files import recognizes
 
@@ -24,6 +25,12 @@ def _operators() -> list[str]:
     return layer_types()
 
 
+def _oracle_arguments(request: ReadRequest) -> dict[str, object]:
+    from .reader import oracle_arguments
+
+    return oracle_arguments(request)
+
+
 FRONTEND = Frontend(
     interface=1,
     title="Caffe",
@@ -31,4 +38,7 @@ FRONTEND = Frontend(
     read=_read,
     operators=_operators,
     options=frozenset({"weights", "input_names", "output_names"}),
+    oracle=Oracle(
+        frameworks="pycaffe or OpenCV 4", script=Path(__file__).with_name("oracle.py"), arguments=_oracle_arguments
+    ),
 )

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from converter.errors import InvalidModelError
+from converter.errors import ConverterError, InvalidModelError
 from converter.ir import Builder, Graph
 from converter.lowering import check_names, look_up, needed_operators
 from converter.plugins import ReadRequest
@@ -44,6 +44,18 @@ def _inputs(request: ReadRequest, net: Net, used: set[str]) -> list[Input]:
         used = used.union(dict(net.inputs))
     kept = [(name, shape) for name, shape in net.inputs + net.fed if name in used and name not in request.cut_inputs]
     return kept + [(name, type.shape if type else shapes.get(name)) for name, type in request.cut_inputs.items()]
+
+
+def oracle_arguments(request: ReadRequest) -> dict[str, object]:
+    files = find_files(request.path, request.weights)
+    if not files.prototxt:
+        raise ConverterError("Caffe and OpenCV need the prototxt too")
+    operators = build_net(read_prototxt(files.prototxt), files).operators
+    return {
+        "prototxt": str(files.prototxt.resolve()),
+        "caffemodel": str(files.caffemodels[0].resolve()) if len(files.caffemodels) == 1 else None,
+        "writers": {top: (op.name, op.type, index) for op in operators for index, top in enumerate(op.outputs)},
+    }
 
 
 def layer_types() -> list[str]:

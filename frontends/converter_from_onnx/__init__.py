@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from converter.plugins import Frontend, ReadRequest
+from converter.plugins import Frontend, Oracle, ReadRequest
 
 if TYPE_CHECKING:
     from converter.ir import Graph
@@ -41,6 +41,12 @@ def _operators() -> Iterable[str]:
     return OPERATORS.lowerings
 
 
+def _oracle_arguments(request: ReadRequest) -> dict[str, object]:
+    from converter_from_onnx.reader import oracle_arguments
+
+    return oracle_arguments(_candidates(request.path)[0], request)
+
+
 FRONTEND = Frontend(
     interface=1,
     title="ONNX",
@@ -48,4 +54,5 @@ FRONTEND = Frontend(
     read=_read,
     operators=_operators,
     options=frozenset({"input_names", "output_names"}),
+    oracle=Oracle(frameworks="ONNX Runtime", script=Path(__file__).with_name("oracle.py"), arguments=_oracle_arguments),
 )

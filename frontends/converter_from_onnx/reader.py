@@ -50,6 +50,13 @@ def read(files: Sequence[Path], request: ReadRequest) -> Graph:
     return b.finish({name: results[name] for name in outputs})
 
 
+def oracle_arguments(file: Path, request: ReadRequest) -> dict[str, object]:
+    declared = {value.name for value in _parse(file).graph.output}
+    added = [ValueInfoProto(name=name) for name in request.output_names if name not in declared]
+    appendix = ModelProto(graph=GraphProto(output=added)).SerializeToString()
+    return {"model": str(file.resolve()), "appendix": appendix.hex()}
+
+
 def _parse(path: Path) -> ModelProto:
     try:
         model = ModelProto.FromString(path.read_bytes())

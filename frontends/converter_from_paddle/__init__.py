@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from converter.plugins import Frontend, ReadRequest
+from converter.plugins import Frontend, Oracle, ReadRequest
 from converter_from_paddle.files import recognizes
 
 if TYPE_CHECKING:
@@ -24,6 +25,12 @@ def _operators() -> Iterable[str]:
     return TABLE.lowerings
 
 
+def _oracle_arguments(request: ReadRequest) -> dict[str, object]:
+    from converter_from_paddle.reader import oracle_arguments
+
+    return oracle_arguments(request)
+
+
 FRONTEND = Frontend(
     interface=1,
     title="Paddle",
@@ -31,4 +38,5 @@ FRONTEND = Frontend(
     read=_read,
     operators=_operators,
     options=frozenset({"weights", "input_names", "output_names"}),
+    oracle=Oracle(frameworks="Paddle", script=Path(__file__).with_name("oracle.py"), arguments=_oracle_arguments),
 )

@@ -1,6 +1,7 @@
 """From a model's files to the layer graph."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from converter_from_paddle.program_desc import read_program_desc
 
 def read(request: ReadRequest) -> Graph:
     file, weights = locate(request.path, request.weights)
-    program = _cut(read_pir(file) if kind_of(file) is Kind.PIR else read_program_desc(file), request)
+    program = _cut(_read_program(file), request)
     operators, read_first, states = _needed(program)
     nested = walk(inner for operator in operators for block in operator.blocks for inner in block)
     TABLE.refuse_unsupported(operators, program.inputs, nested)
@@ -37,6 +38,20 @@ def read(request: ReadRequest) -> Graph:
     for name in sorted(states):
         b.write_state(name, values[name])
     return b.finish({name: look_up(values, variable) for name, variable in program.outputs.items()})
+
+
+def oracle_arguments(request: ReadRequest) -> dict[str, object]:
+    file, weights = locate(request.path, request.weights)
+    parameters = _read_program(file).parameters
+    return {
+        "program": str(file.resolve()),
+        "weights": str(find_weights(file, weights, parameters).resolve()) if parameters else "",
+        "is_pir": kind_of(file) is Kind.PIR,
+    }
+
+
+def _read_program(file: Path) -> Program:
+    return read_pir(file) if kind_of(file) is Kind.PIR else read_program_desc(file)
 
 
 def _cut(program: Program, request: ReadRequest) -> Program:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from converter.plugins import Frontend, ReadRequest
+from converter.plugins import Frontend, Oracle, ReadRequest
 
 if TYPE_CHECKING:
     from converter.ir import Graph
@@ -47,6 +47,12 @@ def _has_identifier(file: Path) -> bool:
         return stream.read(8)[4:] == IDENTIFIER
 
 
+def _oracle_arguments(request: ReadRequest) -> dict[str, object]:
+    from converter_from_tflite.entry import oracle_arguments
+
+    return oracle_arguments(_models_at(request.path)[0], request)
+
+
 FRONTEND = Frontend(
     interface=1,
     title="TFLite",
@@ -55,4 +61,5 @@ FRONTEND = Frontend(
     operators=operators,
     options=frozenset({"signature", "input_names", "output_names"}),
     channel_axis=-1,
+    oracle=Oracle(frameworks="LiteRT", script=Path(__file__).with_name("oracle.py"), arguments=_oracle_arguments),
 )

@@ -1,10 +1,13 @@
 """Chooses what to convert: a signature's graph, whole or between the tensors that the user names."""
 
+from pathlib import Path
+
 from converter.errors import ConverterError, unknown_name
 from converter.ir import Builder, Graph, Tensor, TensorType
 from converter.plugins import ReadRequest
 from converter_from_tflite import records
 from converter_from_tflite.program import Program
+from converter_from_tflite.reader import read_model
 
 DEFAULT_SIGNATURE = "serving_default"
 
@@ -25,6 +28,19 @@ def convert_model(model: records.Model, request: ReadRequest) -> Graph:
     outputs = program.run(main, inputs)
     program.variables.keep_for_next_run()
     return b.finish({y.name: output for y, output in zip(main.outputs, outputs)})
+
+
+def oracle_arguments(file: Path, request: ReadRequest) -> dict[str, object]:
+    model = read_model(file.read_bytes())
+    chosen = _choose_signature(model, request.signature).subgraph
+    keys = [key for key, signature in model.signatures.items() if signature.subgraph is chosen]
+    written = (y for subgraph in model.subgraphs for operator in subgraph.operators for y in operator.outputs)
+    return {
+        "model": str(file.resolve()),
+        "signature": None if chosen is model.subgraphs[0] else keys[0],
+        "is_integer": any(y.quantization for y in written),
+        "is_cut": bool(request.output_names),
+    }
 
 
 def _choose_signature(model: records.Model, key: str | None) -> records.Signature:

@@ -35,7 +35,8 @@ class Program:
         main = self._needed[entry] = self._prune_cut(ops) if is_cut else _prune(entry, ops, self.writes_variables)
         OPERATORS.refuse_unsupported(main, (x.name for x in entry.inputs), self._with_callees(main)[len(main) :])
         every_run = self._in_every_run(main)
-        self.variables = Variables(b, _variables_of(every_run))
+        given = set(entry.inputs)  # an input that is marked as a variable still starts from the caller's value
+        self.variables = Variables(b, (key for key in _variables_of(every_run) if key not in given))
         self.assigns_resources = any(op.type == "ASSIGN_VARIABLE" for op in every_run)
 
     def apart(self, entry: records.Subgraph) -> Program:

@@ -191,3 +191,9 @@ def test_damage_ends_in_a_graph_or_a_refusal(read, data):
     struct.pack_into("<i", model, position, data.draw(st.integers(-2, 40) | st.integers(-(2**31), 2**31 - 1)))
     with contextlib.suppress(ConverterError):
         assert read(bytes(model)).outputs
+
+
+def test_an_input_that_is_marked_as_a_variable_takes_the_callers_value(run):
+    graph = Graph()
+    graph.returning(graph.op("SUB", graph.input([2]), graph.input([2], is_variable=True)))
+    assert run(graph, np.float32([5, 7]), np.float32([1, 2]))[0].tolist() == [4, 5]

@@ -1,0 +1,1 @@
+from tests.cli.conftest import cli, in_scratch_folder  # noqa: F401 (fixtures)
