@@ -8,6 +8,7 @@ from converter.plugins import Backend, EmitRequest
 
 if TYPE_CHECKING:
     from converter.ir import Graph
+    from converter.memory import Plan
 
 
 def _emit(graph: Graph, request: EmitRequest) -> None:
@@ -16,4 +17,10 @@ def _emit(graph: Graph, request: EmitRequest) -> None:
     write_c_package(graph, request)
 
 
-BACKEND = Backend(interface=1, title="C", emit=_emit, options=frozenset({"prefix"}))
+def _plan(graph: Graph, optimize: bool) -> Plan:
+    from converter_to_c.planning import plan
+
+    return plan(graph, optimize)
+
+
+BACKEND = Backend(interface=1, title="C", emit=_emit, options=frozenset({"prefix", "weights_dtype"}), plan=_plan)

@@ -1,58 +1,54 @@
-"""The kernels of model.c, as static functions. Layers that compute alike share one."""
+"""The kernels of a model, as static functions. Layers that compute alike share one."""
 
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterator
 
-import numpy as np
-
-from converter.errors import UnsupportedError
-from converter.ir import Symbol, layers
-from converter.kernels import CDialect, Compute, Operand, Writer, generic_kernel, has_kernel, head_of
-from converter_to_c.routines import write_routine
-
-DIALECT = CDialect()
-
-
-class Call(NamedTuple):
-    function: str
-    kind: str
-    operands: list[Operand]
-    sizes: list[Symbol]
-    can_fail: bool
+from converter.ir import Layer, layers
+from converter.kernels import Compute, head_of
+from converter_to_c.kernels.writer import DIALECT, KernelWriter
+from converter_to_c.tuned import Tuned
 
 
 class Functions:
     def __init__(self) -> None:
+        self.headers: set[str] = set()
         self._names: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
 
-    def add(self, step: Compute) -> Call:
-        head, k = head_of(step)[0], Writer(DIALECT)
-        _refuse_halves(step)
-        if has_kernel(step.layer):
-            kernel = generic_kernel(step)
-            with k.loops(kernel.grid) as at:
-                kernel.write(k, tuple(at))
+    def add(self, step: Compute, k: KernelWriter) -> str:
+        """The name of the function whose body `k` holds."""
+        self.headers |= k.headers
+        parameters, lines = list(_parameters(k)), k.lines
+        if k.work:
+            unpacked = [f"{type}{name} = {value};" for type, name, value in parameters]
+            lines = ["const argument *arguments = job;", *unpacked, *lines]
+            declared = ["const void *job", "index_t first", "index_t last"]
         else:
-            write_routine(k, step)
-        parameters = [f"{'const ' * (i not in k.written)}{_element(x)} *a{i}" for i, x in enumerate(k.arguments)]
-        parameters += [f"index_t d{i}" for i in range(len(k.sizes))] + ["int *status"] * k.can_fail
-        body = "".join(f"    {line}\n" for line in k.lines)
-        text = f"static {'index_t' if head.defines else 'void'} @({', '.join(parameters) or 'void'}) {{\n{body}}}\n"
-        kind = head.function if isinstance(head, layers.Elementwise) else type(head).__name__.lower()
+            declared = [type + name for type, name, _ in parameters] + ["int *status"] * k.can_fail
+        body = "".join(f"    {line}\n" for line in lines)
+        text = f"KERNEL {'index_t' if step.layer.defines else 'void'} @({', '.join(declared) or 'void'}) {{\n{body}}}\n"
         if text not in self._names:
+            kind = kind_of(head_of(step)[0])
             self._counts[kind] += 1
             self._names[text] = f"{kind}_{self._counts[kind]}"
-        return Call(self._names[text], kind, k.arguments, k.sizes, k.can_fail)
+        return self._names[text]
 
     def text(self) -> str:
-        return "\n".join(text.replace("@", name, 1) for text, name in self._names.items())
+        includes = "".join(f'#include "{header}"\n' for header in sorted(self.headers))
+        return "\n".join([includes, *(text.replace("@", name, 1) for text, name in self._names.items())])
 
 
-def _element(operand: Operand) -> str:
-    return "void" if operand.dtype.kind == "c" or operand.dtype == np.float16 else DIALECT.type(operand.dtype)
+def kind_of(layer: Layer) -> str:
+    if isinstance(layer, Tuned):
+        return "depthwise" if layer.kind == "window" and isinstance(layer.layer, layers.Conv) else kind_of(layer.layer)
+    return layer.function if isinstance(layer, layers.Elementwise) else type(layer).__name__.lower()
 
 
-def _refuse_halves(step: Compute) -> None:
-    if any(_element(x) == "void" for x in step.inputs + step.outputs) and not isinstance(step.layer, layers.Bitcast):
-        raise UnsupportedError("the C runtime does not compute in float16 or complex numbers; try --to numpy")
+def _parameters(k: KernelWriter) -> Iterator[tuple[str, str, str]]:
+    """The type and the name of each, and where a shared kernel finds it."""
+    for i, x in enumerate(k.arguments):
+        element = DIALECT.stored_type(x.dtype)
+        type = f"{element} *" if i in k.written else f"const {element} *"
+        yield type, f"a{i}", f"({type})arguments[{i}].pointer"
+    for i in range(len(k.sizes)):
+        yield "index_t ", f"d{i}", f"arguments[{len(k.arguments) + i}].size"

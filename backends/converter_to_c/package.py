@@ -1,69 +1,115 @@
 """Puts the C package together."""
 
 import json
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from string import Template
+
+import numpy as np
 
 from converter.emitting import Weights, model_attributes, write_package
 from converter.errors import ConverterError
 from converter.ir import Graph
-from converter.kernels import SCALARS_HEADER
+from converter.kernels import SCALARS_HEADER, schedule
 from converter.plugins import EmitRequest
-from converter_to_c.planning import make_program
+from converter_to_c.arena import SpareRoom, aligned
+from converter_to_c.interface import Interface
+from converter_to_c.planning import TARGET, plan
 from converter_to_c.source import Source
-from converter_to_c.spelling import string
 
 _HERE = Path(__file__).parent
+_LIBRARY = {path.name: path for path in (*(_HERE / "c").iterdir(), SCALARS_HEADER)}
+_MODEL_PY = '"""The model, for Python."""\n\nfrom .runtime.model import CModel\n\n\nclass Model(CModel):\n{}\n'
 
 
 def write_c_package(graph: Graph, request: EmitRequest) -> None:
     prefix = request.prefix or "model"
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", prefix):
         raise ConverterError(f"--prefix is {prefix!r}; choose a C identifier that starts with a letter")
-    program, weights = make_program(graph, request.optimize), Weights()
-    graph, source = program.graph, Source(program, weights)
-    described = [f"inputs[{i}]: {string(x.name)}, {x.type}" for i, x in enumerate(graph.inputs)]
-    described += [f"outputs[{i}]: {string(name)}, {y.type}" for i, (name, y) in enumerate(graph.outputs.items())]
-    described += [f"sizes[{i}]: {string(symbol.name)}" for i, symbol in enumerate(graph.symbols)]
-    fields = {
-        "prefix": prefix,
-        "PREFIX": prefix.upper(),
-        "interface": _body(
-            (line.encode("ascii", "replace").decode().replace("*", "x").replace("?", "") for line in described), 3
-        ),
-        "guards": _body(source.guards()),
-        "place": _body(source.place()),
-        "run": _body(source.run()),
-        "reset": _body(source.reset()),
-        "kernels": source.functions.text(),
-        "buffers": max(len(program.buffers), 1),
-        "blocks": source.block_count() + 1,
-        "layers": len(source.layers),
-        "state_bytes": source.state_bytes,
-        "max_rank": max(1, *(tensor.rank for tensor in graph.outputs.values())),
-    }
-    attributes = [
-        *model_attributes(graph, weights),
+    # Winograd's method would enlarge the weights, and the error of rounding them.
+    program = schedule(plan(graph, request.optimize, winograd=not request.weights_dtype), TARGET)
+    graph, weights, interface = program.graph, Weights(request.weights_dtype), Interface(program.graph)
+    source = Source(program, interface, weights, request)
+    fields = {"prefix": prefix, "PREFIX": prefix.upper(), **_code(source, prefix.upper()), **interface.example()}
+    fields |= {"inputs": list(interface.declare_inputs()), "outputs": list(interface.declare_outputs())}
+    attributes = list(model_attributes(graph, weights))
+
+    write_package(request.path, {}, _HERE / "runtime", weights)
+    table, fields["weights_bytes"], fields["state_bytes"] = _weight_table(request.path, source.state_bytes)
+    attributes += [
         f"_prefix = {prefix!r}",
+        f"_state_bytes = {fields['state_bytes']}",
+        f"_shares_work = {source.shares_work}",
         f"_results = {tuple((y.dtype.name, y.rank) for y in graph.outputs.values())!r}",
         f"_layers = {tuple(source.layers)!r}",
     ]
     files = {
-        "model.py": f'"""The model, for Python."""\n\nfrom .runtime.model import CModel\n\n\nclass Model(CModel):\n{_body(attributes)}\n',
-        "scalars.h": SCALARS_HEADER.read_text("utf-8"),
-        "runtime.h": (_HERE / "c" / "runtime.h").read_text("utf-8"),
-        **{
-            name: Template((_HERE / "c" / f"{name}.in").read_text("utf-8")).substitute(fields)
-            for name in ("model.c", "model.h")
-        },
+        "model.py": _MODEL_PY.format(_indented(attributes)),
+        "weights.h": table,
+        "kernels.h": source.functions.text(),
     }
-    write_package(request.path, files, _HERE / "runtime", weights)
-    offsets = [row[0] for row in json.loads((request.path / "weights.json").read_bytes())["weights"]]
-    table = f"static const size_t weight_offsets[] = {{{', '.join(map(str, offsets or [0]))}}};\n"
-    (request.path / "weights.h").write_bytes(f"/* Where each weight starts in weights.bin. */\n{table}".encode())
+    files |= {path.stem: _filled(path, fields) for path in sorted((_HERE / "templates").glob("*.in"))}
+    for name in ["runtime.h", *source.functions.headers, *["thread_pool.c"] * source.shares_work]:
+        _copy_with_includes(name, files)
+    for name, text in files.items():
+        (request.path / name).write_bytes(text.encode())
 
 
-def _body(lines: Iterable[str], indent: int = 4) -> str:
-    return "\n".join(" " * indent + line for line in lines)
+def _code(source: Source, macro_prefix: str) -> dict[str, object]:
+    program, spare = source.program, SpareRoom(source.program)
+    fields: dict[str, object] = {
+        "in_range": source.in_range(),
+        "guards": list(source.guards()),
+        "place": list(source.place()),
+        "run": source.run(),
+        "reset": list(source.reset()),
+        "buffers": max(len(program.buffers), 1),
+        "blocks": source.block_count() + 1,
+        "layers": len(source.layers),
+        "spare_bytes": source.index(spare.nbytes),
+        "arena_macro": "",
+        "arena_remark": "It is enough for any data."
+        if spare.is_enough
+        else "Some data may need more, and a run then says so.",
+    }
+    if not program.graph.symbols:
+        fields["arena_macro"] = (
+            f"#define {macro_prefix}_ARENA_BYTES {max(source.fixed_bytes() + int(spare.nbytes), 64)}\n"
+        )
+    return fields
+
+
+def _weight_table(folder: Path, state_bytes: int) -> tuple[str, int, int]:
+    """The text of weights.h, the size of weights.bin, and that of the state with the widened weights in it."""
+    index, rows = json.loads((folder / "weights.json").read_bytes()), []
+    for offset, stored, shape, *widening in index["weights"]:
+        rows.append(f"{{.offset = {offset}}},")
+        if widening:
+            scales = widening[1][0] if widening[1:] else 0
+            entry = offset, math.prod(shape), state_bytes, np.dtype(stored).name.upper(), shape[1], scales
+            rows[-1] = f"{{{', '.join(map(str, entry))}}},"
+            state_bytes += aligned(4 * math.prod(shape))
+    table = _indented([*rows, "{.count = -1},"])
+    return (
+        f"/* Where each weight lies in weights.bin. */\nstatic const weight weights[] = {{\n{table}\n}};\n",
+        index["bytes"],
+        state_bytes,
+    )
+
+
+def _filled(template: Path, fields: Mapping[str, object]) -> str:
+    """A list among the fields holds the lines of a block."""
+    texts = {name: _indented(value) if isinstance(value, list) else value for name, value in fields.items()}
+    return Template(template.read_text("utf-8")).substitute(texts)
+
+
+def _copy_with_includes(name: str, files: dict[str, str]) -> None:
+    files[name] = _LIBRARY[name].read_text("utf-8")
+    for included in re.findall('#include "(.*)"', files[name]):
+        _copy_with_includes(included, files)
+
+
+def _indented(lines: Iterable[str]) -> str:
+    return "\n".join(f"    {line}" for line in lines)

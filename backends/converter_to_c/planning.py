@@ -1,17 +1,69 @@
 """From the graph as it was read to the steps that model.c takes."""
 
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
 from converter import kernels
-from converter.ir import Graph
-from converter.memory import Target, plan_memory
-from converter_to_c.routines import scratch_bytes
+from converter.ir import Graph, Layer, Node, Tensor, TensorType, layers
+from converter.memory import Plan, Target, View, plan_memory
+from converter.passes import fuse
+from converter_to_c.kernels import VECTOR_FUNCTIONS, routines
+from converter_to_c.selection import COMPOSITES, select_kernels
+from converter_to_c.tuned import Tuned
+
+_FEW_CHANNELS = 4  # an image with so few is read where it lies, even if its channels come first
+
+
+def plan(graph: Graph, optimize: bool, *, winograd: bool = True) -> Plan:
+    if not optimize:
+        return plan_memory(kernels.lower(graph, optimize=False), TARGET)
+    graph = kernels.lower(graph, optimize=True, keeps=lambda layer: isinstance(layer, COMPOSITES), fuses=_never)
+    graph = kernels.lower(select_kernels(graph, winograd), optimize=False, keeps=lambda layer: isinstance(layer, Tuned))
+    return plan_memory(fuse(graph, _accepts), TARGET)
+
+
+def _never(layer: Layer, inputs: Sequence[TensorType]) -> bool:
+    return False
+
+
+def _accepts(layer: layers.Fused, inputs: Sequence[TensorType]) -> bool:
+    is_vector = layer.epilogue[-1].function in VECTOR_FUNCTIONS and inputs[0].dtype == np.float32
+    if isinstance(layer.head, Tuned):
+        return layer.head.takes_epilogue and is_vector
+    return kernels.has_kernel(layer) and not isinstance(layer.head, layers.CumSum | layers.ScatterND)
+
+
+def _tuned_head(node: Node) -> tuple[Tuned | None, Sequence[Tensor]]:
+    layer = node.layer
+    head, count = (layer.head, layer.head_inputs) if isinstance(layer, layers.Fused) else (layer, len(node.inputs))
+    return head if isinstance(head, Tuned) else None, node.inputs[:count]
+
+
+def _reads_strided(node: Node, tensor: Tensor, view: View) -> bool:
+    head, inputs = _tuned_head(node)
+    if head is None:
+        return kernels.reads_strided(node, tensor, view)
+    if tensor not in inputs:
+        return True
+    if head.kind not in ("product", "window", "resize") or tensor.dtype != np.float32 or tensor.rank > 4:
+        return False
+    is_thin = head.kind == "product" and tensor not in inputs[1:] and tensor.shape[-1] in range(_FEW_CHANNELS + 1)
+    return view.strides[-1] == 1 or is_thin
+
+
+def _writes_strided(node: Node, view: View) -> bool:
+    head = _tuned_head(node)[0]
+    return head.takes_epilogue and view.strides[-1] == 1 if head else kernels.writes_strided(node, view)
+
+
+def _overwrites(node: Node) -> Iterable[Tensor]:
+    return node.inputs if isinstance(node.layer, Tuned) and node.layer.kind == "softmax" else kernels.overwrites(node)
+
 
 TARGET = Target(
-    reads_strided=kernels.reads_strided,
-    writes_strided=kernels.writes_strided,
-    overwrites=kernels.overwrites,
-    scratch_bytes=scratch_bytes,
+    reads_strided=_reads_strided,
+    writes_strided=_writes_strided,
+    overwrites=_overwrites,
+    scratch_bytes=routines.scratch_bytes,
 )
-
-
-def make_program(graph: Graph, optimize: bool) -> kernels.Program:
-    return kernels.schedule(plan_memory(kernels.lower(graph, optimize=optimize), TARGET), TARGET)

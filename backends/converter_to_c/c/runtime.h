@@ -5,16 +5,32 @@
 #include <string.h>
 #include <time.h>
 
+/* A product and a sum round one by one, as in the source framework. The tuned kernels fuse theirs by hand. */
+#if defined(__clang__)
+#pragma STDC FP_CONTRACT OFF
+#elif defined(__GNUC__) && !defined(__STRICT_ANSI__)
+#pragma GCC optimize("fp-contract=off")
+#endif
+
+#ifdef __GNUC__
+#define KERNEL static __attribute__((noinline))
+#else
+#define KERNEL static
+#endif
+
 typedef ptrdiff_t index_t;
 #define SCALAR static inline
+#include "half.h"
 #include "scalars.h"
 
 #define ALIGNMENT 64
 #define ARENA(offset) ((void *)((char *)context->arena + (offset)))
 #define STATE(offset) ((void *)((char *)context->state + (offset)))
-#define WEIGHT_AT(index, offset) ((const void *)((const char *)context->weights + weight_offsets[index] + (offset)))
+#define WEIGHT_AT(index, offset) ((const void *)(find_weight(&weights[index], context->weights, context->state) + (offset)))
 #define WEIGHT(index) WEIGHT_AT(index, 0)
 
+/* Sums of sizes below this cannot overflow. */
+#define MAX_BYTES (PTRDIFF_MAX > 0x1p52 ? 0x1p46 : PTRDIFF_MAX / 8.0)
 #define REQUIRE(condition, reason) \
     if (!(condition)) return context->error = reason, 1
 #define NEED(bytes) \
@@ -28,6 +44,43 @@ typedef ptrdiff_t index_t;
         __VA_ARGS__;                                                    \
         if (context->seconds) context->seconds[index] += now() - start; \
     } while (0)
+
+/* A kernel that threads can share does the tasks from `first` to before `last`, on a list of arguments. */
+typedef union {
+    const void *pointer;
+    index_t size;
+} argument;
+
+#define SHARE(kernel, tasks, is_long, ...)                                                                       \
+    if (context->share && (tasks) > 1 && (is_long))                                                              \
+        context->share(context->pool, kernel, (const argument[]){__VA_ARGS__}, tasks);                           \
+    else                                                                                                         \
+        kernel((const argument[]){__VA_ARGS__}, 0, tasks)
+
+/* A weight that weights.bin holds in a narrower type is widened into the state. It is [panel][term][16]. */
+typedef struct {
+    size_t offset;
+    index_t count; /* of the elements to widen */
+    size_t state_offset;
+    enum { INT8, INT16, FLOAT16 } type;
+    index_t terms;
+    size_t scales_offset; /* or 0 */
+} weight;
+
+static inline const char *find_weight(const weight *w, const char *file, const char *state) {
+    return w->count ? state + w->state_offset : file + w->offset;
+}
+
+static inline void widen(const weight *w, const char *file, char *state) {
+    for (index_t i = 0; i < w->count; i++) {
+        const void *stored = file + w->offset, *scales = file + w->scales_offset;
+        float value = w->type == INT8    ? ((const int8_t *)stored)[i]
+                      : w->type == INT16 ? ((const int16_t *)stored)[i]
+                                         : from_half(((const uint16_t *)stored)[i]);
+        if (w->scales_offset) value *= ((const float *)scales)[i / 16 / w->terms * 16 + i % 16];
+        memcpy(state + w->state_offset + 4 * i, &value, 4);
+    }
+}
 
 static inline double now(void) {
     struct timespec time;
@@ -81,78 +134,4 @@ static inline void release(block_list *blocks, index_t start) {
     for (int i = 0; i < blocks->count; i++)
         if (blocks->held[i].start != start) blocks->held[kept++] = blocks->held[i];
     blocks->count = kept;
-}
-
-/* Sorting: the lowest key comes first, and of equal keys the lowest position. */
-typedef struct {
-    uint64_t key;
-    int64_t position;
-} ranked;
-
-static inline uint64_t signed_key(int64_t value) { return (uint64_t)value ^ 1ULL << 63; }
-
-static inline uint64_t real_key(double value) {
-    uint64_t bits;
-    value += 0.0; /* makes -0 equal to 0 */
-    memcpy(&bits, &value, sizeof bits);
-    return isnan(value) ? UINT64_MAX : bits >> 63 ? ~bits : bits | 1ULL << 63;
-}
-
-static inline int precedes(ranked a, ranked b) { return a.key != b.key ? a.key < b.key : a.position < b.position; }
-
-static inline void sift_down(ranked *heap, index_t count, index_t parent) {
-    const ranked item = heap[parent];
-    for (index_t child; (child = 2 * parent + 1) < count; parent = child) {
-        child += child + 1 < count && precedes(heap[child + 1], heap[child]);
-        if (!precedes(heap[child], item)) break;
-        heap[parent] = heap[child];
-    }
-    heap[parent] = item;
-}
-
-static inline void make_heap(ranked *heap, index_t count) {
-    for (index_t parent = count / 2; parent-- > 0;) sift_down(heap, count, parent);
-}
-
-static inline index_t pop_first(ranked *heap, index_t count) {
-    const index_t position = (index_t)heap[0].position;
-    heap[0] = heap[count - 1];
-    sift_down(heap, count - 1, 0);
-    return position;
-}
-
-/* Intersection over union, of boxes given by two opposite corners. Volatile keeps products from being fused. */
-static inline float overlap(const float *a, const float *b) {
-    volatile float shared = 1, area_a = 1, area_b = 1;
-    for (int axis = 0; axis < 2; axis++) {
-        const float high = fminf(fmaxf(a[axis], a[axis + 2]), fmaxf(b[axis], b[axis + 2]));
-        const float low = fmaxf(fminf(a[axis], a[axis + 2]), fminf(b[axis], b[axis + 2]));
-        shared *= fmaxf(high - low, 0);
-        area_a *= fabsf(a[axis + 2] - a[axis]);
-        area_b *= fabsf(b[axis + 2] - b[axis]);
-    }
-    return shared / (area_a + area_b - shared);
-}
-
-static inline index_t suppress(const float *boxes, const float *scores, int64_t *rows, index_t images, index_t classes,
-                               index_t count, index_t most, float max_overlap, float min_score, ranked *heap) {
-    index_t found = 0;
-    for (index_t image = 0; image < images; image++, boxes += 4 * count) {
-        for (index_t label = 0; label < classes; label++, scores += count) {
-            const index_t first = found;
-            index_t waiting = 0;
-            for (index_t box = 0; box < count; box++)
-                if (scores[box] > min_score) heap[waiting++] = (ranked){~real_key(scores[box]), box};
-            make_heap(heap, waiting);
-            for (; waiting > 0 && found - first < most; waiting--) {
-                const index_t box = pop_first(heap, waiting);
-                index_t kept = first;
-                while (kept < found && !(overlap(boxes + 4 * rows[3 * kept + 2], boxes + 4 * box) > max_overlap)) kept++;
-                if (kept < found) continue;
-                rows[3 * found] = image, rows[3 * found + 1] = label, rows[3 * found + 2] = box;
-                found++;
-            }
-        }
-    }
-    return found;
 }

@@ -1,34 +1,49 @@
-"""Builds model.c with the system's compiler, once for each source, set of flags and processor."""
+"""Builds C with the system's compiler, once for each source, set of flags and processor."""
 
+import ctypes
 import hashlib
 import os
 import platform
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from converter.emitting.base import RunError
 
-_FLAGS = "-O2 -march=native"
+_FLAGS = "-O2 -march=native" if platform.machine() == "x86_64" else "-O2"
 
 
-def build_library(folder: Path) -> Path:
+def load_library(source: Path, headers: Iterable[Path]) -> ctypes.CDLL:
     """CC and CFLAGS choose the compiler and its flags, and CONVERTER_CACHE where libraries are kept."""
-    compiler = [*shlex.split(os.environ.get("CC", "cc")), "-std=c11", *shlex.split(os.environ.get("CFLAGS", _FLAGS))]
+    compiler = [*shlex.split(os.environ.get("CC") or "cc"), "-std=c11", *shlex.split(os.environ.get("CFLAGS", _FLAGS))]
     key = hashlib.sha256(_run([*compiler, "-dM", "-E", "-x", "c", os.devnull]))  # tells the version and the processor
-    key.update(
-        repr((compiler, platform.machine(), [path.read_bytes() for path in sorted(folder.glob("*.[ch]"))])).encode()
-    )
-    cache = Path(os.environ.get("CONVERTER_CACHE") or Path.home() / ".cache" / "converter")
-    library = cache / f"{key.hexdigest()[:32]}.so"
-    if not library.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            built = Path(scratch, library.name)
-            _run([*compiler, "-shared", "-fPIC", "-o", str(built), str(folder / "model.c"), "-lm"])
-            built.replace(library)
-    return library
+    key.update(repr((compiler, [path.read_bytes() for path in (source, *sorted(headers))])).encode())
+    library = _cache() / f"{key.hexdigest()[:32]}.so"
+    if os.access(library, os.R_OK):
+        return _open(library)
+    try:
+        library.parent.mkdir(parents=True, exist_ok=True)
+        scratch, is_kept = tempfile.TemporaryDirectory(dir=library.parent), True
+    except OSError:  # without a cache, each process builds its own
+        scratch, is_kept = tempfile.TemporaryDirectory(), False
+    with scratch as folder:
+        built = Path(folder, library.name)
+        _run([*compiler, "-shared", "-fPIC", "-pthread", "-o", str(built), str(source), "-lm"])
+        return _open(built.replace(library) if is_kept else built)
+
+
+def _cache() -> Path:
+    general = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
+    return Path(os.environ.get("CONVERTER_CACHE") or Path(general, "converter")).absolute()
+
+
+def _open(library: Path) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(library))
+    except OSError as error:
+        raise RunError(f"cannot load the compiled model ({error}); delete it, or set CONVERTER_CACHE") from error
 
 
 def _run(command: list[str]) -> bytes:

@@ -4,8 +4,9 @@ import numpy as np
 
 from converter.errors import UnsupportedError
 from converter.ir import Dim, Node, layers, with_dim
-from converter.ir.dims import product
-from converter.kernels import Compute, Writer
+from converter.ir.dims import maximum, minimum, product
+from converter.kernels import Compute
+from converter_to_c.kernels.writer import KernelWriter
 
 _RANKED_BYTES = 16  # sizeof(ranked)
 
@@ -19,7 +20,15 @@ def scratch_bytes(node: Node) -> Dim:
     return 0
 
 
-def write_routine(k: Writer, step: Compute) -> None:
+def largest_count(step: Compute) -> Dim:
+    """A bound on the size that the layer defines."""
+    if isinstance(step.layer, layers.NonMaxSuppression):
+        images, classes, boxes = step.inputs[1].shape
+        return images * classes * minimum(boxes, maximum(step.layer.max_per_class, 0))
+    return product(step.inputs[0].shape)
+
+
+def write_routine(k: KernelWriter, step: Compute) -> None:
     """One whose layer defines a size returns it."""
     match step.layer:
         case layers.Bitcast():
@@ -34,7 +43,7 @@ def write_routine(k: Writer, step: Compute) -> None:
             _write_suppression(k, layer, step)
 
 
-def _write_nonzero(k: Writer, step: Compute) -> None:
+def _write_nonzero(k: KernelWriter, step: Compute) -> None:
     (x,), (y,), count = step.inputs, step.outputs, k.new_index()
     k.line(f"index_t {k.index(count)} = 0;")
     with k.loops(x.shape) as at, k.when(k.cast(k.load(x, at), bool)):
@@ -44,7 +53,7 @@ def _write_nonzero(k: Writer, step: Compute) -> None:
     k.line(f"return {k.index(count)};")
 
 
-def _write_top_k(k: Writer, layer: layers.TopK, step: Compute) -> None:
+def _write_top_k(k: KernelWriter, layer: layers.TopK, step: Compute) -> None:
     (x,), (values, positions), axis = step.inputs, step.outputs, layer.axis
     items, size = _scratch(k, step), x.shape[axis]
     key = {"f": "real_key", "i": "signed_key", "u": ""}[x.dtype.kind]
@@ -61,7 +70,7 @@ def _write_top_k(k: Writer, layer: layers.TopK, step: Compute) -> None:
             k.store(positions, with_dim(tuple(line), axis, i), k.from_index(best, np.int64))
 
 
-def _write_suppression(k: Writer, layer: layers.NonMaxSuppression, step: Compute) -> None:
+def _write_suppression(k: KernelWriter, layer: layers.NonMaxSuppression, step: Compute) -> None:
     (boxes, scores, *thresholds), (rows,) = step.inputs, step.outputs
     if boxes.dtype != np.float32:
         raise UnsupportedError(f"the C runtime suppresses float32 boxes only, not {boxes.dtype}; try --to numpy")
@@ -72,7 +81,8 @@ def _write_suppression(k: Writer, layer: layers.NonMaxSuppression, step: Compute
     k.line(f"return suppress({', '.join(arguments)}, {_scratch(k, step)});")
 
 
-def _scratch(k: Writer, step: Compute) -> str:
+def _scratch(k: KernelWriter, step: Compute) -> str:
+    k.headers.add("sorting.h")
     if step.scratch is None:  # an empty axis needs none
         return "((ranked *)0)"
     k.written.add(k.argument(step.scratch))

@@ -1,0 +1,54 @@
+/* Functions of vectors, to within a few units in the last place. */
+#ifndef ACTIVATIONS_H
+#define ACTIVATIONS_H
+#include "vector.h"
+
+INLINE vec clamp(vec x, float low, float high) { return at_most(at_least(x, splat(low)), splat(high)); }
+INLINE vec power_of_two(int_vec exponent) { return (vec)(((bit_vec)exponent + 127) << 23); }
+
+/* Splits exp(x) into 2^exponent * (1 + result), by Taylor's series on the rest of x. */
+INLINE vec split_exp(vec x, int_vec *exponent) {
+    const vec rounder = splat(0x1.8p23f), shifted = multiply_add(x, splat(1.44269504f), rounder);
+    const vec whole = shifted - rounder;
+    const vec rest = multiply_add(whole, splat(2.12194440e-4f), multiply_add(whole, splat(-0.693359375f), x));
+    vec series = multiply_add(rest, splat(1.0f / 5040), splat(1.0f / 720));
+    series = multiply_add(rest, series, splat(1.0f / 120));
+    series = multiply_add(rest, series, splat(1.0f / 24));
+    series = multiply_add(rest, series, splat(1.0f / 6));
+    series = multiply_add(rest, series, splat(0.5f));
+    *exponent = (int_vec)((bit_vec)shifted - (bit_vec)rounder);
+    return multiply_add(rest * rest, series, rest);
+}
+
+/* The power of two comes in halves, so that results overflow and underflow as they should. */
+static inline vec vec_exp(vec x) {
+    int_vec exponent;
+    const vec fraction = split_exp(clamp(x, -104, 89), &exponent) + 1.0f;
+    return fraction * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
+}
+
+INLINE vec negative_expm1(vec x) {
+    int_vec exponent;
+    const vec fraction = split_exp(clamp(x, -20, 0), &exponent), scale = power_of_two(exponent);
+    return multiply_add(fraction, scale, scale - 1.0f);
+}
+
+static inline vec vec_tanh(vec x) {
+    const vec decay = negative_expm1(-2.0f * vec_abs(x));
+    return (vec)((int_vec)vec_abs(decay / (decay + 2.0f)) | ((int_vec)x & INT32_MIN));
+}
+
+static inline vec vec_sigmoid(vec x) { return 1.0f / (1.0f + vec_exp(-x)); }
+static inline vec vec_elu(vec x, vec alpha) { return choose(x < 0.0f, alpha * negative_expm1(x), x); }
+INLINE vec vec_leaky_relu(vec x, vec slope) { return choose(x < 0.0f, x * slope, x); }
+INLINE vec vec_hard_swish(vec x) { return x * clamp(multiply_add(x, splat(1.0f / 6), splat(0.5f)), 0, 1); }
+
+/* The normal distribution's tail is formula 26.2.17 of Abramowitz and Stegun, which is off by at most 7.5e-8. */
+static inline vec vec_gelu(vec x) {
+    const vec t = 1.0f / multiply_add(vec_abs(x), splat(0.2316419f), splat(1));
+    const vec series = t * (0.319381530f + t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f))));
+    const vec tail = series * 0.398942280f * vec_exp(-0.5f * x * x);
+    return x * choose(x < 0.0f, tail, 1.0f - tail);
+}
+
+#endif

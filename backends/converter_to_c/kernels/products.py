@@ -1,0 +1,150 @@
+"""Convolutions and matrix products, through product.h."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from converter.ir import Dim, Shape, layers
+from converter.ir.broadcasting import merge_axes
+from converter.ir.dims import ceil_div, product
+from converter.kernels import Compute, Operand, head_of
+from converter_to_c.kernels.sums import PANEL, as_image, packed_weights, store_sum, two_axes, value_of
+from converter_to_c.kernels.writer import VectorWriter
+
+_REGISTERS, _MAX_TILE_ROWS, _MAX_TILE_PANELS = 32, 10, 5
+_NEAR_WORDS, _FAR_WORDS = 4 << 10, 96 << 10  # what an operand may take of the first and of the second cache
+
+
+class _Tiling(NamedTuple):
+    rows: int
+    panels: int
+    chunk: int
+    """The rows of a task, which stay in a cache while the weights pass by."""
+    prefetch: bool
+
+
+def write_product(
+    k: VectorWriter, step: Compute, layer: layers.Conv | layers.FullyConnected | layers.MatMul, *inputs: Operand
+) -> None:
+    k.headers.add("product.h")
+    if isinstance(layer, layers.MatMul):
+        _write_matrix_product(k, step, *inputs)
+    else:
+        _write_packed_product(k, step, layer, *inputs[:2])
+
+
+def _write_matrix_product(k: VectorWriter, step: Compute, left: Operand, right: Operand) -> None:
+    *batch, rows, columns = step.outputs[0].shape
+    depth = left.shape[-1]
+    tiling = _choose_tiling(k, rows, columns, depth, depth)
+    counts = [*batch, ceil_div(rows, tiling.chunk), ceil_div(columns, tiling.panels * PANEL)]
+    with k.tasks(counts, product(step.outputs[0].shape) * depth // 32) as (*at, chunk, block):
+        k.fields(
+            "product p",
+            input=k.pointer(left, [*at, 0, 0]),
+            weights=k.pointer(right, [*at, 0, 0]),
+            rows=rows,
+            columns=columns,
+            x_step=left.strides[-2],
+            taps_y=1,
+            taps_x=1,
+            depth=depth,
+            depth_step=left.strides[-1],
+            panel_step=PANEL,
+            term_step=right.strides[-2],
+            tile_rows=tiling.rows,
+            tile_panels=tiling.panels,
+        )
+        with k.macro(f"MULTIPLY(p, {k.index(chunk * tiling.chunk)}, {tiling.chunk}, {k.index(block)}"):
+            store_sum(k, step, [*at, k.new_index("row")], 0, k.new_index("column"))
+
+
+def _write_packed_product(
+    k: VectorWriter, step: Compute, layer: layers.Conv | layers.FullyConnected, x: Operand, weights: Operand
+) -> None:
+    (y,), filters, pairs = step.outputs, value_of(weights), x.dtype == np.int16
+    groups = layer.groups if isinstance(layer, layers.Conv) else 1
+    rows, columns, depth = product(y.shape[:-1]), len(filters) // groups, filters.shape[1] // (1 + pairs)
+    terms = filters[0].size // (1 + pairs)
+    tiling = _choose_tiling(k, rows, columns, terms, depth)
+    blocks = -(-columns // (tiling.panels * PANEL))
+    by_group = np.moveaxis(filters, 1, -1).reshape(groups, columns, *filters.shape[2:], -1)
+    packed = packed_weights(k, by_group, blocks * tiling.panels)
+    steps = {
+        name: size // (1 + pairs) if name.endswith("step") else size
+        for name, size in _walk(layer, x, y, filters.shape).items()
+    }
+    cycles = rows * groups * -(-columns // PANEL) * (terms // 2 + 4)
+    with k.tasks([groups, ceil_div(rows, tiling.chunk), blocks], cycles) as (group, chunk, block):
+        k.fields(
+            "product p",
+            input=k.pointer(x, [*[0] * len(x.shape[1:]), group * filters.shape[1]]),
+            weights=f"{packed} + {k.index(group * blocks * tiling.panels * terms * PANEL)}",
+            rows=rows,
+            columns=columns,
+            **steps,
+            depth=depth,
+            depth_step=x.strides[-1],
+            panel_step=terms * PANEL,
+            term_step=PANEL,
+            tile_rows=tiling.rows,
+            tile_panels=tiling.panels,
+            packed=1,
+            pairs=int(pairs),
+            prefetch=int(tiling.prefetch or groups > 1),
+        )
+        with k.macro(f"MULTIPLY(p, {k.index(chunk * tiling.chunk)}, {tiling.chunk}, {k.index(block)}"):
+            merged = _with_rows_merged(step)
+            at = k.unravel(k.new_index("row") if rows != 1 else 0, merged.outputs[0].shape[:-1])
+            store_sum(k, merged, at, group, k.new_index("column"), groups)
+
+
+def _walk(layer: layers.Conv | layers.FullyConnected, x: Operand, y: Operand, filters: Shape) -> dict[str, Dim]:
+    """The fields of `product` that lead from row to row and from tap to tap, in elements."""
+    fields: dict[str, Dim] = {"taps_y": 1, "taps_x": 1}
+    sizes, strides = y.shape[:-1], x.strides[:-1]
+    if isinstance(layer, layers.Conv):
+        image, down, across, _ = as_image(x).strides
+        (stride_y, stride_x), (gap_y, gap_x) = two_axes(layer.strides, 1), two_axes(layer.dilations, 1)
+        sizes, strides = as_image(y).shape[:-1], (image, down * stride_y, across * stride_x)
+        fields["taps_y"], fields["taps_x"] = two_axes(filters[2:], 1)
+        fields |= {"tap_y_step": down * gap_y, "tap_x_step": across * gap_x} if product(filters[2:]) != 1 else {}
+    sizes, (strides,) = merge_axes(sizes, [strides])
+    if len(sizes) > 1:
+        fields |= {"height": sizes[-2], "width": sizes[-1]}
+    return fields | dict(zip(("x_step", "y_step", "image_step"), strides[::-1]))
+
+
+def _with_rows_merged(step: Compute) -> Compute:
+    """The same step, where the epilogue's operands and the output have as few axes before the last as they can."""
+    count, shape = len(head_of(step)[1]), step.outputs[0].shape
+    operands = (*step.inputs[count:], *step.outputs)
+    strides = [operand.strides_within(len(shape)) for operand in operands]
+    sizes, merged = merge_axes(shape[:-1], [each[:-1] for each in strides])
+    *extras, output = (
+        replace(operand, shape=(*sizes, shape[-1]), strides=(*leading, old[-1]))
+        for operand, leading, old in zip(operands, merged, strides)
+    )
+    return replace(step, inputs=(*step.inputs[:count], *extras), outputs=(output,))
+
+
+def _choose_tiling(k: VectorWriter, *sizes: Dim) -> _Tiling:
+    rows, columns, terms, depth = map(k.typical, sizes)
+    panels = -(-columns // PANEL)
+
+    def cycles(tile: tuple[int, int]) -> float:
+        """For one term: two multiply-adds or loads a cycle, and four cycles before a sum is ready again."""
+        height, width = tile
+        each = max(height * width / 2, (height + width) / 2, 4) + 0.1 * height + 0.3 * width
+        spills = width * terms * PANEL > 1.6 * _FAR_WORDS and rows > height
+        return each * -(-rows // height) * -(-panels // width) * (1.2 if spills else 1)
+
+    widths, heights = range(1, _MAX_TILE_PANELS + 1), range(1, _MAX_TILE_ROWS + 1)
+    height, width = min(((h, w) for h in heights for w in widths if (h + 1) * w < _REGISTERS - 1), key=cycles)
+    is_large = terms * panels * PANEL > _FAR_WORDS
+    tiles = max(1, min((_FAR_WORDS if is_large else _NEAR_WORDS) // (depth * height), 1024 if is_large else 32))
+    chunks = -(-rows // (tiles * height))
+    if isinstance(sizes[0], int):  # chunks of even sizes
+        tiles = -(-rows // (chunks * height))
+    return _Tiling(height, width, tiles * height, is_large)
