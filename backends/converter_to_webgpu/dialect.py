@@ -1,16 +1,17 @@
 """WGSL, whose scalars are bool, i32, u32 and f32. Narrower integers are widened, and wider ones take two words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from converter.ir import Array, Dim, DType, Symbol
+from converter.ir import Array, DType
 from converter.kernels import Value
 from converter.kernels.device import DeviceDialect, DeviceWriter
 
 _INT32 = np.dtype(np.int32)
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*"}
 _BITWISE = {"and": "&", "or": "|", "xor": "^"}
+_LOGICAL = {"and": "&", "or": "|", "xor": "!=", "equal": "=="}
 _MIRRORED = {"greater": "less", "greater_equal": "less_equal"}
 _COMPARISONS = {"equal": "==", "less": "<", "less_equal": "<="}
 _EXACT_BUILTINS = {"abs", "floor", "ceil", "trunc", "round"}
@@ -55,9 +56,6 @@ class WgslDialect(DeviceDialect):
     def loop(self, name: str, count: str) -> str:
         return f"for (var {name} = 0; {name} < {count}; {name}++)"
 
-    def index(self, dim: Dim, spell: Callable[[Symbol], str]) -> str:
-        return super().index(max(-(2**31) + 1, min(dim, 2**31 - 1)) if isinstance(dim, int) else dim, spell)
-
     def literal(self, value: Array) -> str:
         number, type = value.item(), _type(value.dtype)
         if type == "bool":
@@ -79,10 +77,8 @@ class WgslDialect(DeviceDialect):
 
     def store(self, argument: int, index: str, value: Value) -> str:
         if value.dtype.itemsize == 8:
-            low, high = (
-                f"store{argument}(2 * ({index}){half}, {value.text}.{x});" for half, x in zip(("", " + 1"), "xy")
-            )
-            return f"{low} {high}"
+            start = f"store{argument}(2 * ({index})"
+            return f"{start}, {value.text}.x); {start} + 1, {value.text}.y);"
         word = {"bool": "u32({})", "u32": "{}"}.get(_type(value.dtype), "bitcast<u32>({})")
         return f"store{argument}({index}, {word.format(value.text)});"
 
@@ -118,9 +114,7 @@ class WgslDialect(DeviceDialect):
         if dtype.kind == "f":
             return _on_floats(name, texts)
         if dtype.kind == "b":
-            return {"not": "!{}", "and": "{} && {}", "or": "{} || {}", "xor": "{} != {}", "equal": "{} == {}"}[
-                name
-            ].format(*texts)
+            return f"!{texts[0]}" if name == "not" else f" {_LOGICAL[name]} ".join(texts)
         if name in _BITWISE:
             return f" {_BITWISE[name]} ".join(texts)
         if name == "not":

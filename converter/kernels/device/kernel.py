@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from converter.errors import UnsupportedError
-from converter.ir import Dim, DType, Layer, Shape, Symbol, Tensor, TensorType, layers
+from converter.ir import Dim, DType, Expr, Layer, Shape, Symbol, Tensor, TensorType, layers
 from converter.ir.dims import Call, bounds, ceil_div, product, terms_of
 from converter.kernels.dialect import Dialect, Value
 from converter.kernels.generic import Kernel
@@ -130,16 +131,25 @@ class DeviceWriter(Writer):
         return super().pointwise(layer, operands)
 
     def _hoisted(self, dim: Dim) -> Dim:
-        """With one symbol for each part that all threads have in common. That also keeps huge bounds on the host."""
+        """With one symbol for each part that all threads have in common, which the host works out without overflow."""
         if isinstance(dim, int):
+            if abs(dim) >= 2**31:
+                raise UnsupportedError(f"a layer needs an index of {dim:,}, and GPU kernels count in 32 bits")
             return dim
-        if self._locals.keys().isdisjoint(dim.symbols):
+        if not self._varies(dim):
             return self._stand_ins.setdefault(dim, Symbol(f"\0d{len(self._stand_ins)}", signed=bounds(dim)[0] < 0))
         if isinstance(dim, Call):
             return Call(dim.function, self._hoisted(dim.left), self._hoisted(dim.right))
         if isinstance(dim, Symbol):
             return dim
-        return sum(factor * product(map(self._hoisted, atoms)) for atoms, factor in terms_of(dim).items())
+        factors: dict[tuple[Expr, ...], Dim] = defaultdict(int)
+        for atoms, number in terms_of(dim).items():
+            common = product(atom for atom in atoms if not self._varies(atom))
+            factors[tuple(filter(self._varies, atoms))] += number * common
+        return sum(product(map(self._hoisted, (factor, *atoms))) for atoms, factor in factors.items())
+
+    def _varies(self, expression: Expr) -> bool:
+        return not self._locals.keys().isdisjoint(expression.symbols)
 
 
 def spread(name: str, kernel: Kernel) -> DeviceKernel:
