@@ -85,15 +85,16 @@ def is_right(engine: Engine, subject: Subject) -> bool:
     )
 
 
-def best_times(engines: Mapping[str, Engine], inputs: Arrays, rounds: int, threads: int) -> dict[str, float]:
+def best_times(engines: Mapping[str, Engine], inputs: Arrays, args: argparse.Namespace) -> dict[str, float]:
+    clock = time.process_time if args.cpu_time else time.perf_counter
     best = dict.fromkeys(engines, np.inf)
-    for _ in range(rounds):
+    for _ in range(args.rounds):
         for name, engine in engines.items():
-            time.sleep(0.15 if threads > 1 else 0)  # until the workers of the engine before have stopped spinning
+            time.sleep(0.15 if args.threads > 1 else 0)  # until the last engine's workers have stopped spinning
             for _ in range(3):  # the first brings the weights back into the cache
-                start = time.perf_counter()
+                start = clock()
                 engine(inputs)
-                best[name] = min(best[name], time.perf_counter() - start)
+                best[name] = min(best[name], clock() - start)
     return best
 
 
@@ -104,13 +105,14 @@ def main() -> None:
     parser.add_argument("--onnx", type=Path, metavar="FILE", help="the same model, converted by another tool")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--cpu-time", action="store_true", help="for one thread on a machine that has other work")
     args = parser.parse_args()
     columns, ratios = [*PEERS, "fastest peer"], defaultdict(list)
     print(f"{'best ms':34}{'ours':>8}" + "".join(f"{name:>16}" for name in columns))
     for subject in (subject for argument in args.models for subject in subjects(argument)):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             engines = open_engines(subject, Path(folder), args.to, args.onnx, args.threads)
-            times = best_times(engines, subject.inputs, args.rounds, args.threads)
+            times = best_times(engines, subject.inputs, args)
         ours, cells = times.pop("ours"), dict.fromkeys(columns, "")
         if times:
             times["fastest peer"] = min(times.values())

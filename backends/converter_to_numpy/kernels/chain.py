@@ -15,12 +15,14 @@ from converter_to_numpy.kernels.steps import (
     Steps,
     blocks,
     carve,
+    copy,
     largest_divisor,
     part_of,
     repeated,
 )
 
 _ROW = 4096
+"""The length to which a bias and its like are repeated."""
 
 
 class Row(NamedTuple):
@@ -53,6 +55,12 @@ class Chain(NamedTuple):
                     yield apply(function, *given, out=block)
                 else:
                     yield from function(*given, out=block, spare=carve(self.spare, block.dtype, block.shape)[0])
+
+    def deliver(self, index: Index, value: Array, out: Array) -> Steps:
+        """As `run`. A strided `out` is slow to work in, so there `value` stands in for it and is then copied."""
+        yield from self.run(index, value)
+        if not out.flags.c_contiguous:
+            yield from copy(value, out=out[index])
 
 
 def prepare_chain(

@@ -14,6 +14,7 @@ from converter_to_numpy.kernels.steps import NO_SCRATCH, Array, Steps, copy, den
 from converter_to_numpy.kernels.windows import Window, bands, inside, load_band, padded
 
 _DEPTHWISE_ROW = 2048
+"""The length to which a depthwise filter is repeated."""
 
 
 def conv(x: Array, weights: Array, *, window: Window, then: Sequence[Link] = (), out: Array, scratch: Array) -> Steps:
@@ -32,9 +33,7 @@ def conv(x: Array, weights: Array, *, window: Window, then: Sequence[Link] = (),
         else:
             rows = patches.reshape(groups, -1, len(filters))
             yield partial(np.matmul, rows, _split_columns(filters, groups), _split_columns(result, groups))
-        yield from chain.run(index, result)
-        if is_staged:
-            yield from copy(result, out=out[index])
+        yield from chain.deliver(index, result, out)
 
 
 def conv_shapes(
@@ -58,18 +57,12 @@ def depthwise_conv(
     gathers = _gathers_columns(window, channels)
     merged = largest_divisor(width, _DEPTHWISE_ROW // channels) if gathers or window.strides[1] == 1 else 1
     filters = yield from repeated(weights[:, :, 0], merged)
-    for index, (band,) in bands(
-        out.shape, out.dtype, chain.scratch, partial(depthwise_shapes, window, channels, width)
-    ):
+    shapes = partial(depthwise_shapes, window, channels, width)
+    for index, (band,) in bands(out.shape, out.dtype, chain.scratch, shapes):
         if gathers:
-            top = index[1].start * window.strides[0] - window.pads[0][0]
-            for j in range(window.kernel[1]):
-                left = j * window.dilations[1] - window.pads[1][0]
-                yield from load_band(
-                    x[index[0]], top, left, window.strides[1], 0, band[:, :, j], is_first=not index[1].start
-                )
-            image, row, tap, cell, _ = band.strides
-            source = band
+            for column in range(window.kernel[1]):
+                yield from load_band(x, window, index, 0, band[:, :, column], column)
+            source, (image, row, tap, cell, _) = band, band.strides
         else:
             source = yield from padded(x, window, index, 0, band)
             image, row, cell, _ = source.strides

@@ -46,9 +46,8 @@ def _pool(
     chain = yield from prepare_chain(then, out.shape, out.dtype, scratch)
     down = Window((window.kernel[0], 1), (window.strides[0], 1), window.dilations)
     across = Window((1, window.kernel[1]), (1, window.strides[1]), window.dilations)
-    for index, (band, columns) in bands(
-        out.shape, out.dtype, chain.scratch, partial(pool_shapes, window, x.shape[3], out.shape[2])
-    ):
+    shapes = partial(pool_shapes, window, x.shape[3], out.shape[2])
+    for index, (band, columns) in bands(out.shape, out.dtype, chain.scratch, shapes):
         source, result = (yield from padded(x, window, index, fill, band)), out[index]
         yield from fold(combine, down.slide(source, *columns.shape[1:3])[:, :, :, :, 0], 3, columns)
         yield from fold(combine, across.slide(columns, *result.shape[1:3])[:, :, :, 0], 3, result)

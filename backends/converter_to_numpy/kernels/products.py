@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from converter_to_numpy.kernels.chain import Link, prepare_chain
-from converter_to_numpy.kernels.steps import BLOCK, NO_SCRATCH, Array, Step, Steps, blocks, carve, copy, largest_divisor
+from converter_to_numpy.kernels.steps import BLOCK, NO_SCRATCH, Array, Step, Steps, blocks, carve, largest_divisor
 
 _UNPACKED_PRODUCTS = 10**6
 """OpenBLAS multiplies matrices up to this size as they lie, which is quicker than packing them first."""
@@ -27,9 +27,7 @@ def dense_layer(
     for index in blocks(out.shape[:-1], rows_per_product(*weights.shape)):
         result = out[index] if out.flags.c_contiguous else carve(scratch, out.dtype, out[index].shape)[0]
         yield multiply(x[index], weights, result)
-        yield from chain.run(index, result)
-        if not out.flags.c_contiguous:
-            yield from copy(result, out=out[index])
+        yield from chain.deliver(index, result, out)
 
 
 def matmul(left: Array, right: Array, *, then: Sequence[Link] = (), out: Array, scratch: Array = NO_SCRATCH) -> Steps:

@@ -67,27 +67,26 @@ def inside(start: int, step: int, count: int, size: int) -> tuple[slice, slice]:
     return slice(first, stop), cells
 
 
-def load_band(x: Array, top: int, left: int, step: int, fill: Any, band: Array, *, is_first: bool) -> Steps:
-    """Fills `band` with the rows of `x` from `top` on, and every `step`th column from `left` on.
-
-    The first band of an image is the largest, and the later ones find the margins at its sides filled.
-    """
+def load_band(x: Array, window: Window, index: Index, fill: float, band: Array, column: int | None = None) -> Steps:
+    """Fills `band` with the padded input for the output at `index`, or with what a `column` of the kernel sees."""
+    images, part = index
+    top, left, step = part.start * window.strides[0] - window.pads[0][0], -window.pads[1][0], 1
+    if column is not None:
+        left, step = left + column * window.dilations[1], window.strides[1]
     rows, from_rows = inside(top, 1, band.shape[1], x.shape[1])
     columns, from_columns = inside(left, step, band.shape[2], x.shape[2])
     margins = [band[:, : rows.start], band[:, rows.stop :]]
-    margins += [band[:, :, : columns.start], band[:, :, columns.stop :]] * is_first
+    if part.start == 0:  # an image's first band is its largest, so the others find their sides filled
+        margins += [band[:, :, : columns.start], band[:, :, columns.stop :]]
     for margin in margins:
         if margin.size:  # a pixel at a time is quicker than a number at a time
             yield partial(np.copyto, margin, np.full(x.shape[3], fill, x.dtype))
-    yield from copy(x[:, from_rows, from_columns], out=band[:, rows, columns])
+    yield from copy(x[images, from_rows, from_columns], out=band[:, rows, columns])
 
 
-def padded(x: Array, window: Window, index: Index, fill: Any, band: Array) -> Generator[Step, None, Array]:
-    """The input for the part of the output at `index`: in `band` if there is padding to add."""
-    images, rows = index
-    (above, _), (left, _) = window.pads
-    top = rows.start * window.strides[0] - above
+def padded(x: Array, window: Window, index: Index, fill: float, band: Array) -> Generator[Step, None, Array]:
+    """The input for the output at `index`: in `band` if there is padding to add."""
     if not window.is_padded:
-        return x[images, top:]
-    yield from load_band(x[images], top, -left, 1, fill, band, is_first=not rows.start)
+        return x[index[0], index[1].start * window.strides[0] :]
+    yield from load_band(x, window, index, fill, band)
     return band

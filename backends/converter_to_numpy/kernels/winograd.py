@@ -1,5 +1,6 @@
 """3x3 convolutions by Winograd's F(4x4, 3x3), which needs a quarter of the multiplications."""
 
+import math
 from collections.abc import Sequence
 from functools import cache, partial
 
@@ -7,12 +8,12 @@ import numpy as np
 
 from converter_to_numpy.kernels.chain import Link, prepare_chain
 from converter_to_numpy.kernels.products import multiply_from_left
-from converter_to_numpy.kernels.steps import Array, Steps, carve, copy
+from converter_to_numpy.kernels.steps import Array, Steps, copy
 from converter_to_numpy.kernels.windows import Pads, Window, bands, load_band
 
 _TILE = Window((6, 6), (4, 4))
 _POINTS = (0, 0.625, -0.625, 1.5, -1.5)
-"""Where the polynomials are evaluated, besides infinity. These round less than whole numbers do."""
+"""Where the polynomials are evaluated, besides infinity. Points near 1 keep rounding errors small."""
 
 
 def winograd_conv(
@@ -23,36 +24,26 @@ def winograd_conv(
     of_input, of_filter, of_output = _transforms()
     (batch, height, width, outputs), channels = out.shape, x.shape[3]
     filters = (of_filter @ weights.reshape(9, -1)).reshape(36, channels, outputs)
-    across = -(-width // 4)
+    down, across = math.ceil(height / 4), math.ceil(width / 4)
     shapes = partial(winograd_shapes, channels, across, outputs)
-    for (images, rows), (band, one, other) in bands((batch, -(-height // 4)), out.dtype, chain.scratch, shapes):
+    for (images, rows), (band, one, other) in bands((batch, down), out.dtype, chain.scratch, shapes):
         grid = len(band), rows.stop - rows.start, across
-        yield from load_band(
-            x[images],
-            4 * rows.start - pads[0][0],
-            -pads[1][0],
-            1,
-            0,
-            band,
-            is_first=not rows.start,
-        )
-        tiles, spectra = (carve(space, x.dtype, (6, 6, *grid, channels))[0] for space in (one, other))
+        index = images, slice(4 * rows.start, 4 * rows.stop)
+        tiles = np.ndarray((6, 6, *grid, channels), x.dtype, one)
+        spectra = np.ndarray(tiles.shape, x.dtype, other)
+        products = np.ndarray((6, 6, *grid, outputs), x.dtype, one)
+        cells = np.ndarray((4, 4, *grid, outputs), x.dtype, other)
+        image = np.ndarray((*grid[:2], 4, across, 4, outputs), x.dtype, one)
+        result = out[index] if out.flags.c_contiguous else np.ndarray(out[index].shape, x.dtype, other)
+
+        yield from load_band(x, _TILE._replace(pads=pads), (images, rows), 0, band)
         yield from copy(_TILE.slide(band, *grid[1:]).transpose(3, 4, 0, 1, 2, 5), out=tiles)
         yield from multiply_from_left(of_input, tiles, spectra)
-        (products,) = carve(one, x.dtype, (6, 6, *grid, outputs))
         yield partial(np.matmul, spectra.reshape(36, -1, channels), filters, products.reshape(36, -1, outputs))
-        (cells,) = carve(other, x.dtype, (4, 4, *grid, outputs))
         yield from multiply_from_left(of_output, products, cells)
-        (image,) = carve(one, x.dtype, (*grid[:2], 4, across, 4, outputs))
         yield from copy(cells.transpose(2, 3, 0, 4, 1, 5), out=image)
-        index = images, slice(4 * rows.start, 4 * rows.stop)
-        (result,) = carve(other, x.dtype, out[index].shape)
-        whole = image.reshape(len(band), -1, 4 * across, outputs)[:, : result.shape[1], :width]
-        result = out[index] if out.flags.c_contiguous else result
-        yield from copy(whole, out=result)
-        yield from chain.run(index, result)
-        if not out.flags.c_contiguous:
-            yield from copy(result, out=out[index])
+        yield from copy(image.reshape(len(band), -1, 4 * across, outputs)[:, : result.shape[1], :width], out=result)
+        yield from chain.deliver(index, result, out)
 
 
 def winograd_shapes(channels: int, across: int, outputs: int, rows: int) -> list[tuple[int, ...]]:

@@ -12,6 +12,13 @@ from converter_to_numpy.selection.others import choose_other
 
 __all__ = ["Call", "Packed", "accepts_fusion", "choose_call", "evaluation_inputs", "has_links"]
 
+_WEIGHT_POSITIONS: dict[type, tuple[int, ...]] = {
+    layers.Conv: (1,),
+    layers.GRU: (1, 2),
+    layers.LSTM: (1, 2),
+    layers.RNN: (1, 2),
+}
+
 
 def choose_call(node: Node, graph: Graph, optimize: bool) -> Call | None:
     """None for a layer without a tuned kernel, which runs through its own evaluation."""
@@ -32,8 +39,8 @@ def choose_call(node: Node, graph: Graph, optimize: bool) -> Call | None:
 
 def evaluation_inputs(node: Node) -> list[Tensor | Packed]:
     """The inputs of a layer without a tuned kernel, with the weights of its products marked as such."""
-    count = 2 if isinstance(node.layer, layers.LSTM | layers.GRU | layers.RNN) else isinstance(node.layer, layers.Conv)
-    return [Packed(x, tuple(range(x.rank)), 0) if 1 <= index <= count else x for index, x in enumerate(node.inputs)]
+    positions = _WEIGHT_POSITIONS.get(type(node.layer), ())
+    return [Packed(x, tuple(range(x.rank)), 0) if index in positions else x for index, x in enumerate(node.inputs)]
 
 
 def accepts_fusion(fused: layers.Fused, types: Sequence[TensorType]) -> bool:
