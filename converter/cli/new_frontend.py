@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import click
+
+from converter.cli.options import PATH, Command, debug_option
+from converter.cli.terminal import printable
+from converter.scaffold import write_frontend
+
+
+@click.command("new-frontend", cls=Command)
+@click.argument("name")
+@click.option("-o", "--output", type=PATH, metavar="FOLDER", help="By default converter-from-NAME, in this folder.")
+@debug_option
+def new_frontend(name: str, output: Path | None) -> None:
+    """Start a plugin for the format NAME, and print its folder.
+
+    The package already works: it reads a toy format, and its tests pass.
+
+    \b
+    Example:
+      converter new-frontend darknet
+      pip install --editable './converter-from-darknet[test]'
+      pytest converter-from-darknet
+    """
+    folder = output or Path(f"converter-from-{name}")
+    write_frontend(name, folder)
+    click.echo(printable(str(folder)))
