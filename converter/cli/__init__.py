@@ -9,6 +9,7 @@ from converter.cli.bench import bench
 from converter.cli.convert import convert
 from converter.cli.inspect import inspect
 from converter.cli.installed import devices, plugins
+from converter.cli.new_frontend import new_frontend
 from converter.cli.ops import ops
 from converter.cli.options import debug_option
 from converter.cli.run import run
@@ -16,7 +17,7 @@ from converter.cli.verify import verify
 
 
 @click.group(
-    commands=[convert, run, verify, inspect, bench, ops, plugins, devices],
+    commands=[convert, run, verify, inspect, bench, ops, plugins, devices, new_frontend],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="nn-converter")
