@@ -45,8 +45,9 @@ class Interface:
             "read_sizes": [f"inputs.{field} = atol({argument[field]});" for field in self.sizes.values()],
             "read_inputs": [f"inputs.{f} = read_input({argument[f]}, {nbytes(x)});" for f, x in self.inputs.items()],
             "free_inputs": [f"free((void *)inputs.{field});" for field in self.inputs],
-            "print_outputs": [
-                f"PRINT({string(name)}, outputs.{f}, {y.rank});" for f, (name, y) in self.outputs.items()
+            "write_outputs": [
+                f'write_output("{f}.bin", outputs.{f}.data, {y.dtype.itemsize}, outputs.{f}.shape, {y.rank});'
+                for f, (_, y) in self.outputs.items()
             ],
         }
 

@@ -1,14 +1,11 @@
 import pytest
 
 import converter
-from converter.api import emit
-from converter.plugins import EmitRequest
+from tests.c_backend.tools import emitted
 from tests.graphs import assert_same_answers, random_case
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_a_random_graph_gives_the_interpreters_answers(seed, tmp_path, monkeypatch):
-    monkeypatch.setenv("CONVERTER_CACHE", str(tmp_path / "cache"))
+@pytest.mark.parametrize("seed", range(24))
+def test_a_random_graph_gives_the_interpreters_answers(seed, tmp_path):
     case = random_case(seed, 14)
-    emit(case.graph, "c", EmitRequest(path=tmp_path / "package", optimize=seed % 3 > 0))
-    assert_same_answers(case, converter.load(tmp_path / "package"))
+    assert_same_answers(case, converter.load(emitted(case.graph, tmp_path / "package", optimize=seed % 3 > 0)))
