@@ -8,8 +8,9 @@ from converter.custom import CustomOperator, active_lowerings
 from converter.cutting import Operator, check_names, needed_operators, suggest_cut
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Origin, Tensor
+from converter.ir.recorder import MAX_LAYERS
 
-__all__ = ["Lowering", "Operator", "OperatorTable", "check_names", "look_up", "needed_operators"]
+__all__ = ["Lowering", "Operator", "OperatorTable", "check_count", "check_names", "look_up", "needed_operators"]
 
 _NAMES_SHOWN = 3
 
@@ -93,8 +94,16 @@ class OperatorTable(Generic[Op]):
         return results
 
 
+def check_count(operators: int) -> None:
+    """Refuses too many operators before the time is spent to read them."""
+    if operators > MAX_LAYERS:
+        raise UnsupportedError(f"the model is past the limit of {MAX_LAYERS:,} layers; export it in parts")
+
+
 def look_up(values: MutableMapping[str, Tensor], name: str) -> Tensor:
     try:
         return values[name]
     except KeyError:
-        raise InvalidModelError(f"tensor {name!r} is read, but no supported operator before it writes it") from None
+        raise InvalidModelError(
+            f"tensor {name!r} is read, but no supported operator before it writes it; export the model again"
+        ) from None

@@ -221,7 +221,9 @@ class Recorder:
             elif isinstance(dim, int) or is_read_at_run_time(dim):
                 self.check.at_least(dim, 0, f"a size in {type} is negative")
         if type.rank > MAX_RANK or count > MAX_ELEMENTS:
-            raise UnsupportedError(f"{type} is past the limits of {MAX_RANK} axes and {MAX_ELEMENTS:,} elements")
+            raise UnsupportedError(
+                f"{type} is past the limits of {MAX_RANK} axes and {MAX_ELEMENTS:,} elements; choose smaller shapes"
+            )
 
     def _name_size(self, dim: Dim) -> Symbol:
         for scope in self._scopes:
