@@ -60,11 +60,7 @@ class Arguments:
         return self.spell.call("view", self.read(view.storage), scalar_type(tensor.dtype), view.shape, **layout)
 
     def function(self, module: str, function: Callable[..., object]) -> Code:
-        """One of NumPy's, or one that is copied into `module`."""
-        if getattr(np, function.__name__, None) is function:
-            return Code(f"np.{function.__name__}")
-        self.excerpts[module].add(function.__module__, function.__name__)
-        return Code(f"{module}.{function.__name__}")
+        return self.excerpts[module].add_function(function, module)
 
     def evaluation(self, layer: Layer) -> Code:
         self.excerpts["layers"].add_layer(type(layer))

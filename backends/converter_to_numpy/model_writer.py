@@ -1,11 +1,10 @@
 """Writes model.py, with one call for each layer, and plan.py, with the guards and the buffers."""
 
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from converter.emitting import Code, Spelling, Weights, model_attributes, write_package
+from converter.emitting import Code, Spelling, Weights, indent, label, model_attributes, plan_module, write_package
 from converter.ir import Graph, Layer, Node, Symbol, Tensor, layers
 from converter.memory import Plan
 from converter.plugins import EmitRequest
@@ -20,25 +19,12 @@ _RESERVED = "Branch Loop Subgraph arena b finish kernels layers net plan states 
 def write_model(plan: Plan, request: EmitRequest) -> None:
     spell, weights = Spelling(_RESERVED.split()), Weights(request.weights_dtype)
     arguments = Arguments(plan, spell, weights)
-    modules = {"plan": _plan_module(plan, spell), "model": _ModelWriter(arguments, request.optimize).module()}
-    files = {f"{name}.py": "\n".join(lines) + "\n" for name, lines in modules.items()}
+    files = {
+        "plan.py": plan_module(plan.graph, plan.buffers, spell),
+        "model.py": "\n".join(_ModelWriter(arguments, request.optimize).module()) + "\n",
+    }
     files |= {f"{name}.py": excerpt.text() for name, excerpt in arguments.excerpts.items() if excerpt}
     write_package(request.path, files, Path(__file__).with_name("runtime"), weights)
-
-
-def _plan_module(plan: Plan, spell: Spelling) -> Lines:
-    yield '"""What the sizes of the inputs must satisfy, and the memory that they need."""'
-    if guards := plan.graph.guards_after[None]:
-        yield "\nfrom .runtime.base import require"
-    yield f"\n\ndef {spell.call('buffers', *plan.graph.symbols)}:"
-    yield '    """(bytes, first step, last step) of each part of the arena, in the order of placement."""'
-    yield from _indent(map(spell.guard, guards))
-    yield "    return ["
-    rows = (spell.literal((buffer.nbytes, buffer.first, buffer.last)) + "," for buffer in plan.buffers)
-    unbreakable = " ".join(row.replace(" ", "~") for row in rows)
-    for line in textwrap.wrap(unbreakable, 112, break_long_words=False, break_on_hyphens=False):
-        yield "        " + line.replace("~", " ")
-    yield "    ]"
 
 
 class _ModelWriter:
@@ -58,9 +44,9 @@ class _ModelWriter:
         yield "from .runtime.model import NumpyModel"
         yield f"from .runtime.network import {', '.join(sorted(self._from_network))}"
         yield f"\n\ndef {self.spell.call('network', Code('net, arena, weights, states'), *graph.symbols)}:"
-        yield from _indent(network)
+        yield from indent(network)
         yield "\n\nclass Model(NumpyModel):"
-        yield from _indent([*model_attributes(graph, self.arguments.weights), "_network = staticmethod(network)"])
+        yield from indent([*model_attributes(graph, self.arguments.weights), "_network = staticmethod(network)"])
 
     def _network(self) -> Lines:
         graph = self.plan.graph
@@ -70,7 +56,7 @@ class _ModelWriter:
         yield from (f"{self.arguments.declare(x)} = {self.arguments.place(x)}" for x in graph.inputs)
         yield from self._nodes(graph, graph.nodes[:first_late])
         yield from ("", "def finish(net):")
-        yield from _indent([*self._nodes(graph, graph.nodes[first_late:]), f"return {self._list(graph.results)}", ""])
+        yield from indent([*self._nodes(graph, graph.nodes[first_late:]), f"return {self._list(graph.results)}", ""])
         yield f"return {self._list(graph.inputs)}, finish"
 
     def _block(self, graph: Graph, layer_name: str) -> Lines:
@@ -78,8 +64,8 @@ class _ModelWriter:
         variables, name = self.arguments.variables, self.spell.name(graph, f"{layer_name} block")
         hidden = {tensor: variables[tensor] for tensor in graph.inputs if tensor in variables}
         yield from ("", f"def {self.spell.call(name, Code('net'), *map(self.arguments.declare, graph.inputs))}:")
-        yield from _indent(self._new_sizes(graph, None, graph.symbols, graph.inputs))
-        yield from _indent([*self._nodes(graph, graph.nodes), f"return {self._list(graph.results)}", ""])
+        yield from indent(self._new_sizes(graph, None, graph.symbols, graph.inputs))
+        yield from indent([*self._nodes(graph, graph.nodes), f"return {self._list(graph.results)}", ""])
         variables.update(hidden)
 
     def _nodes(self, graph: Graph, nodes: Iterable[Node]) -> Lines:
@@ -119,12 +105,12 @@ class _ModelWriter:
         elif call.scratch_bytes != 0:
             options["scratch"] = self.spell.call("np.empty", call.scratch_bytes, Code("np.uint8"))
         out = self.arguments.place(node.outputs[0])
-        return self.spell.call("net.layer", _label(node), *arguments, **options, out=out)
+        return self.spell.call("net.layer", label(node.origins), *arguments, **options, out=out)
 
     def _evaluation_call(self, node: Node) -> Code:
         function, inputs = self._function(node.layer), map(self.arguments.read, evaluation_inputs(node))
         out = [None if set(x.shape) & set(node.layer.defines) else self.arguments.place(x) for x in node.outputs]
-        return self.spell.call("net.evaluate", _label(node), function, *inputs, out=out)
+        return self.spell.call("net.evaluate", label(node.origins), function, *inputs, out=out)
 
     def _function(self, layer: Layer) -> Code:
         match layer:
@@ -147,11 +133,3 @@ class _ModelWriter:
 
     def _list(self, values: Iterable[object]) -> str:
         return self.spell.literal(self.arguments.read(list(values)))
-
-
-def _label(node: Node) -> str:
-    return " + ".join(dict.fromkeys(origin.name for origin in node.origins))
-
-
-def _indent(lines: Iterable[str]) -> Lines:
-    return (line and f"    {line}" for line in lines)

@@ -83,14 +83,14 @@ class WebGpuDriver(Driver):
         return _stored_type(dtype).itemsize
 
     def reserve(self, space: Space, nbytes: int) -> None:
-        encoder = self._device.create_command_encoder()
-        for page, _, size, _ in _pieces(space, 0, nbytes):
-            old = self._pages.get(page)
-            if old is None or old.size < size:
-                self._pages[page] = self._device.create_buffer(size=size, usage="STORAGE|COPY_SRC|COPY_DST")
-                if old is not None:
-                    encoder.copy_buffer_to_buffer(old, 0, self._pages[page], 0, old.size)
-        self._device.queue.submit([encoder.finish()])
+        from wgpu import GPUError
+
+        try:
+            for page, _, size, _ in _pieces(space, 0, nbytes):
+                if page not in self._pages or self._pages[page].size < size:
+                    self._enlarge(page, size)
+        except GPUError as error:
+            raise RunError(f"{self.name} has no room for {nbytes:,} bytes of {space}: {error}") from error
 
     def write(self, place: Place, array: Array) -> None:
         data = _as_words(array).reshape(-1).view(np.uint8)
@@ -126,6 +126,14 @@ class WebGpuDriver(Driver):
             for index, launch in enumerate(launches)
         ]
         return functools.partial(_submit, self._device, dispatches)
+
+    def _enlarge(self, page: Page, size: int) -> None:
+        larger = self._device.create_buffer(size=size, usage="STORAGE|COPY_SRC|COPY_DST")
+        if (old := self._pages.get(page)) is not None:
+            encoder = self._device.create_command_encoder()
+            encoder.copy_buffer_to_buffer(old, 0, larger, 0, old.size)
+            self._device.queue.submit([encoder.finish()])
+        self._pages[page] = larger
 
     def _bind(self, launch: Launch, parameters: dict[str, Any]) -> tuple[Any, Any, int]:
         pages = list(dict.fromkeys(page for place in launch.arguments for page in _pages_of(place)))

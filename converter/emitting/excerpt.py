@@ -7,9 +7,12 @@ import importlib
 import symtable
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
+from converter.emitting.spelling import Code
 from converter.ir import Layer
 
 _AT_RUN_TIME = {"Dim": "Dim: TypeAlias = int", "Symbol": "Symbol: TypeAlias = None"}
@@ -47,6 +50,13 @@ class Excerpt:
                 self._imports[ast.unparse(statement)].add("")
             case statement:
                 self._define(name, self._copy(module, statement))
+
+    def add_function(self, function: Callable[..., object], module: str) -> Code:
+        """Its name for code that imports this excerpt as `module`. One of NumPy's is not copied."""
+        if getattr(np, function.__name__, None) is function:
+            return Code(f"np.{function.__name__}")
+        self.add(function.__module__, function.__name__)
+        return Code(f"{module}.{function.__name__}")
 
     def add_layer(self, layer: type[Layer]) -> None:
         """Adds a layer's class, stripped to its fields and its `evaluate`."""

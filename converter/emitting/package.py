@@ -1,10 +1,13 @@
 """Puts an emitted package together."""
 
-from collections.abc import Iterator, Mapping
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from converter.emitting.spelling import Spelling
 from converter.emitting.weights import Weights
-from converter.ir import Graph, Symbol
+from converter.ir import Graph, Origin, Symbol
+from converter.memory import Buffer
 
 _INIT = '''\
 """A converted model: `Model().run({name: array})` gives `{name: array}`."""
@@ -44,3 +47,28 @@ def model_attributes(graph: Graph, weights: Weights) -> Iterator[str]:
         yield f"metadata = {dict(graph.metadata)!r}"
     if graph.states:
         yield f"_initial_states = {tuple(weights.add(state.initial) for state in graph.states)}"
+
+
+def plan_module(graph: Graph, buffers: Iterable[Buffer], spell: Spelling) -> str:
+    """The text of plan.py."""
+    guards = graph.guards_after[None]
+    rows = (spell.literal((buffer.nbytes, buffer.first, buffer.last)) + "," for buffer in buffers)
+    unbreakable = " ".join(row.replace(" ", "~") for row in rows)
+    table = textwrap.wrap(unbreakable, 112, break_long_words=False, break_on_hyphens=False)
+    lines = ['"""What the sizes of the inputs must satisfy, and the memory that they need."""']
+    lines += ["\nfrom .runtime.base import require"] if guards else []
+    lines += [
+        f"\n\ndef {spell.call('buffers', *graph.symbols)}:",
+        '    """(bytes, first step, last step) of each part of the arena, in the order of placement."""',
+        *indent([*map(spell.guard, guards), "return [", *indent(line.replace("~", " ") for line in table), "]"]),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def label(origins: Iterable[Origin]) -> str:
+    """What a layer is called in model.py and in a profile."""
+    return " + ".join(dict.fromkeys(origin.name for origin in origins))
+
+
+def indent(lines: Iterable[str]) -> Iterator[str]:
+    return (line and f"    {line}" for line in lines)

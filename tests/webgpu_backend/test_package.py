@@ -79,7 +79,7 @@ def test_types_that_wgsl_lacks_move_on_the_device_and_compute_on_the_host(dtype,
     graph = b.finish({"y": b.elementwise("sigmoid", b.transpose(x, [1, 0])), "half": b.tensor(0.5, dtype)})
     inputs = {"x": numbers(2, 3).astype(dtype)}
     np.testing.assert_equal(model_of(graph).run(inputs), Interpreter(graph).run(inputs))
-    assert f"runs on the host: the target has no {dtype}" in caplog.text
+    assert f"runs sigmoid on the host: the target has no {dtype}" in caplog.text
 
 
 def test_a_model_names_its_device_and_profiles_its_layers(model_of, adapter):

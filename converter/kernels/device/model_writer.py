@@ -1,11 +1,10 @@
 """Writes model.py: the network as a function with one call for each fused layer, and the class `Model`."""
 
-import textwrap
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
-from converter.emitting import Code, Excerpt, Spelling, Weights, model_attributes
+from converter.emitting import Code, Excerpt, Spelling, Weights, indent, label, model_attributes
 from converter.ir import Dim, Guard, Layer, Symbol, layers
 from converter.ir.dims import product, terms_of
 from converter.kernels.device.kernel import STATUS, DeviceKernel, DeviceWriter
@@ -29,7 +28,7 @@ from converter.plugins import EmitRequest
 
 Lines: TypeAlias = Iterator[str]
 
-_RESERVED = ("View", "b", "buffers", "layers", "net", "results", "states", "weights")
+_RESERVED = ("View", "b", "layers", "net", "plan", "results", "states", "weights")
 
 
 class ModelWriter:
@@ -41,52 +40,43 @@ class ModelWriter:
         self.kernels: dict[str, str] = {}
         """The source of each, by name."""
         self.host_layers = Excerpt("The layers that run on the host, in plain NumPy.")
-        self.remarks: list[str] = []
+        self._on_host: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         self._kernel_names: dict[str, str] = {}
         self._stems: Counter[str] = Counter()
-        self._fixed = {state.read: f"states[{index}]" for index, state in enumerate(program.graph.states)}
+        self._states = {state.read: f"states[{index}]" for index, state in enumerate(program.graph.states)}
         self._blocks: dict[Dim, str] = {offset: f"b[{index}]" for index, (offset, _) in enumerate(program.buffers)}
         for step in walk(program.steps):
             if isinstance(step, Allocate):
                 self._blocks[step.symbol] = self.spell.literal(step.symbol)
 
     def text(self) -> str:
-        definitions = ["\n".join(lines) for lines in (self._network(), self._buffer_table(), self._model_class())]
-        head = [
-            f'"""The network, under the source model\'s names. The kernels are in {self.target.source_name}."""',
-            "",
+        graph, network = self.program.graph, list(self._network())  # first, since it decides what is imported
+        has_guards = any(isinstance(step, Guard) for step in walk(self.program.steps))
+        attributes = "_network = staticmethod(network)", f"_source_name = {self.target.source_name!r}"
+        lines = [f'"""The network, under the source model\'s names. The kernels are in {self.target.source_name}."""\n']
+        lines += ["import numpy as np\n"] if self.remarks else []
+        lines += ["from . import layers, plan" if self.host_layers else "from . import plan"]
+        lines += ["from .runtime.base import require"] if has_guards else []
+        lines += ["from .runtime.device import GpuModel", "from .runtime.driver import View"]
+        lines += [
+            f"\n\ndef {self.spell.call('network', Code('net, weights, states'), *graph.symbols)}:",
+            *indent(network),
         ]
-        head += ["import numpy as np", ""] * ("np." in definitions[0])
-        head += ["from . import layers"] * bool(self.host_layers)
-        head += ["from .runtime.base import require"] * ("require(" in definitions[0])
-        head += ["from .runtime.device import GpuModel", "from .runtime.driver import View"]
-        return "\n\n\n".join(["\n".join(head), *definitions]) + "\n"
+        lines += ["\n\nclass Model(GpuModel):", *indent([*model_attributes(graph, self.weights), *attributes])]
+        return "\n".join(lines) + "\n"
+
+    @property
+    def remarks(self) -> list[str]:
+        return [
+            f"{name!r} runs {', '.join(kinds)} on the host: {reason}" for (name, reason), kinds in self._on_host.items()
+        ]
 
     def _network(self) -> Lines:
-        program, symbols = self.program, self.program.graph.symbols
-        yield f"def {self.spell.call('network', Code('net, weights, states'), *symbols)}:"
-        yield '    """Each launch gives (source name, kernel, (workgroups, threads), its arrays, its sizes)."""'
-        yield from _indent(map(self.spell.guard, program.guards))
-        yield f"    b = net.place({self.spell.call('buffers', *symbols)})"
-        yield f"    {self.spell.call('net.feed', *map(self._place, program.inputs))}"
-        yield from _indent(self._steps(program.steps))
-        yield f"    return {self.spell.literal(list(map(self._view, program.outputs)))}"
-
-    def _buffer_table(self) -> Lines:
-        yield f"def {self.spell.call('buffers', *self.program.graph.symbols)}:"
-        yield '    """(bytes, first step, last step) of each part of the arena, in the order of placement."""'
-        yield "    return ["
-        rows = (self.spell.literal((b.nbytes, b.first, b.last)) + "," for _, b in self.program.buffers)
-        packed = " ".join(row.replace(" ", "~") for row in rows)  # so that lines break between rows
-        for line in textwrap.wrap(packed, 112, break_long_words=False, break_on_hyphens=False):
-            yield "        " + line.replace("~", " ")
-        yield "    ]"
-
-    def _model_class(self) -> Lines:
-        yield "class Model(GpuModel):"
-        yield from _indent(model_attributes(self.program.graph, self.weights))
-        yield "    _network = staticmethod(network)"
-        yield f"    _source_name = {self.target.source_name!r}"
+        yield '"""Each launch gives: source name, kernel, (workgroups, threads), its arrays, its sizes."""'
+        yield f"b = net.place({self.spell.call('plan.buffers', *self.program.graph.symbols)})"
+        yield self.spell.call("net.feed", *map(self._place, self.program.inputs))
+        yield from self._steps(self.program.steps)
+        yield f"return {self.spell.literal(list(map(self._view, self.program.outputs)))}"
 
     def _steps(self, steps: Sequence[Step]) -> Lines:
         for step in steps:
@@ -109,21 +99,20 @@ class ModelWriter:
                 yield f"net.release({literal(symbol)})"
             case Branch(condition, then, otherwise):
                 yield f"if {literal(condition)}:"
-                yield from _indent(self._steps(then) if then else ["pass"])
-                yield from ["else:", *_indent(self._steps(otherwise))] if otherwise else []
+                yield from indent(self._steps(then) if then else ["pass"])
+                yield from ["else:", *indent(self._steps(otherwise))] if otherwise else []
             case Loop(condition, body):
                 yield f"while {literal(condition)}:"
-                yield from _indent(self._steps(body))
+                yield from indent(self._steps(body))
 
     def _compute(self, step: Compute) -> Lines:
-        label = " + ".join(dict.fromkeys(origin.name for origin in step.origins))
         if reason := self.target.why_on_host(step.layer, (x.dtype for x in step.inputs + step.outputs)):
-            self.remarks.append(f"{kernel_name(step.layer)} in {label!r} runs on the host: {reason}")
-            yield from self._evaluation(label, step)
+            self._on_host[label(step.origins), reason][kernel_name(step.layer)] += 1
+            yield from self._evaluation(step)
         else:
-            yield from (self._launch(label, step, kernel) for kernel in self.target.kernels(step))
+            yield from (self._launch(step, kernel) for kernel in self.target.kernels(step))
 
-    def _launch(self, label: str, step: Compute, kernel: DeviceKernel) -> str:
+    def _launch(self, step: Compute, kernel: DeviceKernel) -> str:
         k = DeviceWriter(self.target.dialect, kernel)
         nameless = self.target.dialect.kernel("", k)
         if nameless not in self._kernel_names:
@@ -132,26 +121,26 @@ class ModelWriter:
             self.kernels[name] = self.target.dialect.kernel(name, k)
         places = [self._place(operand, _channel_axis(step, operand)) for operand in k.arguments]
         grid = product(kernel.groups), kernel.threads
-        return self.spell.call("net.launch", label, self._kernel_names[nameless], grid, places, *k.size_values)
+        return self.spell.call(
+            "net.launch", label(step.origins), self._kernel_names[nameless], grid, places, *k.size_values
+        )
 
-    def _evaluation(self, label: str, step: Compute) -> Lines:
+    def _evaluation(self, step: Compute) -> Lines:
         inputs = step.outputs + step.inputs if isinstance(step.layer, layers.ScatterND) else step.inputs
         out = [(self._place(y), y.dtype.name) for y in step.outputs]
-        call = self.spell.call("net.evaluate", label, self._function(step.layer), *map(self._view, inputs), out=out)
+        call = self.spell.call(
+            "net.evaluate", label(step.origins), self._function(step.layer), *map(self._view, inputs), out=out
+        )
         yield f"results = {call}" if step.layer.defines else call
         for symbol in step.layer.defines:
             index, shape = next((i, y.shape) for i, y in enumerate(step.outputs) if symbol in y.shape)
             yield f"{self.spell.literal(symbol)} = results[{index}].shape[{shape.index(symbol)}]"
 
     def _function(self, layer: Layer) -> Code:
-        if not isinstance(layer, layers.Elementwise):
-            self.host_layers.add_layer(type(layer))
-            return Code(self.spell.layer(layer, "layers") + ".evaluate")
-        function = layers.FUNCTIONS[layer.function].evaluate
-        if getattr(function, "__module__", "numpy") == "numpy":
-            return Code(f"np.{function.__name__}")
-        self.host_layers.add(function.__module__, function.__name__)
-        return Code(f"layers.{function.__name__}")
+        if isinstance(layer, layers.Elementwise):
+            return self.host_layers.add_function(layers.FUNCTIONS[layer.function].evaluate, "layers")
+        self.host_layers.add_layer(type(layer))
+        return Code(self.spell.layer(layer, "layers") + ".evaluate")
 
     def _view(self, operand: Operand) -> Code:
         return self.spell.call("View", self._place(operand), operand.dtype.name, operand.shape)
@@ -165,7 +154,7 @@ class ModelWriter:
         elif storage.value is not None:
             start = f"weights[{self.weights.add(storage.value, channel_axis=channel_axis)}]"
         else:
-            start = "net.status" if storage is STATUS.storage else self._fixed[storage]
+            start = "net.status" if storage is STATUS.storage else self._states[storage]
         return Code(start if offset == 0 else self.spell.call(f"{start}.at", offset))
 
 
@@ -188,7 +177,3 @@ def _channel_axis(step: Compute, argument: Operand) -> int | None:
     axes = list(zip(argument.storage.shape, contiguous_strides(argument.storage.shape)))
     channels = argument.shape[axis], argument.strides[axis]
     return axes.index(channels) if channels in axes else None
-
-
-def _indent(lines: Iterable[str]) -> Lines:
-    return (f"    {line}" for line in lines)

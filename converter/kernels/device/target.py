@@ -42,7 +42,7 @@ class DeviceTarget:
     def why_on_host(self, layer: Layer, dtypes: Iterable[DType]) -> str | None:
         """None for a layer that runs on the device."""
         if isinstance(layer, planning.SEQUENTIAL):
-            return "it has no GPU kernel"
+            return "there is no GPU kernel for that"
         lacking = [dtype for dtype in dtypes if not self.dialect.supports(dtype)]
         computes = has_kernel(layer) or self.keeps(layer)
         return f"the target has no {lacking[0]}" if lacking and computes and not isinstance(layer, Copy) else None
