@@ -14,6 +14,8 @@ from converter.ir.types import Array, TensorType
 
 FREE_GROWTH = 1 << 18
 """Elements that a folded result may have beyond twice its inputs'. A larger one is cheaper to compute than to store."""
+MAX_GROWN = 1 << 24
+"""Elements to which folding may grow a constant, which could otherwise double again and again."""
 MAX_SIZES = 64
 
 
@@ -21,7 +23,8 @@ def fold_constants(layer: Layer, inputs: Sequence[Tensor], types: Sequence[Tenso
     values = [tensor.value for tensor in inputs if tensor.value is not None]
     if len(values) < len(inputs) or not layer.folds or not layer.symbols <= set(layer.defines):
         return None
-    if sum(int(t.size) for t in types if t.is_static) > 2 * sum(value.size for value in values) + FREE_GROWTH:
+    given = [value.size for value in values]
+    if sum(int(t.size) for t in types if t.is_static) > min(2 * sum(given) + FREE_GROWTH, max([MAX_GROWN, *given])):
         return None
     with np.errstate(all="ignore"):
         return tuple(map(np.asarray, as_tuple(layer.evaluate(*values))))
