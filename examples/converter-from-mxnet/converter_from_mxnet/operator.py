@@ -74,7 +74,8 @@ class Operator:
         self._read.update(names)
 
     def unread_options(self) -> Iterable[str]:
-        return [name for name in self.options if name not in self._read and not _IRRELEVANT.fullmatch(name)]
+        given = [name for name, value in self.options.items() if value is not None]
+        return [name for name in given if name not in self._read and not _IRRELEVANT.fullmatch(name)]
 
     def _value(self, name: str, default: Value, required: bool = True) -> Value:
         self._read.add(name)

@@ -12,6 +12,7 @@ from converter_from_mxnet.operator import Operator, parse
 _VARIABLE = "null"
 _TAKE_LABELS = {"SoftmaxOutput", "Softmax", "SVMOutput"}
 _TAKE_LABELS |= {"LinearRegressionOutput", "LogisticRegressionOutput", "MAERegressionOutput"}
+_NUMBER_OUTPUTS = {"SliceChannel", "_split_v2", "sort", "_contrib_box_nms"}
 _OUTPUT_NAMES = {"RNN": ("output", "state_output", "statecell_output")}
 
 
@@ -75,7 +76,7 @@ def _output_suffixes(node: Operator, used: int) -> list[str]:
         return list(_OUTPUT_NAMES[node.type])
     if used > 1 and node.type in ("BatchNorm", "LayerNorm", "GroupNorm"):
         return ["output", "mean", "var" if node.type == "BatchNorm" else "std"]
-    is_numbered = used > 1 or node.type in ("SliceChannel", "_split_v2", "sort") or node.options.get("ret_typ") == "both"
+    is_numbered = used > 1 or node.type in _NUMBER_OUTPUTS or node.options.get("ret_typ") == "both"
     return [f"output{position}" for position in range(used)] if is_numbered else ["output"]
 
 

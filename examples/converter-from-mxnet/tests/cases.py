@@ -6,6 +6,7 @@ import numpy as np
 
 X, CUBE, ROWS = (2, 4, 5, 6), (3, 2, 4), (2, 3)
 HALVES, FRACTIONS = [[-2.5, -1.5, -0.3], [0, 0.5, 1.5]], [[0.1, 0.5, 0.9]]
+BOXES = np.random.RandomState(0).uniform([0, 0, 0, 0, 0.5, 0.5], [3, 1, 0.4, 0.4, 1, 1], (2, 12, 6))
 SCALAR_FORMS = "plus minus rminus mul div rdiv mod rmod rpower maximum minimum hypot equal lesser_equal logical_xor"
 
 CASES = [
@@ -54,6 +55,10 @@ CASES = [
     ("BilinearSampler", {}, X, (2, 2, 2, 3)),
     ("_contrib_ROIAlign", {"pooled_size": (2, 3), "spatial_scale": 0.5}, X, [[1, 1, 2, 9, 7], [0, 0, 0, 3, 3]]),
     ("_contrib_MultiBoxPrior", {"sizes": (0.3, 0.9), "ratios": (2, 0.5), "clip": True}, (1, 1, 2, 3)),
+    ("_contrib_box_nms", {"overlap_thresh": 0.3}, BOXES),
+    ("_contrib_box_nms", {"overlap_thresh": 0.3, "id_index": 0, "topk": 7, "valid_thresh": 0.1}, BOXES),
+    ("_contrib_box_nms", {"id_index": 0, "background_id": 0, "force_suppress": True, "out_format": "center"}, BOXES),
+    ("_contrib_box_nms", {"overlap_thresh": 0.4, "in_format": "center"}, BOXES),
     ("Reshape", {"target_shape": (0, 0, 2), "keep_highest": True}, CUBE),
     ("_npx_reshape", {"newshape": (-5, -6, 2, -1)}, CUBE),
     ("_np_reshape", {"newshape": (-1, 3)}, CUBE),

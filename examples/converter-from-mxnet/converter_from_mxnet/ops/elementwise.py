@@ -13,7 +13,7 @@ from converter_from_mxnet.operator import TABLE, Operator
 _SAME_NAME = "abs sign floor ceil trunc sqrt rsqrt exp expm1 log log1p sin cos tan sinh cosh tanh erf relu sigmoid"
 _UNARY = {name: name for name in _SAME_NAME.split()}
 _UNARY |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
-_UNARY |= {"negative": "neg", "absolute": "abs", "fix": "trunc", "round": "round_away"}
+_UNARY |= {"negative": "neg", "fix": "trunc", "round": "round_away"}
 _UNARY_FORMULAS: dict[str, Callable[[Builder, Tensor], Tensor]] = {
     "square": lambda b, x: b.mul(x, x),
     "reciprocal": lambda b, x: b.div(1, x),
@@ -27,22 +27,21 @@ _UNARY_FORMULAS: dict[str, Callable[[Builder, Tensor], Tensor]] = {
     "rint": lambda b, x: _round_halves_down(b, x),
     "logical_not": lambda b, x: b.elementwise("equal", x, 0),
 }
-# Each function of two operands, with what it is called in the names of operators.
+_NUMPY_NAMES = {"abs": ["_npi_abs", "_npi_absolute"], "relu": ["_npx_relu"], "sigmoid": ["_npx_sigmoid"]}
+_NUMPY_NAMES |= {name: [] for name in ("erf", "rcbrt", "round", "rsqrt", "softsign")}
+# Each function of two operands, with its name in broadcast_NAME, in _NAME and _NAME_scalar, and in _npi_NAME.
 _BINARY = {
-    "add": ("add", "plus"),
+    "add": ("add", "plus", "add"),
     "sub": ("sub", "minus", "subtract"),
-    "mul": ("mul", "multiply"),
-    "div": ("div", "true_divide"),
-    "mod": ("mod",),
-    "pow": ("power",),
-    "max": ("maximum",),
-    "min": ("minimum",),
-    "hypot": ("hypot",),
-    "less": ("lesser", "less"),
-    "less_equal": ("lesser_equal", "less_equal"),
-    **{name: (name,) for name in ("equal", "not_equal", "greater", "greater_equal")},
-    **{name: (f"logical_{name}",) for name in ("and", "or", "xor")},
+    "mul": ("mul", "mul", "multiply"),
+    "div": ("div", "div", "true_divide"),
+    "less": ("lesser", "lesser", "less"),
+    "less_equal": ("lesser_equal", "lesser_equal", "less_equal"),
+    **{name[:3]: (name, name, name) for name in ("power", "maximum", "minimum", "mod")},
+    **{name: (name, name, name) for name in ("hypot", "equal", "not_equal", "greater", "greater_equal")},
+    **{name: (f"logical_{name}",) * 3 for name in ("and", "or", "xor")},
 }
+_NAMED_IN_CAPITALS = ("plus", "minus", "mul", "div", "power", "maximum", "minimum")  # in files of 2016
 
 
 def unary(name: str, b: Builder, op: Operator, x: Tensor) -> Tensor:
@@ -69,20 +68,26 @@ def with_scalar(function: str, b: Builder, op: Operator, x: Tensor, *, reverse: 
 
 def _register_families() -> None:
     for name in [*_UNARY, *_UNARY_FORMULAS]:
-        TABLE.register(name, f"_npx_{name}" if name in ("relu", "sigmoid") else f"_npi_{name}")(partial(unary, name))
-    for function, names in _BINARY.items():
-        for name in names:
-            old_name = name.title()  # until 2016
-            TABLE.register(f"broadcast_{name}", f"_{name}", f"_{old_name}", f"_npi_{name}")(partial(binary, function))
-            TABLE.register(f"_{name}_scalar", f"_{old_name}Scalar", f"_npi_{name}_scalar")(
-                partial(with_scalar, function)
-            )
-            if function in ("sub", "div", "mod", "pow"):
-                TABLE.register(f"_r{name}_scalar", f"_R{old_name}Scalar", f"_npi_r{name}_scalar")(
-                    partial(with_scalar, function, reverse=True)
-                )
-    for function in ("add", "sub", "mul", "div"):
-        TABLE.register(f"elemwise_{function}")(partial(binary, function))
+        TABLE.register(name, *_NUMPY_NAMES.get(name, [f"_npi_{name}"]))(partial(unary, name))
+    for function, (broadcast, plain, numpy) in _BINARY.items():
+        TABLE.register(f"broadcast_{broadcast}", f"_{plain}", f"_npi_{numpy}")(partial(binary, function))
+        forward, backward = partial(with_scalar, function), partial(with_scalar, function, reverse=True)
+        TABLE.register(f"_{plain}_scalar", f"_npi_{numpy}_scalar")(forward)
+        if function in ("sub", "div", "mod", "pow"):
+            TABLE.register(f"_r{plain}_scalar", f"_npi_r{numpy}_scalar")(backward)
+        if plain in _NAMED_IN_CAPITALS:
+            TABLE.register(f"_{plain.title()}")(partial(binary, function))
+            TABLE.register(f"_{plain.title()}Scalar")(forward)
+        if function in ("add", "sub", "mul", "div"):
+            TABLE.register(f"elemwise_{function}")(partial(binary, function))
+    for old, new in [
+        ("_RMinusScalar", "_rminus_scalar"),
+        ("_RDivScalar", "_rdiv_scalar"),
+        ("_RPowerScalar", "_rpower_scalar"),
+        ("broadcast_plus", "broadcast_add"),
+        ("broadcast_minus", "broadcast_sub"),
+    ]:
+        TABLE.register(old)(TABLE.lowerings[new])
 
 
 _register_families()

@@ -1,6 +1,5 @@
-"""Resizing, cropping and sampling of images, and anchor boxes."""
+"""Resizing, cropping and sampling of images."""
 
-import math
 from fractions import Fraction
 from functools import reduce
 
@@ -88,21 +87,3 @@ def roi_align(b: Builder, op: Operator, x: Tensor, regions: Tensor) -> Tensor:
     images = b.cast(b.squeeze(images, [1]), np.int64)
     layer = layers.RoiAlign((rows, columns), op.number("spatial_scale"), samples, op.flag("aligned"))
     return b.where(b.align(b.elementwise("less", images, 0), 4, 0), 0, b.apply(layer, x, boxes, b.maximum(images, 0)))
-
-
-@TABLE.register("_contrib_MultiBoxPrior")
-def anchors(b: Builder, op: Operator, x: Tensor) -> Tensor:
-    """[1, boxes, 4]: around each cell a box of each size at the first ratio, then the first size at each other."""
-    sizes, ratios, (height, width) = op.numbers("sizes", [1]), op.numbers("ratios", [1]), x.shape[2:]
-    kinds = [(size, ratios[0]) for size in sizes] + [(sizes[0], ratio) for ratio in ratios[1:]]
-    steps, centres = op.numbers("steps", (-1, -1)), []
-    for count, step, offset in zip((height, width), steps, op.numbers("offsets", (0.5, 0.5)), strict=True):
-        cells = b.add(b.cast(b.arange(count), x.dtype), offset)
-        centres.append(b.mul(cells, step) if min(steps) > 0 else b.div(cells, count))
-    aspect = b.div(b.tensor(height, x.dtype), width)
-    half_widths = b.mul(aspect, [size * math.sqrt(ratio) / 2 for size, ratio in kinds])
-    half_heights = b.tensor([size / math.sqrt(ratio) / 2 for size, ratio in kinds], x.dtype)
-    sides = [(b.align(centres[1], 3, 1), half_widths), (b.align(centres[0], 3, 0), half_heights)]
-    edges = [b.broadcast(move(*side), (height, width, len(kinds))) for move in (b.sub, b.add) for side in sides]
-    boxes = b.reshape(b.stack(edges, -1), [1, -1, 4])
-    return b.clip(boxes, 0, 1) if op.flag("clip") else boxes
