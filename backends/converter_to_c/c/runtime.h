@@ -30,7 +30,7 @@ typedef ptrdiff_t index_t;
 #define WEIGHT(index) WEIGHT_AT(index, 0)
 
 /* Sums of sizes below this cannot overflow. */
-#define MAX_BYTES (PTRDIFF_MAX > 0x1p52 ? 0x1p46 : PTRDIFF_MAX / 8.0)
+#define MAX_BYTES (sizeof(index_t) == 8 ? 0x1p46 : 0x1p28)
 #define REQUIRE(condition, reason) \
     if (!(condition)) return context->error = reason, 1
 #define NEED(bytes) \

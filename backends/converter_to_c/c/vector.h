@@ -24,9 +24,12 @@ typedef int32_t int_vec __attribute__((vector_size(4 * LANES)));
 typedef uint32_t bit_vec __attribute__((vector_size(4 * LANES)));
 typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
+/* Whether the compiler knows that `size` is a multiple of `part`, so that the code for a rest can go. */
+#define DIVIDES(part, size) (__builtin_constant_p(size) && (size) % (part) == 0)
+
 /* How many lanes of the vector that starts at `index` lie within `size`. */
 INLINE int lanes_within(index_t index, index_t size) {
-    return size % LANES == 0 ? LANES : (int)index_min(size - index, LANES);
+    return DIVIDES(LANES, size) ? LANES : (int)index_min(size - index, LANES);
 }
 
 INLINE vec splat(float x) { return x - (vec){0}; }
@@ -130,12 +133,12 @@ INLINE vec vec_sqrt(vec x) {
 }
 
 /* Adds to each 32-bit lane of `sum` the two products of the 16-bit integers in that lane of a and b. */
-INLINE vec multiply_add_pairs(vec a, vec b, vec sum) {
+INLINE int_vec multiply_add_pairs(int_vec a, int_vec b, int_vec sum) {
 #if LANES == 16 && defined(__AVX512VNNI__) && defined(__clang__)
     __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
 #elif LANES == 16 && defined(__AVX512VNNI__)
-    return (vec)__builtin_ia32_vpdpwssd_v16si((int_vec)sum, (int_vec)a, (int_vec)b);
+    return __builtin_ia32_vpdpwssd_v16si(sum, a, b);
 #else
     bit_vec pairs;
 #if LANES > 4
@@ -147,21 +150,21 @@ INLINE vec multiply_add_pairs(vec a, vec b, vec sum) {
             : "w"(a), "w"(b));
 #else
     const int_vec low = ((int_vec)((bit_vec)a << 16) >> 16) * ((int_vec)((bit_vec)b << 16) >> 16);
-    pairs = (bit_vec)low + (bit_vec)(((int_vec)a >> 16) * ((int_vec)b >> 16));
+    pairs = (bit_vec)low + (bit_vec)((a >> 16) * (b >> 16));
 #endif
-    return (vec)((bit_vec)sum + pairs);
+    return (int_vec)((bit_vec)sum + pairs);
 #endif
 }
 
 /* 16-bit integers, each in a lane of its own. */
-INLINE vec load_shorts(const int16_t *from, int count) {
+INLINE int_vec load_shorts(const int16_t *from, int count) {
     int_vec x = {0};
 #if LANES == 16
     __asm__("vpmovsxwd %1, %0%{%2%}%{z%}" : "=v"(x) : "m"(*(const int16_t(*)[LANES])from), "Yk"(lane_mask(count)));
 #else
     for (int lane = 0; lane < count; lane++) x[lane] = from[lane];
 #endif
-    return (vec)x;
+    return x;
 }
 
 #endif

@@ -14,13 +14,14 @@ from converter_to_c.kernels.writer import VectorWriter
 
 _REGISTERS, _MAX_TILE_ROWS, _MAX_TILE_PANELS = 32, 10, 5
 _NEAR_WORDS, _FAR_WORDS = 4 << 10, 96 << 10  # what an operand may take of the first and of the second cache
+_MIN_CHUNKS = 8  # so that threads get even shares
 
 
 class _Tiling(NamedTuple):
     rows: int
     panels: int
     chunk: int
-    """The rows of a task, which stay in a cache while the weights pass by."""
+    """The rows of a task."""
     prefetch: bool
 
 
@@ -37,7 +38,7 @@ def write_product(
 def _write_matrix_product(k: VectorWriter, step: Compute, left: Operand, right: Operand) -> None:
     *batch, rows, columns = step.outputs[0].shape
     depth = left.shape[-1]
-    tiling = _choose_tiling(k, rows, columns, depth, depth)
+    tiling = _choose_tiling(k, rows, columns, depth, depth, 1)
     counts = [*batch, ceil_div(rows, tiling.chunk), ceil_div(columns, tiling.panels * PANEL)]
     with k.tasks(counts, product(step.outputs[0].shape) * depth // 32) as (*at, chunk, block):
         k.fields(
@@ -67,7 +68,7 @@ def _write_packed_product(
     groups = layer.groups if isinstance(layer, layers.Conv) else 1
     rows, columns, depth = product(y.shape[:-1]), len(filters) // groups, filters.shape[1] // (1 + pairs)
     terms = filters[0].size // (1 + pairs)
-    tiling = _choose_tiling(k, rows, columns, terms, depth)
+    tiling = _choose_tiling(k, rows, columns, terms, depth, groups)
     blocks = -(-columns // (tiling.panels * PANEL))
     by_group = np.moveaxis(filters, 1, -1).reshape(groups, columns, *filters.shape[2:], -1)
     packed = packed_weights(k, by_group, blocks * tiling.panels)
@@ -92,7 +93,7 @@ def _write_packed_product(
             tile_panels=tiling.panels,
             packed=1,
             pairs=int(pairs),
-            prefetch=int(tiling.prefetch or groups > 1),
+            prefetch=int(tiling.prefetch),
         )
         with k.macro(f"MULTIPLY(p, {k.index(chunk * tiling.chunk)}, {tiling.chunk}, {k.index(block)}"):
             merged = _with_rows_merged(step)
@@ -130,7 +131,7 @@ def _with_rows_merged(step: Compute) -> Compute:
 
 
 def _choose_tiling(k: VectorWriter, *sizes: Dim) -> _Tiling:
-    rows, columns, terms, depth = map(k.typical, sizes)
+    rows, columns, terms, depth, groups = map(k.typical, sizes)
     panels = -(-columns // PANEL)
 
     def cycles(tile: tuple[int, int]) -> float:
@@ -142,9 +143,11 @@ def _choose_tiling(k: VectorWriter, *sizes: Dim) -> _Tiling:
 
     widths, heights = range(1, _MAX_TILE_PANELS + 1), range(1, _MAX_TILE_ROWS + 1)
     height, width = min(((h, w) for h in heights for w in widths if (h + 1) * w < _REGISTERS - 1), key=cycles)
-    is_large = terms * panels * PANEL > _FAR_WORDS
-    tiles = max(1, min((_FAR_WORDS if is_large else _NEAR_WORDS) // (depth * height), 1024 if is_large else 32))
-    chunks = -(-rows // (tiles * height))
-    if isinstance(sizes[0], int):  # chunks of even sizes
-        tiles = -(-rows // (chunks * height))
-    return _Tiling(height, width, tiles * height, is_large)
+    tiles, weights = -(-rows // height), terms * panels * PANEL
+    if weights > _FAR_WORDS or (weights * groups > _NEAR_WORDS and (columns > rows or groups > 1)):
+        # The rows stay in the second cache while the weights pass by. Two threads want an even number of tasks.
+        chunks, blocks = -(-rows * depth // _FAR_WORDS), groups * -(-panels // width)
+        chunks += chunks * blocks in range(1, _MIN_CHUNKS, 2)
+        return _Tiling(height, width, -(-tiles // chunks) * height, prefetch=True)
+    fitting = min(_NEAR_WORDS // (depth * height), tiles // _MIN_CHUNKS)
+    return _Tiling(height, width, max(fitting, 1) * height, prefetch=False)

@@ -47,6 +47,7 @@ class CModel(BaseModel):
         weights = _FOLDER / "weights.bin"
         self._file = np.memmap(weights, mode="r") if weights.stat().st_size else _aligned(0)
         self._context = _Context(self._file.ctypes.data, self._state.ctypes.data)
+        self._process = os.getpid()
         self._grow_arena(0)
         library[f"{self._prefix}_init"](ctypes.byref(self._context))
 
@@ -61,7 +62,7 @@ class CModel(BaseModel):
         library.thread_pool_start(pool.ctypes, count)
         self._context.share = ctypes.cast(library.thread_pool_share, ctypes.c_void_p)
         self._context.pool = pool.ctypes.data
-        weakref.finalize(self, _stop_threads, library, pool, os.getpid())
+        weakref.finalize(self, _stop_threads, library, pool, self._process)
 
     def _grow_arena(self, nbytes: int) -> None:
         try:
@@ -75,6 +76,8 @@ class CModel(BaseModel):
         arguments = (ctypes.c_ssize_t * (len(dense) + len(sizes)))(*[x.ctypes.data for x in dense], *sizes)
         context, seconds = self._context, None if timings is None else (ctypes.c_double * len(self._layers))()
         context.seconds = None if seconds is None else ctypes.addressof(seconds)
+        if os.getpid() != self._process:  # threads do not survive a fork
+            context.share = None
         while (status := self._run(ctypes.byref(context), arguments, self._outputs)) == _ARENA_TOO_SMALL:
             self._grow_arena(max(context.needed_bytes, 2 * len(self._arena)))
         if status == _REFUSED:
@@ -103,7 +106,7 @@ def _default_threads() -> int:
 
 
 def _stop_threads(library: ctypes.CDLL, pool: Array, owner: int) -> None:
-    if os.getpid() == owner:  # a forked process has no threads to stop, and does their work itself
+    if os.getpid() == owner:
         library.thread_pool_stop(pool.ctypes)
 
 
