@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from converter.emitting import indent
 from converter.ir import Array, DType
 from converter.kernels import Value
 from converter.kernels.device import DeviceDialect, DeviceWriter
@@ -29,7 +30,7 @@ _HELPERS_64 = {
 
 
 class WgslDialect(DeviceDialect):
-    """The driver gives each kernel `load0` and `store0` for the words of argument 0, and so on, and `launch.d0`."""
+    """The driver gives each kernel `load0` and `store0` for the words of argument 0, and so on."""
 
     index_functions = {"min": "min", "max": "max", "//": "floor_div"}  # noqa: RUF012
     group_id = "group"
@@ -43,9 +44,9 @@ class WgslDialect(DeviceDialect):
         return max(dtype.itemsize, 4)
 
     def kernel(self, name: str, k: DeviceWriter) -> str:
-        body = [f"let d{number} = launch.d{number};" for number in range(len(k.sizes))] + k.lines
-        function = [f"fn {name}(group: i32, thread: i32) {{", *(f"    {line}" for line in body), "}"]
-        return "\n".join([f"// Kernel {name}", *k.shared, *function])
+        sizes = "".join(f", d{number}: i32" for number in range(len(k.sizes)))
+        head = f"fn {name}(group: i32, thread: i32{sizes}) {{"
+        return "\n".join([f"// Kernel {name}", *k.shared, head, *indent(k.lines), "}"])
 
     def declare(self, name: str, dtype: DType | None, text: str, *, mutable: bool) -> str:
         return f"{'var' if mutable else 'let'} {name} = {text};"

@@ -34,7 +34,7 @@ fn main(
     @builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u, @builtin(local_invocation_index) thread: u32
 ) {{
     let group = i32(id.y * grid.x + id.x);
-    if (group < launch.groups) {{ {kernel}(group, i32(thread)); }}
+    if (group < launch.groups) {{ {kernel}(group, i32(thread){sizes}); }}
     {check}
 }}"""
 
@@ -183,7 +183,8 @@ def _parameters(launch: Launch) -> list[int]:
 
 def _kernel_head(launch: Launch, pages: Sequence[Page], checks_loops: bool) -> Iterator[str]:
     """The WGSL that ties a kernel to its memory."""
-    fields = ["groups", *(f"a{i}" for i in range(len(launch.arguments))), *(f"d{i}" for i in range(len(launch.sizes)))]
+    sizes = [f"d{number}" for number in range(len(launch.sizes))]
+    fields = ["groups", *(f"a{number}" for number in range(len(launch.arguments))), *sizes]
     yield f"struct Launch {{ {', '.join(f'{field}: i32' for field in fields)} }}"
     yield "@group(0) @binding(0) var<uniform> launch: Launch;"
     for index, (space, _) in enumerate(pages):
@@ -195,7 +196,8 @@ def _kernel_head(launch: Launch, pages: Sequence[Page], checks_loops: bool) -> I
         if place.space == "arena":
             yield f"fn store{number}(i: i32, word: u32) {{ {_on_word(number, own, '{} = word;')} }}"
     check = _CHECK_LOOPS.format(status=len(launch.arguments) - 1) if checks_loops else ""
-    yield _ENTRY.format(threads=launch.threads, kernel=launch.kernel, check=check)
+    passed = "".join(f", launch.{size}" for size in sizes)
+    yield _ENTRY.format(threads=launch.threads, kernel=launch.kernel, sizes=passed, check=check)
 
 
 def _on_word(argument: int, pages: Sequence[int], statement: str) -> str:

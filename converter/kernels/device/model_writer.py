@@ -4,35 +4,33 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
-from converter.emitting import Code, Excerpt, Spelling, Weights, indent, label, model_attributes
-from converter.ir import Dim, Guard, Layer, Symbol, layers
-from converter.ir.dims import product, terms_of
-from converter.kernels.device.kernel import STATUS, DeviceKernel, DeviceWriter
+from converter.emitting import Code, Excerpt, Spelling, Weights, indent, label, model_attributes, plan_module
+from converter.ir import Guard, Layer, Shape, layers
+from converter.ir.dims import product, symbols_of
+from converter.kernels.device.kernel import DeviceKernel, DeviceWriter
+from converter.kernels.device.places import Places, weights_axis
 from converter.kernels.device.target import DeviceTarget, kernel_name
-from converter.kernels.generic import head_of
 from converter.kernels.program import (
     Allocate,
     Assign,
     Branch,
     Compute,
     Loop,
-    Operand,
     Program,
     Read,
     Release,
     Step,
     walk,
 )
-from converter.memory import contiguous_strides
 from converter.plugins import EmitRequest
 
 Lines: TypeAlias = Iterator[str]
 
-_RESERVED = ("View", "b", "layers", "net", "plan", "results", "states", "weights")
+_RESERVED = ("View", "b", "grids", "layers", "net", "plan", "results", "states", "weights")
 
 
 class ModelWriter:
-    """Writing the text also gathers the kernels, the weights, and the layers that run on the host."""
+    """Writing `text` also gathers the plan, the kernels, the weights, and the layers that run on the host."""
 
     def __init__(self, program: Program, target: DeviceTarget, request: EmitRequest) -> None:
         self.program, self.target, self.spell = program, target, Spelling(_RESERVED)
@@ -41,13 +39,11 @@ class ModelWriter:
         """The source of each, by name."""
         self.host_layers = Excerpt("The layers that run on the host, in plain NumPy.")
         self._on_host: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        self._places = Places(program, self.spell, self.weights)
+        self._grids: dict[Shape, int] = {}
+        self._always_run = set(map(id, program.steps))
         self._kernel_names: dict[str, str] = {}
         self._stems: Counter[str] = Counter()
-        self._states = {state.read: f"states[{index}]" for index, state in enumerate(program.graph.states)}
-        self._blocks: dict[Dim, str] = {offset: f"b[{index}]" for index, (offset, _) in enumerate(program.buffers)}
-        for step in walk(program.steps):
-            if isinstance(step, Allocate):
-                self._blocks[step.symbol] = self.spell.literal(step.symbol)
 
     def text(self) -> str:
         graph, network = self.program.graph, list(self._network())  # first, since it decides what is imported
@@ -65,6 +61,16 @@ class ModelWriter:
         lines += ["\n\nclass Model(GpuModel):", *indent([*model_attributes(graph, self.weights), *attributes])]
         return "\n".join(lines) + "\n"
 
+    def plan_text(self) -> str:
+        graph = self.program.graph
+        text = plan_module(graph, (buffer for _, buffer in self.program.buffers), self.spell)
+        lines = [
+            f"\n\ndef {self.spell.call('grids', *graph.symbols)}:",
+            '    """(workgroups, threads, sizes...) of the launches that depend on the sizes of the inputs."""',
+            *indent(["return [", *indent(f"{self.spell.literal(grid)}," for grid in self._grids), "]\n"]),
+        ]
+        return text + "\n".join(lines) if self._grids else text
+
     @property
     def remarks(self) -> list[str]:
         return [
@@ -72,11 +78,14 @@ class ModelWriter:
         ]
 
     def _network(self) -> Lines:
-        yield '"""Each launch gives: source name, kernel, (workgroups, threads), its arrays, its sizes."""'
+        steps = list(self._steps(self.program.steps))
+        yield '"""Each launch gives: source name, kernel, (workgroups, threads, sizes...), the places of its arrays."""'
         yield f"b = net.place({self.spell.call('plan.buffers', *self.program.graph.symbols)})"
-        yield self.spell.call("net.feed", *map(self._place, self.program.inputs))
-        yield from self._steps(self.program.steps)
-        yield f"return {self.spell.literal(list(map(self._view, self.program.outputs)))}"
+        if self._grids:
+            yield f"grids = {self.spell.call('plan.grids', *self.program.graph.symbols)}"
+        yield self.spell.call("net.feed", *map(self._places.place, self.program.inputs))
+        yield from steps
+        yield f"return {self.spell.literal(list(map(self._places.view, self.program.outputs)))}"
 
     def _steps(self, steps: Sequence[Step]) -> Lines:
         for step in steps:
@@ -92,7 +101,7 @@ class ModelWriter:
             case Assign(symbol, value):
                 yield f"{literal(symbol)} = {literal(value)}"
             case Read(symbols, source):
-                yield f"{literal(list(symbols))} = net.integers({self._view(source)})"
+                yield f"{literal(list(symbols))} = net.integers({self._places.view(source)})"
             case Allocate(symbol, nbytes):
                 yield f"{literal(symbol)} = net.allocate({literal(nbytes)})"
             case Release(symbol):
@@ -119,18 +128,22 @@ class ModelWriter:
             self._stems[kernel.name] += 1
             name = self._kernel_names[nameless] = f"{kernel.name}_{self._stems[kernel.name]}"
             self.kernels[name] = self.target.dialect.kernel(name, k)
-        places = [self._place(operand, _channel_axis(step, operand)) for operand in k.arguments]
-        grid = product(kernel.groups), kernel.threads
-        return self.spell.call(
-            "net.launch", label(step.origins), self._kernel_names[nameless], grid, places, *k.size_values
-        )
+        places = [self._places.place(operand, weights_axis(step, operand)) for operand in k.arguments]
+        grid = self._grid(step, (product(kernel.groups), kernel.threads, *k.size_values))
+        return self.spell.call("net.launch", label(step.origins), self._kernel_names[nameless], grid, places)
+
+    def _grid(self, step: Compute, grid: Shape) -> Shape | Code:
+        """Formulas go to plan.py, unless they depend on the data or belong to a branch or a loop."""
+        symbols = symbols_of(grid)
+        if not symbols or id(step) not in self._always_run or not symbols.issubset(self.program.graph.symbols):
+            return grid
+        return Code(f"grids[{self._grids.setdefault(grid, len(self._grids))}]")
 
     def _evaluation(self, step: Compute) -> Lines:
         inputs = step.outputs + step.inputs if isinstance(step.layer, layers.ScatterND) else step.inputs
-        out = [(self._place(y), y.dtype.name) for y in step.outputs]
-        call = self.spell.call(
-            "net.evaluate", label(step.origins), self._function(step.layer), *map(self._view, inputs), out=out
-        )
+        out = [(self._places.place(y), y.dtype.name) for y in step.outputs]
+        arguments = label(step.origins), self._function(step.layer), *map(self._places.view, inputs)
+        call = self.spell.call("net.evaluate", *arguments, out=out)
         yield f"results = {call}" if step.layer.defines else call
         for symbol in step.layer.defines:
             index, shape = next((i, y.shape) for i, y in enumerate(step.outputs) if symbol in y.shape)
@@ -141,39 +154,3 @@ class ModelWriter:
             return self.host_layers.add_function(layers.FUNCTIONS[layer.function].evaluate, "layers")
         self.host_layers.add_layer(type(layer))
         return Code(self.spell.layer(layer, "layers") + ".evaluate")
-
-    def _view(self, operand: Operand) -> Code:
-        return self.spell.call("View", self._place(operand), operand.dtype.name, operand.shape)
-
-    def _place(self, operand: Operand, channel_axis: int | None = None) -> Code:
-        storage, offset = operand.storage, operand.offset
-        if storage is None:
-            block = next(atom for monomial in terms_of(offset) for atom in monomial if atom in self._blocks)
-            assert isinstance(block, Symbol)
-            start, offset = self._blocks[block], offset - block
-        elif storage.value is not None:
-            start = f"weights[{self.weights.add(storage.value, channel_axis=channel_axis)}]"
-        else:
-            start = "net.status" if storage is STATUS.storage else self._states[storage]
-        return Code(start if offset == 0 else self.spell.call(f"{start}.at", offset))
-
-
-def _channel_axis(step: Compute, argument: Operand) -> int | None:
-    """If the argument is a product's weights or an embedding: the axis of its storage that has the output channels."""
-    head, inputs = head_of(step)
-    match head:
-        case layers.Conv() | layers.FullyConnected():
-            weights, axis = inputs[1], 0
-        case layers.ConvTranspose():
-            weights, axis = inputs[1], 1
-        case layers.MatMul():
-            weights, axis = inputs[1], -1
-        case layers.Gather(axis) if len(inputs[0].shape) > 1:
-            weights = inputs[0]
-        case _:
-            return None
-    if argument.storage is None or argument.shape != weights.shape:
-        return None
-    axes = list(zip(argument.storage.shape, contiguous_strides(argument.storage.shape)))
-    channels = argument.shape[axis], argument.strides[axis]
-    return axes.index(channels) if channels in axes else None

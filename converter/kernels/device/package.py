@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from converter.emitting import plan_module, write_package
+from converter.emitting import write_package
 from converter.ir import Graph
 from converter.kernels.device.model_writer import ModelWriter
 from converter.kernels.device.target import DeviceTarget
@@ -11,12 +11,11 @@ from converter.plugins import EmitRequest
 
 def write_device_package(graph: Graph, request: EmitRequest, target: DeviceTarget) -> list[str]:
     """Gives a remark for each layer that runs on the host."""
-    program = target.program(graph, request.optimize)
-    writer = ModelWriter(program, target, request)
+    writer = ModelWriter(target.program(graph, request.optimize), target, request)
     driver = target.driver.read_text("utf-8").replace("from converter.kernels.device.runtime.", "from .")
     files = {
         "model.py": writer.text(),
-        "plan.py": plan_module(program.graph, (buffer for _, buffer in program.buffers), writer.spell),
+        "plan.py": writer.plan_text(),
         target.source_name: "\n\n".join([target.prelude.rstrip(), *writer.kernels.values()]) + "\n",
         "runtime/device.py": driver.replace("from converter.emitting.base ", "from .base "),
     }

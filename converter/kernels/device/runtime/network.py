@@ -38,9 +38,10 @@ class Network:
         for place, array in zip(places, self.inputs):
             self.memory.driver.write(place, array)
 
-    def launch(self, label: str, kernel: str, grid: tuple[int, int], arguments: Sequence[Place], *sizes: int) -> None:
-        if grid[0] > 0:
-            self.launches.append(Launch(label, kernel, *grid, tuple(arguments), sizes))
+    def launch(self, label: str, kernel: str, grid: tuple[int, ...], arguments: Sequence[Place]) -> None:
+        groups, threads, *sizes = grid
+        if groups > 0:
+            self.launches.append(Launch(label, kernel, groups, threads, tuple(arguments), tuple(sizes)))
 
     def allocate(self, nbytes: int) -> Place:
         """The lowest gap above the planned buffers that is large enough."""
