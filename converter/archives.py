@@ -1,5 +1,7 @@
 """Models that come in a zip or tar archive, such as MediaPipe's .task and Paddle's .tar."""
 
+import gzip
+import lzma
 import shutil
 import tarfile
 import tempfile
@@ -11,12 +13,16 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from converter.errors import ConverterError, UnsupportedError, unknown_name
+from converter.files import name_other_format
 from converter.registry import claiming_formats, load_frontend
 
 MAX_BYTES = 4 << 30
 MAX_MEMBERS = 10_000
 _MAX_NESTING = 3
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+_DAMAGE = (
+    *(tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError),
+    *(RuntimeError, FileExistsError, MemoryError),  # a password; a name used twice; a header that claims gigabytes
+)
 
 
 def is_archive(path: Path) -> bool:
@@ -35,7 +41,9 @@ def unpacked(archive: Path, member: str | None) -> Iterator[Path]:
         try:
             _Unpacker().unpack(archive, folder, _MAX_NESTING)
         except _DAMAGE as error:
-            raise ConverterError(f"the archive cannot be unpacked ({error}); download it again") from error
+            raise ConverterError(
+                "the archive is cut short, damaged, or no plain zip or tar; download it again, or unpack it"
+            ) from error
         try:
             yield _choose(folder, member)
         except ConverterError as error:
@@ -62,6 +70,9 @@ class _Unpacker:
                 for item in tape:
                     self._count(item.size)
                     _write(folder, item.name, tape.extractfile(item) if item.isfile() else None)
+                # A compressed stream's checksum is checked only at its end, which lies past the last member.
+                while tape.fileobj and (padding := tape.fileobj.read(1 << 20)):
+                    self._count(len(padding))
         for inner in sorted(folder.rglob("*.task")) if depth else ():  # a MediaPipe bundle may hold others
             if is_archive(inner):
                 self.unpack(moved := inner.rename(folder.parent / f"{inner.name}.{self.members}"), inner, depth - 1)
@@ -98,9 +109,10 @@ def _choose(folder: Path, member: str | None) -> Path:
         matches = [path for name, path in paths.items() if member.rstrip("/") in (name, path.name)]
         if len(matches) != 1 and member not in paths:
             raise ConverterError(unknown_name("member", member, models))
-        return paths.get(member, matches[0])
+        return paths[member] if member in paths else matches[0]
     if not models:
-        raise ConverterError("the archive holds no model in a known format; check that it is the right download")
+        guesses = filter(None, (name_other_format(path) for path in paths.values() if path.is_dir()))
+        raise ConverterError(next(guesses, "holds no model in a known format; check that it is the right download"))
     if len(models) > 1:
         raise ConverterError(f"the archive holds several models; choose with --member: {', '.join(models)}")
     return paths[next(iter(models))]

@@ -29,8 +29,8 @@ def explained(context: str) -> Iterator[None]:
         raise
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError, struct.error) as error:
         raise InvalidModelError(
-            f"{prefix}cannot be made sense of ({type(error).__name__}: {error}). "
-            "If its own framework runs this model, please report the output of --debug"
+            f"{prefix}cannot be made sense of ({type(error).__name__}: {error}); "
+            "if its own framework runs this model, please report the output of --debug"
         ) from error
 
 

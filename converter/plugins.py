@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from converter.custom import CustomOperator, operator
+from converter.files import check_download
 
 if TYPE_CHECKING:
     from converter.ir import Graph, TensorType
@@ -21,6 +22,7 @@ __all__ = [
     "Frontend",
     "Oracle",
     "ReadRequest",
+    "check_download",
     "operator",
 ]
 

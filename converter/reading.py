@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 from converter.custom import load_plugin_files, using
-from converter.errors import ConverterError, UnsupportedError, explained, os_errors, unknown_name
+from converter.errors import ConverterError, InvalidModelError, UnsupportedError, explained, os_errors, unknown_name
 from converter.files import check_readable, name_other_format
 from converter.plugins import Frontend, ReadRequest
 from converter.registry import broken_plugins, claiming_formats, frontend_names, load_frontend, refuse_foreign_options
@@ -82,7 +82,12 @@ def located(model: PathLike, options: ReadOptions) -> Iterator[tuple[str, ReadRe
             signature=options.get("signature"),
             output_names=options.get("output_names", ()),
         )
-        yield format, request
+        try:
+            yield format, request
+        except InvalidModelError as error:
+            if "; " not in str(error):  # a way out follows a semicolon
+                error.args = (f"{error}; check that the model's own framework runs it, or get it again",)
+            raise
 
 
 @contextmanager

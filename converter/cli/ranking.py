@@ -15,7 +15,7 @@ def read_labels(file: Path) -> str:
         text = file.read_text("utf-8-sig", "surrogateescape")
     if "\0" in text:
         raise ConverterError(f"{file} is not UTF-8 text; save it as UTF-8, with one label a line")
-    return text
+    return text.rstrip()
 
 
 def print_top(results: Mapping[str, Array], count: int, label_text: str, file: Path | None) -> None:

@@ -62,12 +62,13 @@ def verify(
     """
     from converter.cli.feeding import read_arrays
     from converter.verifying.references import Framework, Interpreted, Stored
-    from converter.verifying.trial import Trial, source_tensors
+    from converter.verifying.trial import Trial
 
     if (expect is not None) + (python is not None) + interpreter > 1:
         raise click.UsageError("give only one of --expect, --python and --interpreter")
     stored = Stored(expect, read_arrays(expect)) if expect else None
-    reference = stored or (Interpreted("as asked") if interpreter else Framework(python))
+    framework = Framework(python, "Compare with --expect or --interpreter instead.")
+    reference = stored or (Interpreted("as asked") if interpreter else framework)
     request, options = _split_flags(to, flags)
     log.info("reading %s", model)
     graph = read(model, **options)
@@ -90,7 +91,7 @@ def verify(
     click.echo(printable(f"{outcome.got.source}, against {outcome.expected.source}"))
     _print_differences("output", outcome, list(outcome.differences))
     differing = outcome.differing
-    if layers and (writers := source_tensors(graph)):
+    if layers and (writers := trial.source_tensors(graph)):
         log.info("comparing the layers")
         inner = trial.compare_layers(list(writers))
         log.info("")

@@ -53,10 +53,11 @@ class Interpreted:
 class Framework:
     """The one in `python`. Without `python`, the one that is installed here, or else the interpreter."""
 
-    def __init__(self, python: str | None) -> None:
+    def __init__(self, python: str | None, way_out: str) -> None:
+        """`way_out` is what to tell the user if the framework fails."""
         if python is not None and not shutil.which(python):
             raise ConverterError(f"{python} is not a program; give --python the path of an environment's `python`")
-        self._python = python
+        self._python, self._way_out = python, way_out
 
     def answer(self, model: Path, options: ReadOptions, graph: Graph, inputs: Mapping[str, Array]) -> Answers:
         answers = self._ask(model, options, list(graph.outputs), inputs)
@@ -78,7 +79,7 @@ class Framework:
             try:
                 answers = ask_framework(self._python or sys.executable, oracle, request, inputs, names)
             except ConverterError as error:
-                raise ConverterError(f"{error}\nCompare with --expect or --interpreter instead.") from error
+                raise ConverterError(f"{error}\n{self._way_out}") from error
         return answers or f"{oracle.frameworks} is not installed in {self._python or 'this Python'}"
 
 

@@ -52,9 +52,18 @@ class Trial:
         return outcome
 
     def compare_layers(self, names: Sequence[str]) -> Outcome:
-        """Converts the model again, with those of the source tensors `names` for outputs that can be."""
-        options: ReadOptions = self.options | {"output_names": self._exposable(names)}
+        """Converts the model again, with the source tensors `names` for its outputs."""
+        options: ReadOptions = self.options | {"output_names": names}
         return self._compare(read(self.model, **options), options)
+
+    def source_tensors(self, graph: Graph) -> dict[str, Origin]:
+        """Those that can be outputs, each with the operator that writes it last, and in that order."""
+        writers: dict[str, Origin] = {}
+        for node in graph.nodes:
+            for name in (y.name for y in node.outputs if node.origins and y.name in node.origins[0].tensors):
+                writers.pop(name, None)
+                writers[name] = node.origins[0]
+        return {name: writers[name] for name in self._exposable(list(writers))}
 
     def _exposable(self, names: Sequence[str]) -> list[str]:
         """A tensor inside a function or a branch has a name too, but a model cannot end there."""
@@ -89,19 +98,10 @@ class Trial:
                 api.emit(graph, self.to, replace(self.request, path=path))
             if path.is_dir():
                 return Answers(f"the {self.to} package", api.load(path, threads=self.threads).run(inputs))
-            source, arrays = Framework(None).answer(path, {}, read(path), inputs)
+            framework = Framework(None, "It cannot run the converted file; upgrade it, or please report this.")
+            source, arrays = framework.answer(path, {}, read(path), inputs)
         return Answers(f"the {self.to} file in {source}", arrays)
 
     def _tolerance(self, tensor: Tensor, rounds_otherwise: bool) -> Tolerance:
         relative, absolute = default_tolerance(tensor, rounds_otherwise=rounds_otherwise)
         return Tolerance(relative if self.rtol is None else self.rtol, absolute if self.atol is None else self.atol)
-
-
-def source_tensors(graph: Graph) -> dict[str, Origin]:
-    """Each with the operator that writes it last, in that order."""
-    writers: dict[str, Origin] = {}
-    for node in graph.nodes:
-        for name in (y.name for y in node.outputs if node.origins and y.name in node.origins[0].tensors):
-            writers.pop(name, None)
-            writers[name] = node.origins[0]
-    return writers

@@ -12,6 +12,8 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from numpy.typing import NDArray
 
 from converter.errors import InvalidModelError, UnsupportedError
+from converter.lowering import check_count
+from converter.plugins import check_download
 from converter.protobuf import message_classes
 
 from .options import Options, Quoted
@@ -32,7 +34,7 @@ def read_blobs(file: Path) -> list[tuple[str, list[Blob]]]:
         try:
             stored.append((name, [_array(blob) for blob in layer.blobs]))
         except ValueError as error:
-            raise InvalidModelError(f"{file.name} is damaged: a blob of layer {name!r} {error}") from None
+            raise InvalidModelError(f"{file.name} is damaged: a blob of layer {name!r} {error}; get it again") from None
     return [(name, blobs) for name, blobs in stored if blobs]
 
 
@@ -47,6 +49,7 @@ def _net_class(with_definition: bool) -> Any:
 
 
 def _parse(file: Path, *, with_definition: bool) -> Any:
+    check_download(file)
     content = file.read_bytes()
     if content.startswith(b"\x89HDF"):
         raise UnsupportedError(f"{file.name} holds weights as HDF5; load them in Caffe and write them with net.save()")
@@ -56,6 +59,7 @@ def _parse(file: Path, *, with_definition: bool) -> Any:
         raise InvalidModelError(f"{file.name} is cut short, damaged or not a caffemodel; get it again") from None
     if not net.layer and not net.layers:
         raise InvalidModelError(f"{file.name} holds no layers: it is empty or not a caffemodel; get it again")
+    check_count(len(net.layer) + len(net.layers))
     return net
 
 

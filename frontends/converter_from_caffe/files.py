@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from converter.errors import ConverterError
+from converter.plugins import check_download
 
 _HEAD_BYTES = 1 << 16
-_NET_TEXT = re.compile(rb"\blayers?\s*:?\s*[{<\[]|^\s*input(_dim|_shape)?\s*[:{]", re.MULTILINE)
-_SOLVER_TEXT = re.compile(rb"^\s*(net|train_net|net_param|base_lr|lr_policy|max_iter)\s*[:{]", re.MULTILINE)
+_NET_TEXT = re.compile(rb"\blayers?[\s:]*[{<\[]|^[^\S\n]*input(_dim|_shape)?\s*[:{]", re.MULTILINE)
+_SOLVER_TEXT = re.compile(rb"^[^\S\n]*(net|train_net|net_param|base_lr|lr_policy|max_iter)\s*[:{]", re.MULTILINE)
 _FIRST_FIELD = re.compile(rb"\s*\w+\s*[:{<]")
 # After the net's name come perhaps its settings and then a layer of any generation, or else an input's name.
 _NET_BINARY = re.compile(
@@ -27,7 +28,7 @@ class Files(NamedTuple):
 
 def recognizes(path: Path) -> bool:
     if path.is_dir():
-        return bool(_prototxts(path) or _caffemodels(path))
+        return bool(_caffemodels(path)) or any(map(_kind, _with_suffix(path, ".prototxt")))
     return _kind(path) is not None
 
 
@@ -38,10 +39,12 @@ def find_files(path: Path, other: Path | None) -> Files:
     if other is not None:
         return _pair(path, other)
     if path.is_dir():
-        path = _only(_caffemodels(path) or _prototxts(path))
+        path = _only(_caffemodels(path) or _prototxts(path) or _with_suffix(path, ".prototxt"))
     if _is_text(path):
         return Files(path, _companions(path, _caffemodels(path.parent), _prototxts(path.parent)), is_guess=True)
     prototxts = _companions(path, _prototxts(path.parent), _caffemodels(path.parent))
+    for file in [] if prototxts else _with_suffix(path.parent, ".prototxt"):
+        check_download(file)  # rather than do without it, and convert the net as it was trained
     return Files(_choose_prototxt(prototxts, path), [path])
 
 

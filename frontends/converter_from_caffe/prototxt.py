@@ -1,31 +1,38 @@
 """Reads protobuf's text format without a schema, since every fork of Caffe adds fields of its own."""
 
+import re
 from pathlib import Path
 
 from google.protobuf.text_format import ParseError, Tokenizer
 
 from converter.errors import InvalidModelError
+from converter.lowering import check_count
 
 from .options import Options, Quoted
 
 MAX_NESTING = 32
 MAX_BYTES = 64 << 20
+_ADVICE = "correct it, or copy it again if it was cut short"
 _BRACKETS = {"{": "}", "<": ">"}
+_LAYER_START = re.compile(r"layers?[\s:]*[{<]")
 _QUOTES = ("'", '"')
 
 
 def read_prototxt(file: Path) -> Options:
     if file.stat().st_size > MAX_BYTES:
-        raise InvalidModelError(f"{file.name} is over the limit of {MAX_BYTES >> 20} MiB for a prototxt")
+        raise InvalidModelError(
+            f"{file.name} is over the limit of {MAX_BYTES >> 20} MiB for a prototxt; keep weights in a caffemodel"
+        )
     text = file.read_text("utf-8-sig", "surrogateescape")
     if text.count("\0") > len(text) // 4:
         raise InvalidModelError(f"{file.name} seems to be UTF-16 text; save it as UTF-8")
+    check_count(len(_LAYER_START.findall(text)))
     try:
         return _message(Tokenizer(text.split("\n")), closer="", depth=0)
     except ParseError as error:
         where = f"line {error.GetLine()}, column {error.GetColumn()}"
         cause = str(error).rpartition("': ")[2]  # without the quoted line, which may be the whole file
-        raise InvalidModelError(f"{file.name} is not a valid prototxt: at {where}: {cause}") from None
+        raise InvalidModelError(f"{file.name} is not a valid prototxt: at {where}: {cause}; {_ADVICE}") from None
 
 
 def decode_name(raw: bytes) -> str:
@@ -39,7 +46,7 @@ def _message(tokens: Tokenizer, closer: str, depth: int) -> Options:
     message = Options()
     while tokens.token != closer:
         if tokens.AtEnd():
-            raise _error(tokens, f"the file ends before a closing {closer}; if it was cut short, copy it again")
+            raise _error(tokens, f"the file ends before a closing {closer}")
         name = tokens.ConsumeIdentifier()
         if not tokens.TryConsume(":") and tokens.token not in (*_BRACKETS, "["):
             raise _error(tokens, f"expected : or {{ after {name[:80]}")
@@ -81,7 +88,7 @@ def _string(tokens: Tokenizer) -> str:
         try:
             parts.append(token[1:-1].encode("utf-8", "surrogateescape").decode("unicode_escape").encode("latin-1"))
         except UnicodeError:
-            raise _error(tokens, "a string has a bad escape; write a backslash as two") from None
+            raise _error(tokens, "a string has a bad escape (a backslash is written as two)") from None
         tokens.NextToken()
     return Quoted(decode_name(b"".join(parts)))
 

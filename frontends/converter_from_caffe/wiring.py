@@ -19,7 +19,9 @@ def find_outputs(inputs: list[str], fed: list[str], operators: list[Operator]) -
     predictions = set()
     for op in operators:
         if missing := [name for name in op.inputs if name not in written]:
-            raise InvalidModelError(f"layer {op.name!r} reads {missing[0]!r}, which no layer before it writes")
+            raise InvalidModelError(
+                f"layer {op.name!r} reads {missing[0]!r}, which no layer before it writes; correct the name or order"
+            )
         if again := [name for name in op.outputs if name in written and name not in op.inputs]:
             raise InvalidModelError(f"layer {op.name!r} writes {again[0]!r}, which exists already; rename one")
         written.update(op.outputs)

@@ -18,6 +18,8 @@ _TAGS_AFTER_IR_VERSION = b"\x12\x1a\x22\x28\x32\x3a\x42\x72"
 
 def _is_model(path: Path) -> bool:
     """A ModelProto starts with its IR version, where Caffe's and Paddle's messages start with a name or a block."""
+    if path.suffix.lower() == ".mlmodel":  # Core ML's files start alike
+        return False
     with path.open("rb") as file:
         tag, version, next_tag = file.read(3).ljust(3, b"\0")
     return tag == _IR_VERSION_TAG and version in _IR_VERSIONS and next_tag in _TAGS_AFTER_IR_VERSION

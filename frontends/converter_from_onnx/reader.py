@@ -13,7 +13,7 @@ from onnx import GraphProto, ModelProto, OperatorSetIdProto, TensorShapeProto, V
 
 from converter.errors import ConverterError, InvalidModelError, UnsupportedError, explained
 from converter.ir import Builder, Graph, Tensor, TensorType
-from converter.lowering import OperatorTable, check_names
+from converter.lowering import OperatorTable, check_count, check_names
 from converter.plugins import ReadRequest
 from converter_from_onnx.functions import as_graph, call
 from converter_from_onnx.graphs import Block, Context, Operator, qualified_name
@@ -22,7 +22,6 @@ from converter_from_onnx.tensors import plain_dtype, read_array
 
 OLDEST_OPSET = 7
 NEWEST_OPSET = min(29, defs.onnx_opset_version())
-MAX_OPERATORS = 1_000_000
 NEXT_STATE = ".next"
 _NAMELESS = ("", "?", "*", "-1", "None")  # what exporters write for dimensions that have nothing to do with each other
 
@@ -61,9 +60,10 @@ def _parse(path: Path) -> ModelProto:
     try:
         model = ModelProto.FromString(path.read_bytes())
     except DecodeError as error:
-        raise InvalidModelError("the file is cut short, damaged or not ONNX; get it again") from error
+        raise InvalidModelError(f"{path.name} is cut short, damaged or not ONNX; get it again") from error
     if not model.graph.output or not model.opset_import:
-        raise InvalidModelError("the file holds no whole ONNX model; get it again")
+        raise InvalidModelError(f"{path.name} is cut short, or holds no whole ONNX model; get it again")
+    check_count(len(model.graph.node))
     return model
 
 
@@ -133,8 +133,8 @@ def _check_operators(main: Block, inputs: Sequence[str], bodies: Mapping[str, Bl
             counts[name] = sum(1 + counts.get(op.type, 0) for op in reached[name])
     except graphlib.CycleError as error:
         raise InvalidModelError(f"function {error.args[1][0]!r} calls itself, which ONNX forbids") from None
-    if counts[""] > MAX_OPERATORS:
-        raise UnsupportedError(f"with its functions written out, the model has more than {MAX_OPERATORS:,} operators")
+    with explained("with its functions written out"):
+        check_count(counts[""])
 
 
 def _input(b: Builder, name: str, declared: ValueInfoProto | None, computed: TensorType | None) -> Tensor:

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from converter.errors import ConverterError, InvalidModelError
+from converter.plugins import check_download
 
 
 class Kind(Enum):
@@ -83,6 +84,8 @@ def _only_program(files: Iterable[Path], folder: Path) -> Path:
     if not programs and Kind.CHECKPOINT in kinds.values():
         raise ConverterError(f"holds a training checkpoint, but no network; {_EXPORT}")
     if not programs:
+        for file in (file for file in kinds if file.suffix.lower() in _PROGRAM_SUFFIXES or file.name == "__model__"):
+            check_download(file)
         raise ConverterError(f"the network is missing: {folder} has no sound inference.json, .pdmodel or __model__")
     if len({file.stem for file in programs}) > 1:  # one model may come in both formats
         raise ConverterError(f"the network could be {_listed(programs)}; name one")

@@ -60,6 +60,8 @@ def _fetch_in_pir(content: bytes, names: "list[str]") -> bytes:
     fetches = [node for node in block["ops"] if node["#"].endswith(".fetch")]
     nodes = [node for node in block["ops"] if node not in fetches]
     values = {str(value["%"]): value for node in nodes if isinstance(node["O"], list) for value in node["O"]}
+    for operand in (operand for node in nodes if node["#"].endswith(".while") for operand in node["I"]):
+        values.pop(str(operand["%"]), None)  # Paddle's loops overwrite what they start from
     for fetch in fetches:
         (name,) = (attribute["AT"]["D"] for attribute in fetch["A"] if attribute["N"] == "name")
         values[name] = {**fetch["O"][0], **fetch["I"][0]}

@@ -8,6 +8,7 @@ import numpy as np
 
 from converter.errors import InvalidModelError, explained
 from converter.ir import Array
+from converter.plugins import check_download
 from converter_from_paddle.schema import element_type, parse
 
 _FOREIGN = "these are another network's weights, or the file is cut short; use the one exported with the model"
@@ -15,6 +16,7 @@ _FOREIGN = "these are another network's weights, or the file is cut short; use t
 
 class _Stream:
     def __init__(self, file: Path) -> None:
+        check_download(file)
         self.rest = memoryview(file.read_bytes())
 
     def take(self, count: int) -> memoryview:
@@ -28,7 +30,9 @@ class _Stream:
 
     def tensor(self) -> Array:
         if self.number(4) != 0:
-            raise InvalidModelError("the file holds no Paddle weights; download or export it again")
+            raise InvalidModelError(
+                "the file is damaged, a training checkpoint, or not Paddle's; export an inference model"
+            )
         if self.number(8) != 0:
             raise InvalidModelError("the file is damaged, or holds sequences instead of weights; export it again")
         self.take(4)  # a second version number

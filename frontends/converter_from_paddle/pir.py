@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from converter.errors import InvalidModelError, UnsupportedError
+from converter.lowering import check_count
 from converter_from_paddle.ops import SIGNATURES
 from converter_from_paddle.program import MAX_NESTING, Operator, Program, array_variables, assignment, declared_shape
 from converter_from_paddle.schema import element_type
@@ -17,9 +18,11 @@ _OVERWRITTEN_OPERAND = {"assign_out_": 1, "batch_norm_": None, "sync_batch_norm_
 
 
 def read_pir(file: Path) -> Program:
+    content = file.read_bytes()
+    check_count(content.count(b'"I"'))  # each operator's list of inputs
     try:
-        document = json.loads(file.read_bytes())
-    except ValueError as error:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
         raise InvalidModelError(f"{file.name} is cut short or damaged ({error}); download or export it again") from None
     reader = _Reader()
     reader.program.operators = reader.block(document["program"]["regions"][0], [], 0)
@@ -35,7 +38,9 @@ class _Reader:
     def block(self, region: Any, targets: list[list[str]], depth: int) -> list[Operator]:
         """The operators of a region; what it yields is assigned to `targets`."""
         if depth > MAX_NESTING:
-            raise UnsupportedError(f"branches and loops are nested more than {MAX_NESTING} deep")
+            raise UnsupportedError(
+                f"branches and loops are nested more than {MAX_NESTING} deep; flatten the model's control flow"
+            )
         operators: list[Operator] = []
         for node in region["blocks"][0]["ops"]:
             dialect, _, name = node["#"].partition(".")

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from converter.errors import InvalidModelError, UnsupportedError, explained
+from converter.lowering import check_count
 from converter_from_paddle.branches import join_branches
 from converter_from_paddle.ops import SIGNATURES
 from converter_from_paddle.program import (
@@ -38,7 +39,9 @@ _TRAINING_SLOTS = "InAccum", "InState", "Iter", "Seed", "MomentumTensor"
 
 def read_program_desc(file: Path) -> Program:
     with explained(file.name):
-        reader = _Reader(parse("Program", file.read_bytes()))
+        message = parse("Program", file.read_bytes())
+    check_count(sum(len(block.operators) for block in message.blocks))
+    reader = _Reader(message)
     program = Program(reader.block(0, 0))
     for variable in reader.message.blocks[0].variables:
         if variable.persistable and variable.type.kind == _DENSE_TENSOR:
@@ -68,7 +71,9 @@ class _Reader:
         if index in self.visited:
             raise InvalidModelError(f"block {index} is used twice; export the model again")
         if depth > MAX_NESTING:
-            raise UnsupportedError(f"branches and loops are nested more than {MAX_NESTING} deep")
+            raise UnsupportedError(
+                f"branches and loops are nested more than {MAX_NESTING} deep; flatten the model's control flow"
+            )
         self.visited.add(index)
         block = self.message.blocks[index]
         arrays = [variable.name for variable in block.variables if variable.type.kind == _TENSOR_ARRAY]

@@ -19,7 +19,7 @@ def recognizes(path: Path) -> bool:
 
 
 def read(request: ReadRequest) -> Graph:
-    from converter.errors import ConverterError
+    from converter.errors import ConverterError, explained
     from converter_from_tflite.entry import convert_model
     from converter_from_tflite.reader import read_model
 
@@ -28,7 +28,8 @@ def read(request: ReadRequest) -> Graph:
         raise ConverterError(f"the folder holds several models; name one of {', '.join(m.name for m in models)}")
     if not models:
         raise ConverterError(f"it is no TFLite model, which has {IDENTIFIER.decode()} in its first 8 bytes")
-    return convert_model(read_model(models[0].read_bytes()), request)
+    with explained(models[0].name if request.path.is_dir() else ""):
+        return convert_model(read_model(models[0].read_bytes()), request)
 
 
 def operators() -> Iterable[str]:

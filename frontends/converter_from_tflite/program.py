@@ -75,7 +75,9 @@ class Program:
     def _survey(self, subgraph: records.Subgraph, callers: tuple[records.Subgraph, ...]) -> list[Op]:
         """Gives all operators of `subgraph`, having found the needed ones of those that it calls."""
         if subgraph in callers or len(callers) > MAX_DEPTH:
-            raise UnsupportedError(f"a subgraph calls itself, or calls are nested more than {MAX_DEPTH} deep")
+            raise UnsupportedError(
+                f"a subgraph calls itself, or calls are nested more than {MAX_DEPTH} deep; export it without recursion"
+            )
         ops = [Op(record, self) for record in subgraph.operators]
         for op in ops:
             for callee in self.callees(op):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Quantization
+from converter.lowering import check_count
 from converter_from_tflite.labels import read_labels
 from converter_from_tflite.options import Options, builtin_options
 from converter_from_tflite.records import Model, Operator, Signature, Subgraph, Tensor
@@ -48,7 +49,9 @@ class _Reader:
     def model(self) -> Model:
         if self.root.Version() != SCHEMA_VERSION:
             raise UnsupportedError(f"the file has TFLite schema version {self.root.Version()}; only 3 can be read")
-        subgraphs = tuple(self.subgraph(table) for table in self.tables(self.root, "Subgraphs"))
+        tables = self.tables(self.root, "Subgraphs")
+        check_count(min(sum(table.OperatorsLength() for table in tables), len(self.data) // 4))  # more is damage
+        subgraphs = tuple(map(self.subgraph, tables))
         if not subgraphs:
             raise InvalidModelError("the TFLite file holds no graph; export it again")
         signatures = {

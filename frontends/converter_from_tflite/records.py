@@ -42,7 +42,9 @@ class Tensor:
         try:
             return decode(self.stored, self.dtype, PACKED_BITS.get(self.type), self.shape, self.sparsity)
         except (ValueError, IndexError) as error:
-            raise InvalidModelError(f"the data of tensor {self.name!r} is damaged: {error}") from error
+            raise InvalidModelError(
+                f"the data of tensor {self.name!r} is damaged: {error}; get the file again"
+            ) from error
 
 
 @dataclass(frozen=True, eq=False)

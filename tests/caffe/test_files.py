@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import converter
 from converter import ConverterError
-from tests.caffe.nets import assert_close, caffemodel, declare, layer, load
+from tests.caffe.nets import assert_close, caffemodel, declare, field, layer, load
 
 SAMPLE = Path(__file__).parents[2] / "models" / "caffe"
 TEXT, WEIGHTS = (SAMPLE / "digits.prototxt").read_bytes(), (SAMPLE / "digits.caffemodel").read_bytes()
@@ -106,7 +106,8 @@ BAD_FILES = {
     "no closing quote": {"a.prototxt": TEXT.replace(b'"conv1"', b'"conv1', 1)},
     "nested more than": {"a.prototxt": b"layer {" * 100_000},
     "a.caffemodel is cut short": {"a.caffemodel": WEIGHTS[:-999]},
-    "a.caffemodel holds no layers": {"a.caffemodel": b""},
+    "a.caffemodel: the file is empty": {"a.caffemodel": b""},
+    "a.caffemodel holds no layers": {"a.caffemodel": field(1, "net")},
     "a.caffemodel holds weights as HDF5": {"a.caffemodel": b"\x89HDF\r\n"},
     "a.caffemodel is another network's.*'fc9'": {"a.caffemodel": OTHER_WEIGHTS},
     r"'conv1': blob 0 has shape \[8, 1, 3, 3\]": {"a.caffemodel": caffemodel({"conv1": [np.ones((8, 1, 3, 3))]})},

@@ -86,7 +86,7 @@ def test_functions_pass_on_attributes_defaults_and_absent_inputs():
         (
             [f"F{n} (x) => (y) {{ t = local.F{n + 1}(x) y = local.F{n + 1}(t) }}" for n in range(40)]
             + ["F40 (x) => (y) { y = Relu(x) }"],
-            "more than 1,000,000 operators",
+            "limit of 1,000,000 layers",
         ),
     ],
 )

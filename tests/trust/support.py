@@ -1,8 +1,11 @@
 """A sound model of each format, writers of small ones, and the command in a process of its own."""
 
+import io
 import os
 import subprocess
 import sys
+import tarfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +62,21 @@ def tflite(build, shape=(1, 4)):
     """`build(graph, x)` gives the output."""
     graph = tflite_writer.Graph()
     return {"m.tflite": tflite_writer.serialize(graph.returning(build(graph, graph.input(shape))))}
+
+
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, member in files.items():
+            archive.writestr(name, member)
+    return content.getvalue()
+
+
+def tarred(files, compression=""):
+    with tarfile.open(fileobj=(content := io.BytesIO()), mode=f"w:{compression}") as archive:
+        for name, member in files.items():
+            (entry := tarfile.TarInfo(name)).size = len(member)
+            archive.addfile(entry, io.BytesIO(member))
+    return content.getvalue()
 
 
 def command(*arguments, before=""):

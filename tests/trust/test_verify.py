@@ -40,7 +40,7 @@ def stand_in(monkeypatch):
 @pytest.mark.parametrize("to", ["numpy", "onnx"])
 def test_onnx_runtime_gives_outputs_and_layers(cli, chain, to):
     printed = cli("verify", chain, "--to", to, "--layers").stdout
-    assert "against ONNX Runtime" in printed and "2 of 3 source tensors compared; none differs" in printed
+    assert "against ONNX Runtime" in printed and "2 of 2 source tensors compared; none differs" in printed
 
 
 @pytest.mark.parametrize("format", ["caffe", "paddle", "tflite"])
