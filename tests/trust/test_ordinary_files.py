@@ -88,8 +88,11 @@ def hostile_model():
 def test_hostile_names_stay_text(cli, tmp_path, to):
     flags = [hostile_model(), "--to", to, *(flag for name in HOSTILE[1:] for flag in ("--output-name", name))]
     cli("convert", *flags, "-o", "out")
-    assert {path.name for path in tmp_path.iterdir()} == {"model", "out"}
+    assert {path.stem for path in tmp_path.iterdir()} == {"model", "out"}
     assert all(path.name.isascii() and path.name.isprintable() for path in tmp_path.rglob("*"))
+    for file in (path for path in tmp_path.glob("out/**/*") if path.suffix in (".c", ".h", ".cu", ".wgsl", ".py")):
+        text = file.read_text("utf-8")
+        assert "\nimport b\n" not in text and "\0" not in text and (file.suffix == ".py" or "*/ c" not in text)
     if not has_device(to):
         pytest.skip(f"no device runs {to} here")
     assert cli("verify", *flags, "--interpreter").stdout.count("agrees") == len(HOSTILE) - 1
