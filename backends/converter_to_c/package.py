@@ -14,7 +14,7 @@ from converter.errors import ConverterError
 from converter.ir import Graph
 from converter.kernels import SCALARS_HEADER, schedule
 from converter.plugins import EmitRequest
-from converter_to_c.arena import SpareRoom, aligned
+from converter_to_c.arena import ALIGNMENT, SpareRoom, aligned
 from converter_to_c.interface import Interface
 from converter_to_c.planning import TARGET, plan
 from converter_to_c.source import Source
@@ -37,7 +37,8 @@ def write_c_package(graph: Graph, request: EmitRequest) -> None:
     attributes = list(model_attributes(graph, weights))
 
     write_package(request.path, {}, _HERE / "runtime", weights)
-    table, fields["weights_bytes"], fields["state_bytes"] = _weight_table(request.path, source.state_bytes)
+    table = _weight_table(request.path, source.state_bytes)
+    fields |= dict(zip(("weight_rows", "weights_bytes", "state_bytes"), table))
     attributes += [
         f"_prefix = {prefix!r}",
         f"_state_bytes = {fields['state_bytes']}",
@@ -45,11 +46,7 @@ def write_c_package(graph: Graph, request: EmitRequest) -> None:
         f"_results = {tuple((y.dtype.name, y.rank) for y in graph.outputs.values())!r}",
         f"_layers = {tuple(source.layers)!r}",
     ]
-    files = {
-        "model.py": _MODEL_PY.format(_indented(attributes)),
-        "weights.h": table,
-        "kernels.h": source.functions.text(),
-    }
+    files = {"model.py": _MODEL_PY.format(_indented(attributes)), "kernels.h": source.functions.text()}
     files |= {path.stem: _filled(path, fields) for path in sorted((_HERE / "templates").glob("*.in"))}
     for name in ["runtime.h", *source.functions.headers, *["thread_pool.c"] * source.shares_work]:
         _copy_with_includes(name, files)
@@ -70,19 +67,16 @@ def _code(source: Source, macro_prefix: str) -> dict[str, object]:
         "layers": len(source.layers),
         "spare_bytes": source.index(spare.nbytes),
         "arena_macro": "",
-        "arena_remark": "It is enough for any data."
-        if spare.is_enough
-        else "Some data may need more, and a run then says so.",
+        "arena_remark": "It is enough for any data." if spare.is_enough else "Some data may need more.",
     }
     if not program.graph.symbols:
-        fields["arena_macro"] = (
-            f"#define {macro_prefix}_ARENA_BYTES {max(source.fixed_bytes() + int(spare.nbytes), 64)}\n"
-        )
+        nbytes = max(source.fixed_bytes() + int(spare.nbytes), ALIGNMENT)
+        fields["arena_macro"] = f"#define {macro_prefix}_ARENA_BYTES {nbytes}\n"
     return fields
 
 
 def _weight_table(folder: Path, state_bytes: int) -> tuple[str, int, int]:
-    """The text of weights.h, the size of weights.bin, and that of the state with the widened weights in it."""
+    """The rows of weights.h, the size of weights.bin, and that of the state with the widened weights in it."""
     index, rows = json.loads((folder / "weights.json").read_bytes()), []
     for offset, stored, shape, *widening in index["weights"]:
         rows.append(f"{{.offset = {offset}}},")
@@ -91,12 +85,7 @@ def _weight_table(folder: Path, state_bytes: int) -> tuple[str, int, int]:
             entry = offset, math.prod(shape), state_bytes, np.dtype(stored).name.upper(), shape[1], scales
             rows[-1] = f"{{{', '.join(map(str, entry))}}},"
             state_bytes += aligned(4 * math.prod(shape))
-    table = _indented([*rows, "{.count = -1},"])
-    return (
-        f"/* Where each weight lies in weights.bin. */\nstatic const weight weights[] = {{\n{table}\n}};\n",
-        index["bytes"],
-        state_bytes,
-    )
+    return _indented([*rows, "{.count = -1},"]), index["bytes"], state_bytes
 
 
 def _filled(template: Path, fields: Mapping[str, object]) -> str:

@@ -48,9 +48,8 @@ class Source:
     def in_range(self) -> str:
         """The condition under which no size in the planned buffers overflows."""
         sizes = [f"(size_t)inputs->{field} <= INT32_MAX" for field in self._interface.sizes.values()]
-        return (
-            " &&\n           ".join([*sizes, *self._bounds(buffer.nbytes for _, buffer in self.program.buffers)]) or "1"
-        )
+        products = self._bounds(buffer.nbytes for _, buffer in self.program.buffers)
+        return " &&\n           ".join([*sizes, *products]) or "1"
 
     def place(self) -> Iterator[str]:
         """The body of a function that sets the buffers' offsets, and returns where they end."""

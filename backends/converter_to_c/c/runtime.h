@@ -18,6 +18,13 @@
 #define KERNEL static
 #endif
 
+/* Lets gcc vectorise the next loop. Clang does so unasked. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define INDEPENDENT _Pragma("GCC ivdep")
+#else
+#define INDEPENDENT
+#endif
+
 typedef ptrdiff_t index_t;
 #define SCALAR static inline
 #include "half.h"

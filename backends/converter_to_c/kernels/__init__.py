@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from converter.ir import Symbol
+from converter.ir import Symbol, layers
 from converter.kernels import Compute, generic_kernel, has_kernel, head_of
 from converter_to_c.kernels import images, lanes, products, routines, rows
 from converter_to_c.kernels.writer import VECTOR_FUNCTIONS, KernelWriter, VectorWriter
@@ -31,9 +31,16 @@ def write_kernel(step: Compute, typical: Mapping[Symbol, int], optimize: bool) -
     elif optimize and lanes.suits_vectors(step):
         lanes.write_on_vectors(k := VectorWriter(typical), step)
     elif has_kernel(step.layer):
-        k, kernel = KernelWriter(), generic_kernel(step)
-        with k.loops(kernel.grid) as at:
-            kernel.write(k, tuple(at))
+        _write_on_scalars(k := KernelWriter(), step)
     else:
         routines.write_routine(k := KernelWriter(), step)
     return k
+
+
+def _write_on_scalars(k: KernelWriter, step: Compute) -> None:
+    kernel = generic_kernel(step)
+    with k.loops(kernel.grid[:-1]) as outer:
+        if kernel.grid[-1:] not in ((), (1,)) and isinstance(head_of(step)[0], layers.Cast | layers.Elementwise):
+            k.line("INDEPENDENT")
+        with k.loops(kernel.grid[-1:]) as inner:
+            kernel.write(k, (*outer, *inner))

@@ -51,7 +51,7 @@ def write_window(
             inner_end=inner_end if is_fixed else 0,
         )
         with k.macro("SLIDE(w"):
-            column, channel = k.new_index("x") if out_width != 1 else 0, k.new_index("channel")
+            column, channel = k.known_index("x"), k.known_index("channel")
             at = [n, line, column] if len(x.shape) == 4 else [n, column]
             if isinstance(layer, layers.AveragePool):
                 cells = k.from_index(_counted_cells(layer, image, top, column * stride_x - pad_left), x.dtype)

@@ -58,7 +58,7 @@ def _write_matrix_product(k: VectorWriter, step: Compute, left: Operand, right: 
             tile_panels=tiling.panels,
         )
         with k.macro(f"MULTIPLY(p, {k.index(chunk * tiling.chunk)}, {tiling.chunk}, {k.index(block)}"):
-            store_sum(k, step, [*at, k.new_index("row")], 0, k.new_index("column"))
+            store_sum(k, step, [*at, k.known_index("row")], 0, k.known_index("column"))
 
 
 def _write_packed_product(
@@ -81,7 +81,7 @@ def _write_packed_product(
         k.fields(
             "product p",
             input=k.pointer(x, [*[0] * len(x.shape[1:]), group * filters.shape[1]]),
-            weights=f"{packed} + {k.index(group * blocks * tiling.panels * terms * PANEL)}",
+            weights=f"{packed} + {k.index(group * blocks * tiling.panels * terms * PANEL)}".removesuffix(" + 0"),
             rows=rows,
             columns=columns,
             **steps,
@@ -97,8 +97,8 @@ def _write_packed_product(
         )
         with k.macro(f"MULTIPLY(p, {k.index(chunk * tiling.chunk)}, {tiling.chunk}, {k.index(block)}"):
             merged = _with_rows_merged(step)
-            at = k.unravel(k.new_index("row") if rows != 1 else 0, merged.outputs[0].shape[:-1])
-            store_sum(k, merged, at, group, k.new_index("column"), groups)
+            at = k.unravel(k.known_index("row"), merged.outputs[0].shape[:-1])
+            store_sum(k, merged, at, group, k.known_index("column"), groups)
 
 
 def _walk(layer: layers.Conv | layers.FullyConnected, x: Operand, y: Operand, filters: Shape) -> dict[str, Dim]:

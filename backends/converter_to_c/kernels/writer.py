@@ -15,6 +15,7 @@ LANES = 16
 """Of the widest vectors, for which tiles are chosen and costs estimated."""
 
 _UNKNOWN_SIZE = 64
+_FIELDS_PER_LINE = 5
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
 _CALLED = {"min", "max", "abs", "sqrt", "exp", "tanh", "sigmoid", "elu", "leaky_relu", "hard_swish", "gelu"}
 _DECOMPOSED = {"relu", "clip", "rsqrt", "silu", "hard_sigmoid", "gelu_tanh"}
@@ -76,6 +77,12 @@ class KernelWriter(Writer):
         offset = sum(index * stride for index, stride in zip(at, strides))
         return f"a{self.argument(operand)}" + (f" + ({self.index(offset)})" if offset != 0 else "")
 
+    def known_index(self, name: str) -> Symbol:
+        """A variable that a macro has declared."""
+        symbol = self.new_index()
+        self._locals[symbol] = name
+        return symbol
+
     def packed(self, packing: Packing, dtype: DType) -> str:
         self.packings[len(self.arguments)] = packing
         self.arguments.append(Operand(None, -1, dtype, (), ()))  # equal to no other
@@ -91,9 +98,11 @@ class KernelWriter(Writer):
     def fields(self, head: str, **values: Dim | str) -> None:
         """Declares a constant structure. Zeros are left out."""
         texts = {name: value if isinstance(value, str) else self.index(value) for name, value in values.items()}
-        self.line(
-            f"const {head} = {{{', '.join(f'.{name} = {text}' for name, text in texts.items() if text != '0')}}};"
-        )
+        entries = [f".{name} = {text}," for name, text in texts.items() if text != "0"]
+        with self.block(f"const {head} ="):
+            for start in range(0, len(entries), _FIELDS_PER_LINE):
+                self.line(" ".join(entries[start : start + _FIELDS_PER_LINE]))
+        self.lines[-1] += ";"
 
     @contextmanager
     def macro(self, head: str) -> Iterator[None]:
