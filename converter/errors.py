@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+OUT_OF_MEMORY = "out of memory; free some, or choose smaller input shapes"
+
 
 class ConverterError(Exception):
     """Base of every refusal. The message gives the cause and the way out."""
@@ -42,7 +44,7 @@ def os_errors(path: Path) -> Iterator[None]:
     except OSError as error:
         raise ConverterError(f"{path}: {error}; check the path, its permissions and the free space") from error
     except MemoryError as error:
-        raise ConverterError(f"{path}: out of memory; free some, or choose smaller input shapes") from error
+        raise ConverterError(f"{path}: {OUT_OF_MEMORY}") from error
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

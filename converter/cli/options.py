@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from converter.cli.terminal import printable, showing_log
-from converter.errors import ConverterError
+from converter.errors import OUT_OF_MEMORY, ConverterError
 from converter.registry import backend_names
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -43,6 +43,8 @@ class Command(click.Command):
                 raise
             unforeseen = f"{error!r}. This is a fault of the converter; please report the output of --debug"
             message = str(error) if isinstance(error, ConverterError) else unforeseen
+            if isinstance(error, MemoryError):
+                message = OUT_OF_MEMORY
             raise click.ClickException("\n".join(map(printable, message.split("\n")))) from error
 
 

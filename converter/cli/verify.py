@@ -139,6 +139,8 @@ def _print_layers(outcome: Outcome, writers: Mapping[str, Origin], *, outputs_di
         first = outcome.differing[0]
         click.echo(printable(f"{compared}; the first that differs is {first!r}, from {writers[first]}"))
         _print_differences("tensor", outcome, [first])
+    elif not outcome.differences:
+        click.echo(printable(f"{compared}: {outcome.expected.source} has none of them"))
     else:
         hint = ". Outputs are neither fused nor overwritten, so try --no-optimize" * outputs_differ
         click.echo(f"{compared}; none differs{hint}")

@@ -103,6 +103,19 @@ def test_a_constant_of_16_gib_is_not_folded(to):
     assert sum(map(len, contents().values())) < 1 << 20
 
 
+def test_a_constant_cannot_be_doubled_without_end():
+    nodes = " ".join(f"a{i + 1} = Concat<axis=0>(a{i}, a{i})" for i in range(33))
+    (model,) = save({"m.onnx": onnx(f"() => (int8[n] a33) {{ {nodes} }}", a0=np.int8([1, 2]))})
+    ended = command("convert", model, "-o", "out", before=CAPPED)
+    assert ended.returncode == 0, ended.stderr
+
+
+def test_inputs_that_outgrow_the_memory():
+    (model,) = save(caffe(layer("ReLU"), shape=[1 << 16] * 2))
+    ended = command("verify", model, before=CAPPED)
+    assert ended.returncode == 1 and "out of memory" in ended.stderr
+
+
 def contents():
     files = [Path("out"), *Path("out").rglob("*")]
     return {file: file.read_bytes() for file in files if file.is_file()}
