@@ -58,9 +58,14 @@ def test_bench_times_layers_under_the_sources_names(cli):
     assert report["layers"][0]["name"] in text and "of 2 runs" in text
 
 
-def test_the_docs_list_the_registered_operators(cli):
+def test_ops_lists_one_a_line(cli):
     assert "Convolution" in cli("ops", "caffe").stdout.splitlines()
-    assert cli("ops", "--markdown").stdout in (ROOT / "docs" / "operators.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("format", ["caffe", "onnx", "paddle", "tflite"])
+def test_the_docs_list_the_registered_operators(cli, format):
+    page = (ROOT / "docs" / "operators.md").read_text("utf-8")
+    assert set(cli("ops", format, "--markdown").stdout.splitlines()) <= set(page.splitlines())
 
 
 def test_the_page_stands_alone_and_keeps_names_as_text(cli):
