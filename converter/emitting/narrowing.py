@@ -18,6 +18,7 @@ class Storage(NamedTuple):
     """What the stored integers are to be multiplied by."""
 
 
+@np.errstate(invalid="ignore")  # damaged weights may hold signalling NaNs
 def narrow_storage(array: Array, channel_axis: Axes, wanted: WeightsType) -> Storage:
     """Whole numbers, which an integer model needs to stay exact, are narrowed only where that loses nothing."""
     if array.dtype.kind != "f" or array.size < _MIN_ELEMENTS:

@@ -94,6 +94,7 @@ def _winograd_conv(layer: layers.Conv, x: Tensor, weights: Tensor, out: TensorTy
     return Call(winograd.winograd_conv, inputs, {"pads": layer.pads}, scratch, writes_strided=in_concat)
 
 
+@np.errstate(invalid="ignore")  # damaged weights may hold signalling NaNs
 def _suits_winograd(layer: layers.Conv, weights: Tensor, out: TensorType) -> bool:
     if (weights.shape[2:], layer.strides, layer.dilations, layer.groups) != ((3, 3), (1, 1), (1, 1), 1):
         return False
