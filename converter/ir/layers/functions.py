@@ -38,7 +38,7 @@ def power(x: Array, y: Array) -> Array:
     """An integer to a negative power rounds towards zero."""
     if x.dtype.kind == "f":
         return np.asarray(x**y)
-    return np.where((y < 0) & (np.abs(x) != 1), 0, x ** np.abs(y))
+    return np.where((y < 0) & (np.abs(x) != 1), 0, x ** np.where(y < 0, y & 1, y))
 
 
 def erf(x: Array) -> Array:
