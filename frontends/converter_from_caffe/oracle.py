@@ -21,6 +21,8 @@ def answer(
     inputs: "dict[str, Any]", names: "list[str]", prototxt: str, caffemodel: "str | None", writers: "dict[str, Any]"
 ) -> "dict[str, Any]":
     """`writers` has, for each blob, the name and type of its last writer, and its place among that layer's tops."""
+    if not prototxt:
+        raise SystemExit("Caffe and OpenCV need the prototxt too")
     if find_spec("caffe"):
         return _ask_caffe(inputs, names, prototxt, caffemodel)
     return _ask_opencv(inputs, {name: writers[name] for name in names if name in writers}, prototxt, caffemodel)

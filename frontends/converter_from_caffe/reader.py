@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from converter.errors import ConverterError, InvalidModelError
+from converter.errors import InvalidModelError
 from converter.ir import Builder, Graph
 from converter.lowering import check_names, look_up, needed_operators
 from converter.plugins import ReadRequest
@@ -48,11 +48,9 @@ def _inputs(request: ReadRequest, net: Net, used: set[str]) -> list[Input]:
 
 def oracle_arguments(request: ReadRequest) -> dict[str, object]:
     files = find_files(request.path, request.weights)
-    if not files.prototxt:
-        raise ConverterError("Caffe and OpenCV need the prototxt too")
-    operators = build_net(read_prototxt(files.prototxt), files).operators
+    operators = build_net(read_prototxt(files.prototxt), files).operators if files.prototxt else []
     return {
-        "prototxt": str(files.prototxt.resolve()),
+        "prototxt": str(files.prototxt.resolve()) if files.prototxt else "",
         "caffemodel": str(files.caffemodels[0].resolve()) if len(files.caffemodels) == 1 else None,
         "writers": {top: (op.name, op.type, index) for op in operators for index, top in enumerate(op.outputs)},
     }

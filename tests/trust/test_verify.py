@@ -84,6 +84,12 @@ def test_without_a_framework_the_interpreter_stands_in_unless_a_python_is_named(
     assert "is not a program" in cli("verify", CAFFE, "--python", "missing/python", status=1).stderr
 
 
+def test_a_caffemodel_alone_needs_no_framework_either(cli, stand_in):
+    stand_in(None)
+    (model,) = save({"m.caffemodel": (CAFFE / "digits.caffemodel").read_bytes()})
+    assert "own interpreter" in cli("verify", model).stdout
+
+
 @pytest.mark.parametrize("answer", ["import missing_library", "import os; os.abort()", "raise SystemExit(0)"])
 def test_a_framework_that_fails_is_an_error(cli, stand_in, answer):
     stand_in("Mock 1", answer)
