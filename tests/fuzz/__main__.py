@@ -51,13 +51,7 @@ def main():
     signal.signal(signal.SIGPROF, _interrupt)
     with tempfile.TemporaryDirectory() as scratch:
         atheris.Setup(
-            [
-                sys.argv[0],
-                str(corpus),
-                f"-max_total_time={arguments.seconds}",
-                f"-max_len={MAX_BYTES}",
-                "-mutate_depth=1",
-            ],
+            [sys.argv[0], str(corpus), f"-max_total_time={arguments.seconds}", f"-max_len={MAX_BYTES}"],
             lambda data: _attempt(reader, data, Path(scratch, "model"), arguments.findings),
             custom_mutator=lambda data, size, seed: _mutate_one_file(reader, data, Random(seed))[:size],
         )
