@@ -1,7 +1,8 @@
 """The kernels of a model, as static functions. Layers that compute alike share one."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from converter.ir import Layer, layers
 from converter.kernels import Compute, head_of
@@ -18,7 +19,7 @@ class Functions:
     def add(self, step: Compute, k: KernelWriter) -> str:
         """The name of the function whose body `k` holds."""
         self.headers |= k.headers
-        parameters, lines = list(_parameters(k)), k.lines
+        parameters, lines = list(_parameters(k)), list(_without_warnings(k.lines))
         if k.work:
             unpacked = [f"{type}{name} = {value};" for type, name, value in parameters]
             lines = ["const argument *arguments = job;", *unpacked, *lines]
@@ -42,6 +43,14 @@ def kind_of(layer: Layer) -> str:
     if isinstance(layer, Tuned):
         return "depthwise" if layer.kind == "window" and isinstance(layer.layer, layers.Conv) else kind_of(layer.layer)
     return layer.function if isinstance(layer, layers.Elementwise) else type(layer).__name__.lower()
+
+
+def _without_warnings(lines: Sequence[str]) -> Iterator[str]:
+    """A variable goes unused where, say, it indexes an axis of size 1."""
+    mentions = Counter(re.findall(r"\w+", "\n".join(lines)))
+    for line in lines:
+        declared = re.match(r" *const \w+ (\w+) = .*;$", line)
+        yield f"{line} (void){declared[1]};" if declared and mentions[declared[1]] == 1 else line
 
 
 def _parameters(k: KernelWriter) -> Iterator[tuple[str, str, str]]:

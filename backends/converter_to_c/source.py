@@ -137,7 +137,8 @@ class Source:
         else:
             result = "".join(f"{self.index(symbol)} = " for symbol in step.layer.defines)
             call = f"{result}{function}({', '.join([*pointers, *sizes, *['&status'] * k.can_fail])})"
-        yield f"LAYER({len(self.layers)}, {string(name)}, {call});"
+        yield from [f"/* {string(name)} */"] if name else []
+        yield f"LAYER({len(self.layers)}, {call});"
         self.layers.append((name, kind_of(head_of(step)[0])))
         if k.can_fail:
             yield f"REQUIRE(status == 0, {string(f'{name!r}: an index is out of range')});"

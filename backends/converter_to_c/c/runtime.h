@@ -45,11 +45,10 @@ typedef ptrdiff_t index_t;
 #define ALLOCATE(offset, bytes)        \
     offset = allocate(&blocks, bytes); \
     NEED(offset + aligned(bytes))
-#define LAYER(index, name, ...)                                         \
-    do {                                                                \
-        const double start = context->seconds ? now() : 0;              \
-        __VA_ARGS__;                                                    \
-        if (context->seconds) context->seconds[index] += now() - start; \
+#define LAYER(index, ...)                                                \
+    do {                                                                 \
+        __VA_ARGS__;                                                     \
+        if (context->seconds) lap(context->seconds + index, &lap_start); \
     } while (0)
 
 /* A kernel that threads can share does the tasks from `first` to before `last`, on a list of arguments. */
@@ -58,11 +57,14 @@ typedef union {
     index_t size;
 } argument;
 
-#define SHARE(kernel, tasks, is_long, ...)                                                                       \
-    if (context->share && (tasks) > 1 && (is_long))                                                              \
-        context->share(context->pool, kernel, (const argument[]){__VA_ARGS__}, tasks);                           \
-    else                                                                                                         \
-        kernel((const argument[]){__VA_ARGS__}, 0, tasks)
+static inline void run_alone(void *pool, void (*kernel)(const void *, index_t, index_t), const void *job, index_t tasks) {
+    (void)pool;
+    kernel(job, 0, tasks);
+}
+
+#define SHARE(kernel, tasks, is_long, ...)                                    \
+    ((is_long) && (tasks) > 1 && context->share ? context->share : run_alone) \
+        (context->pool, kernel, (const argument[]){__VA_ARGS__}, tasks)
 
 /* A weight that weights.bin holds in a narrower type is widened into the state. It is [panel][term][16]. */
 typedef struct {
@@ -93,6 +95,12 @@ static inline double now(void) {
     struct timespec time;
     timespec_get(&time, TIME_UTC);
     return (double)(time.tv_sec - 1700000000) + 1e-9 * (double)time.tv_nsec; /* a late epoch saves digits */
+}
+
+static inline void lap(double *sum, double *start) {
+    const double end = now();
+    *sum += end - *start;
+    *start = end;
 }
 
 static inline index_t aligned(index_t bytes) { return (index_max(bytes, 0) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT; }

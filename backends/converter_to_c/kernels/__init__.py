@@ -10,6 +10,7 @@ from converter_to_c.tuned import Kind, Tuned
 
 __all__ = ["VECTOR_FUNCTIONS", "KernelWriter", "routines", "write_kernel"]
 
+_POINTWISE = (layers.Cast, layers.Elementwise, layers.Requantize)
 _TUNED: dict[Kind, Callable[..., None]] = {
     "product": products.write_product,
     "window": images.write_window,
@@ -40,7 +41,7 @@ def write_kernel(step: Compute, typical: Mapping[Symbol, int], optimize: bool) -
 def _write_on_scalars(k: KernelWriter, step: Compute) -> None:
     kernel = generic_kernel(step)
     with k.loops(kernel.grid[:-1]) as outer:
-        if kernel.grid[-1:] not in ((), (1,)) and isinstance(head_of(step)[0], layers.Cast | layers.Elementwise):
+        if kernel.grid[-1:] not in ((), (1,)) and isinstance(head_of(step)[0], _POINTWISE):
             k.line("INDEPENDENT")
         with k.loops(kernel.grid[-1:]) as inner:
             kernel.write(k, (*outer, *inner))

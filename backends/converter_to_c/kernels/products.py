@@ -14,6 +14,7 @@ from converter_to_c.kernels.writer import VectorWriter
 
 _REGISTERS, _MAX_TILE_ROWS, _MAX_TILE_PANELS = 32, 10, 5
 _NEAR_WORDS, _FAR_WORDS = 4 << 10, 96 << 10  # what an operand may take of the first and of the second cache
+_MIN_DYNAMIC_ROWS = 4  # the typical batch is 1, and a larger one must not be slow
 _MIN_CHUNKS = 8  # so that threads get even shares
 
 
@@ -132,7 +133,8 @@ def _with_rows_merged(step: Compute) -> Compute:
 
 def _choose_tiling(k: VectorWriter, *sizes: Dim) -> _Tiling:
     rows, columns, terms, depth, groups = map(k.typical, sizes)
-    panels = -(-columns // PANEL)
+    is_fixed, panels = isinstance(sizes[0], int), -(-columns // PANEL)
+    rows = rows if is_fixed else max(rows, _MIN_DYNAMIC_ROWS)
 
     def cycles(tile: tuple[int, int]) -> float:
         """For one term: two multiply-adds or loads a cycle, and four cycles before a sum is ready again."""
@@ -148,6 +150,7 @@ def _choose_tiling(k: VectorWriter, *sizes: Dim) -> _Tiling:
         # The rows stay in the second cache while the weights pass by. Two threads want an even number of tasks.
         chunks, blocks = -(-rows * depth // _FAR_WORDS), groups * -(-panels // width)
         chunks += chunks * blocks in range(1, _MIN_CHUNKS, 2)
-        return _Tiling(height, width, -(-tiles // chunks) * height, prefetch=True)
+        batch = 0 if is_fixed or rows > _MIN_DYNAMIC_ROWS else min(_FAR_WORDS // (depth * height), _MIN_CHUNKS)
+        return _Tiling(height, width, max(-(-tiles // chunks), batch) * height, prefetch=True)
     fitting = min(_NEAR_WORDS // (depth * height), tiles // _MIN_CHUNKS)
     return _Tiling(height, width, max(fitting, 1) * height, prefetch=False)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from converter.emitting.base import RunError
 
-_FLAGS = "-O2 -march=native" if platform.machine() == "x86_64" else "-O2"
+_FLAGS = "-O2 -ftree-vectorize" + " -march=native" * (platform.machine() == "x86_64")
 
 
 def load_library(source: Path, headers: Iterable[Path]) -> ctypes.CDLL:
