@@ -9,6 +9,7 @@ fn nan() -> f32 { return from_bits(0x7fc00000); }
 fn infinity() -> f32 { return from_bits(0x7f800000); }
 fn magnitude(x: f32) -> u32 { return bitcast<u32>(x) & 0x7fffffff; }
 fn has_minus(x: f32) -> bool { return bitcast<i32>(x) < 0; }
+// Not by setting the bit, which LLVM 15 miscompiles for AVX-512 on Mesa's software device.
 fn with_minus(x: f32, minus: bool) -> f32 { return select(abs(x), -abs(x), minus); }
 fn is_nan_f32(x: f32) -> bool { return magnitude(x) > 0x7f800000; }
 fn is_inf_f32(x: f32) -> bool { return magnitude(x) == 0x7f800000; }
