@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import converter
@@ -129,3 +130,12 @@ def test_debug_lets_the_traceback_through(cli):
 )
 def test_a_wrong_flag(cli, flags, status, message):
     assert message in cli("convert", DIGITS, *flags, status=status).stderr
+
+
+def test_a_package_of_format_1_still_runs_and_can_be_replaced(cli):
+    """The archive holds the TFLite sample as the first release emitted it. It must never be made anew."""
+    shutil.unpack_archive(Path(__file__).with_name("package_format_1.tar.xz"), filter="data")
+    cli("run", "digits", "--input", MODELS / "tflite" / "input.npz", "-o", "results.npz")
+    assert_answers(dict(np.load("results.npz")), "tflite")
+    cli("bench", "digits", "--runs", "1")
+    cli("convert", DIGITS, "-o", "digits", "--force")
