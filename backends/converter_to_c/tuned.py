@@ -8,15 +8,15 @@ import numpy as np
 from converter.ir import Checks, Dim, Layer, TensorType, layers
 from converter.ir.dims import ceil_div
 
-Kind: TypeAlias = Literal["product", "window", "resize", "softmax", "lrn", "pad", "spread", "gather"]
+Kind: TypeAlias = Literal["product", "window", "resize", "softmax", "lrn", "pad", "requantize", "spread", "gather"]
 
 
 @dataclass(frozen=True)
 class Tuned(Layer):
     """`layer` without a bias, in the form that the tuned kernel of this kind needs.
 
-    One on 16-bit integers has an int32 bias as its third input, and sums in that type. With `requantize`, that layer's
-    multiplier and shift follow.
+    A product or window on integers has an int32 bias as its third input, and sums in that type. With `requantize`, that
+    layer's multiplier and shift follow.
     """
 
     folds = False
@@ -29,11 +29,12 @@ class Tuned(Layer):
         return self.kind in ("product", "window", "resize", "gather")
 
     def infer(self, check: Checks, *inputs: TensorType) -> TensorType:
-        result = self.layer.infer(check, *inputs[:2])
+        operands = inputs[:1] if self.kind == "requantize" else inputs[:2]
+        if self.kind in ("product", "window") and inputs[0].dtype != np.float32:
+            operands = tuple(TensorType(np.int32, operand.shape) for operand in operands)
+        result = operands[0] if self.kind == "requantize" else self.layer.infer(check, *operands)
         assert isinstance(result, TensorType)
-        if self.kind in ("product", "window") and result.dtype == np.int16:
-            return TensorType(self.requantize.dtype if self.requantize else np.int32, result.shape)
-        return result
+        return TensorType(self.requantize.dtype, result.shape) if self.requantize else result
 
 
 @dataclass(frozen=True)

@@ -74,20 +74,28 @@ def integers(sizes):
     m = _Maker(np.uint8, [*sizes, 3])
     b = m.b
 
-    def sums(layer, x, *shape):
+    def sums(layer, x, *shape, signed=False):
+        """Less its zero point, a signed weight still fits a byte."""
         bias = b.constant(m.random.integers(-999, 999, shape[0], np.int32))
-        return b.apply(layers.IntegerProduct(layer, (7, 121), INT32), x, m.weights(*shape, dtype=np.uint8), bias)
+        weights = m.weights(*shape, dtype=np.int8 if signed else np.uint8)
+        return b.apply(layers.IntegerProduct(layer, (7, 0 if signed else 121), INT32), x, weights, bias)
 
-    def narrowed(y, rounding):
-        # Powers of two make halves common.
-        multiplier, shift = m.random.choice([2**30, 1518500250], y.shape[-1]), m.random.integers(36, 41, y.shape[-1])
+    def narrowed(y, rounding="twice", shifts=(36, 41), factors=None):
+        count = factors or y.shape[-1]
+        multiplier = m.random.choice([2**30, 1518500250], count)  # powers of two make halves common
         layer = layers.Requantize(rounding, -3, -128, 120, np.dtype(np.int8))
-        return b.apply(layer, y, b.tensor(multiplier, np.int32), b.tensor(shift, np.int32))
+        return b.apply(layer, y, b.tensor(multiplier, np.int32), b.tensor(m.random.integers(*shifts, count), np.int32))
 
-    first = narrowed(sums(_convolution(2, stride=2, pad=1), m.x, 21, 3, 3, 3), "twice")
-    second = narrowed(sums(_convolution(2, pad=1, groups=21), first, 21, 1, 3, 3), "half_up")
-    grouped = narrowed(sums(_convolution(2, groups=3), second, 6, 7, 1, 1), "half_away")
-    return m.case([second, grouped, sums(layers.FullyConnected(), second, 35, 21)], (2, 11, 13, 3))
+    outputs = []
+    for signed in (False, True):
+        first = narrowed(sums(_convolution(2, stride=2, pad=1), m.x, 21, 3, 3, 3, signed=signed))
+        second = narrowed(sums(_convolution(2, pad=1, groups=21), first, 21, 1, 3, 3, signed=signed))
+        grouped = narrowed(sums(_convolution(2, groups=3), second, 24, 7, 1, 1, signed=signed))
+        dilated = sums(_convolution(2, dilation=2, pad=2), grouped, 5, 24, 2, 3, signed=signed)
+        outputs += [second, sums(layers.FullyConnected(), second, 35, 21, signed=signed), narrowed(dilated, "half_up")]
+    looked_up = b.gather(m.weights(256, dtype=np.int32), second, 0)
+    outputs += [narrowed(looked_up, shifts=(54, 55), factors=1), narrowed(b.cast(second, INT32), "twice", (32, 33), 1)]
+    return m.case(outputs, (2, 11, 13, 3))
 
 
 def functions():

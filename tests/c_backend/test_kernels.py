@@ -19,6 +19,7 @@ BUILDS = {
     "plain": (["gcc", "-O2"], []),
     "sanitized": (["gcc", "-Og", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"], []),
     "neon": (["aarch64-linux-gnu-gcc", "-O2", "-static"], ["qemu-aarch64"]),
+    "neon_dot": (["aarch64-linux-gnu-gcc", "-O2", "-static", "-march=armv8.2-a+dotprod"], ["qemu-aarch64"]),
 }
 
 

@@ -1,6 +1,6 @@
 /* Matrix products, and convolutions without padding, in tiles of sums that stay in registers.
    A row is an output pixel and a column an output channel. Callers pass constants, which the compiler folds in. */
-#include "vector.h"
+#include "integers.h"
 
 #define PANEL 16 /* packed weights are [panel][term of the sum][PANEL columns], whatever the processor */
 #define MAX_TILE_ROWS 10
@@ -11,16 +11,20 @@
 #define NARROW_TILE_VECTORS 2
 #endif
 
-/* Steps count words of 4 bytes: a float, or with `pairs` two 16-bit integers. */
+/* What a word of 4 bytes holds. */
+typedef enum { FLOATS, PAIRS, QUADS } word_kind;
+
+/* Steps count bytes in the input, and words in the weights. */
 typedef struct {
+    word_kind words;
     const void *input, *weights;
     index_t rows, columns;
     index_t height, width, image_step, y_step, x_step; /* from pixel to pixel; without a width, by x_step alone */
     index_t taps_y, taps_x, tap_y_step, tap_x_step;    /* from tap to tap */
-    index_t depth, depth_step;                         /* from channel to channel */
+    index_t depth, depth_step;                         /* from word to word */
     index_t panel_step, term_step;                     /* in the weights */
     int tile_rows, tile_panels;                        /* as suits 32 registers of 16 lanes */
-    int packed, pairs, prefetch;
+    int packed, prefetch;
 } product;
 
 INLINE int tile_rows(const product *p) {
@@ -30,18 +34,18 @@ INLINE int tile_rows(const product *p) {
 INLINE int tile_vectors(const product *p) { return LANES == 16 ? p->tile_panels : NARROW_TILE_VECTORS; }
 INLINE int has_whole_tiles(const product *p) { return LANES == 16 && DIVIDES(p->tile_rows, p->rows); }
 
-INLINE const float *find_pixel(const product *p, index_t row) {
+INLINE const char *find_pixel(const product *p, index_t row) {
     const size_t line = (size_t)row / (size_t)p->width, image = line / (size_t)p->height;
     const index_t x = row - (index_t)line * p->width, y = (index_t)line - (index_t)image * p->height;
-    return (const float *)p->input + (index_t)image * p->image_step + y * p->y_step + x * p->x_step;
+    return (const char *)p->input + (index_t)image * p->image_step + y * p->y_step + x * p->x_step;
 }
 
 /* Where each row of a tile starts in the input. Rows past the end repeat the last one. */
-INLINE void find_rows(const product *p, index_t row, const int rows, const float **starts) {
+INLINE void find_rows(const product *p, index_t row, const int rows, const char **starts) {
     if (!p->width) {
         UNROLL for (int r = 0; r < rows; r++) {
             const index_t wanted = has_whole_tiles(p) ? row + r : index_min(row + r, p->rows - 1);
-            starts[r] = (const float *)p->input + wanted * p->x_step;
+            starts[r] = (const char *)p->input + wanted * p->x_step;
         }
     } else if (row % p->width + rows <= p->width) {
         UNROLL for (int r = 0; r < rows; r++) starts[r] = find_pixel(p, row) + r * p->x_step;
@@ -59,7 +63,7 @@ INLINE vec load_weights(const product *p, const float *term, index_t column, int
 /* Meanwhile it may prefetch the panel `ahead`, which can lie past the end. */
 INLINE void multiply_tile(const product *p, index_t row, index_t column, const int rows, const int vectors,
                           index_t ahead, vec sums[][MAX_TILE_VECTORS]) {
-    const float *starts[MAX_TILE_ROWS];
+    const char *starts[MAX_TILE_ROWS];
     const float *panel = (const float *)p->weights + column / PANEL * p->panel_step + column % PANEL;
     int_vec integer_sums[MAX_TILE_ROWS][MAX_TILE_VECTORS]; /* apart from the floats, or gcc spills them */
     index_t term = 0;
@@ -81,12 +85,14 @@ INLINE void multiply_tile(const product *p, index_t row, index_t column, const i
                     memcpy(&word, starts[r] + at, sizeof word);
                     const int_vec x = (int_vec){0} + word;
                     UNROLL for (int v = 0; v < vectors; v++) {
-                        if (p->pairs) integer_sums[r][v] = multiply_add_pairs(x, (int_vec)factors[v], integer_sums[r][v]);
+                        int_vec *sum = &integer_sums[r][v];
+                        if (p->words == QUADS) *sum = multiply_add_quads(x, (int_vec)factors[v], *sum);
+                        else if (p->words == PAIRS) *sum = multiply_add_pairs(x, (int_vec)factors[v], *sum);
                         else sums[r][v] = multiply_add((vec)x, factors[v], sums[r][v]);
                     }
                 }
             }
-    if (!p->pairs) return;
+    if (p->words == FLOATS) return;
     UNROLL for (int r = 0; r < rows; r++) {
         UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = (vec)integer_sums[r][v];
     }

@@ -48,6 +48,10 @@ INLINE void store(float *to, int count, vec x) {
     else __builtin_ia32_storeups512_mask(to, x, lane_mask(count));
 }
 #else
+static __attribute__((noinline, unused)) void copy_part(void *to, const void *from, int bytes) {
+    memcpy(to, from, (size_t)bytes);
+}
+
 static __attribute__((noinline, unused)) vec load_part(const float *from, int count) {
     vec x = {0};
     memcpy(&x, from, sizeof *from * (size_t)count);
@@ -128,41 +132,6 @@ INLINE vec vec_sqrt(vec x) {
     __asm__("fsqrt %0.4s, %0.4s" : "+w"(x));
 #else
     for (int lane = 0; lane < LANES; lane++) x[lane] = sqrtf(x[lane]);
-#endif
-    return x;
-}
-
-/* Adds to each 32-bit lane of `sum` the two products of the 16-bit integers in that lane of a and b. */
-INLINE int_vec multiply_add_pairs(int_vec a, int_vec b, int_vec sum) {
-#if LANES == 16 && defined(__AVX512VNNI__) && defined(__clang__)
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    return sum;
-#elif LANES == 16 && defined(__AVX512VNNI__)
-    return __builtin_ia32_vpdpwssd_v16si(sum, a, b);
-#else
-    bit_vec pairs;
-#if LANES > 4
-    __asm__("vpmaddwd %2, %1, %0" : "=v"(pairs) : "v"(a), "v"(b));
-#elif defined(__aarch64__)
-    bit_vec high;
-    __asm__("smull %0.4s, %2.4h, %3.4h\n\tsmull2 %1.4s, %2.8h, %3.8h\n\taddp %0.4s, %0.4s, %1.4s"
-            : "=&w"(pairs), "=&w"(high)
-            : "w"(a), "w"(b));
-#else
-    const int_vec low = ((int_vec)((bit_vec)a << 16) >> 16) * ((int_vec)((bit_vec)b << 16) >> 16);
-    pairs = (bit_vec)low + (bit_vec)((a >> 16) * (b >> 16));
-#endif
-    return (int_vec)((bit_vec)sum + pairs);
-#endif
-}
-
-/* 16-bit integers, each in a lane of its own. */
-INLINE int_vec load_shorts(const int16_t *from, int count) {
-    int_vec x = {0};
-#if LANES == 16
-    __asm__("vpmovsxwd %1, %0%{%2%}%{z%}" : "=v"(x) : "m"(*(const int16_t(*)[LANES])from), "Yk"(lane_mask(count)));
-#else
-    for (int lane = 0; lane < count; lane++) x[lane] = from[lane];
 #endif
     return x;
 }

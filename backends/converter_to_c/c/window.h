@@ -1,5 +1,5 @@
 /* Depthwise convolution and pooling. A run of neighbouring pixels shares each vector that it loads. */
-#include "vector.h"
+#include "integers.h"
 
 #define MAX_RUN 8
 #define MAX_TAPS 16

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from converter.ir import Symbol, layers
 from converter.kernels import Compute, generic_kernel, has_kernel, head_of
-from converter_to_c.kernels import images, lanes, products, routines, rows
+from converter_to_c.kernels import images, lanes, products, routines, rows, sums
 from converter_to_c.kernels.writer import VECTOR_FUNCTIONS, KernelWriter, VectorWriter
 from converter_to_c.tuned import Kind, Tuned
 
@@ -20,6 +20,7 @@ _TUNED: dict[Kind, Callable[..., None]] = {
     "softmax": rows.write_softmax,
     "lrn": rows.write_local_response,
     "pad": rows.write_pad,
+    "requantize": sums.write_requantize,
 }
 
 

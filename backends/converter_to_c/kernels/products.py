@@ -12,6 +12,8 @@ from converter.kernels import Compute, Operand, head_of
 from converter_to_c.kernels.sums import PANEL, as_image, packed_weights, store_sum, two_axes, value_of
 from converter_to_c.kernels.writer import VectorWriter
 
+_WORD = 4  # bytes
+_WORD_KINDS = {4: "FLOATS", 2: "PAIRS", 1: "QUADS"}
 _REGISTERS, _MAX_TILE_ROWS, _MAX_TILE_PANELS = 32, 10, 5
 _NEAR_WORDS, _FAR_WORDS = 4 << 10, 96 << 10  # what an operand may take of the first and of the second cache
 _MIN_DYNAMIC_ROWS = 4  # the typical batch is 1, and a larger one must not be slow
@@ -48,11 +50,11 @@ def _write_matrix_product(k: VectorWriter, step: Compute, left: Operand, right: 
             weights=k.pointer(right, [*at, 0, 0]),
             rows=rows,
             columns=columns,
-            x_step=left.strides[-2],
+            x_step=left.strides[-2] * _WORD,
             taps_y=1,
             taps_x=1,
             depth=depth,
-            depth_step=left.strides[-1],
+            depth_step=left.strides[-1] * _WORD,
             panel_step=PANEL,
             term_step=right.strides[-2],
             tile_rows=tiling.rows,
@@ -65,35 +67,34 @@ def _write_matrix_product(k: VectorWriter, step: Compute, left: Operand, right: 
 def _write_packed_product(
     k: VectorWriter, step: Compute, layer: layers.Conv | layers.FullyConnected, x: Operand, weights: Operand
 ) -> None:
-    (y,), filters, pairs = step.outputs, value_of(weights), x.dtype == np.int16
+    (y,), filters, per_word = step.outputs, value_of(weights), _WORD // x.dtype.itemsize
     groups = layer.groups if isinstance(layer, layers.Conv) else 1
-    rows, columns, depth = product(y.shape[:-1]), len(filters) // groups, filters.shape[1] // (1 + pairs)
-    terms = filters[0].size // (1 + pairs)
-    tiling = _choose_tiling(k, rows, columns, terms, depth, groups)
+    rows, columns, terms = product(y.shape[:-1]), len(filters) // groups, filters[0].size // per_word
+    tiling = _choose_tiling(k, rows, columns, terms, -(-filters.shape[1] // per_word), groups)
     blocks = -(-columns // (tiling.panels * PANEL))
     by_group = np.moveaxis(filters, 1, -1).reshape(groups, columns, *filters.shape[2:], -1)
+    steps = _walk(layer, x, y, filters.shape)
+    if filters.shape[1] % per_word:  # the taps of a line then fill whole words together
+        by_group = by_group.reshape(*by_group.shape[:-2], -1)
+        steps["taps_x"] = 1
     packed = packed_weights(k, by_group, blocks * tiling.panels)
-    steps = {
-        name: size // (1 + pairs) if name.endswith("step") else size
-        for name, size in _walk(layer, x, y, filters.shape).items()
-    }
     cycles = rows * groups * -(-columns // PANEL) * (terms // 2 + 4)
     with k.tasks([groups, ceil_div(rows, tiling.chunk), blocks], cycles) as (group, chunk, block):
         k.fields(
             "product p",
+            words=_WORD_KINDS[x.dtype.itemsize],
             input=k.pointer(x, [*[0] * len(x.shape[1:]), group * filters.shape[1]]),
             weights=f"{packed} + {k.index(group * blocks * tiling.panels * terms * PANEL)}".removesuffix(" + 0"),
             rows=rows,
             columns=columns,
             **steps,
-            depth=depth,
-            depth_step=x.strides[-1],
+            depth=by_group.shape[-1] // per_word,
+            depth_step=x.strides[-1] * _WORD,
             panel_step=terms * PANEL,
             term_step=PANEL,
             tile_rows=tiling.rows,
             tile_panels=tiling.panels,
             packed=1,
-            pairs=int(pairs),
             prefetch=int(tiling.prefetch),
         )
         with k.macro(f"MULTIPLY(p, {k.index(chunk * tiling.chunk)}, {tiling.chunk}, {k.index(block)}"):
@@ -103,7 +104,7 @@ def _write_packed_product(
 
 
 def _walk(layer: layers.Conv | layers.FullyConnected, x: Operand, y: Operand, filters: Shape) -> dict[str, Dim]:
-    """The fields of `product` that lead from row to row and from tap to tap, in elements."""
+    """The fields of `product` that lead from row to row and from tap to tap, with steps in bytes."""
     fields: dict[str, Dim] = {"taps_y": 1, "taps_x": 1}
     sizes, strides = y.shape[:-1], x.strides[:-1]
     if isinstance(layer, layers.Conv):
@@ -115,7 +116,8 @@ def _walk(layer: layers.Conv | layers.FullyConnected, x: Operand, y: Operand, fi
     sizes, (strides,) = merge_axes(sizes, [strides])
     if len(sizes) > 1:
         fields |= {"height": sizes[-2], "width": sizes[-1]}
-    return fields | dict(zip(("x_step", "y_step", "image_step"), strides[::-1]))
+    fields |= dict(zip(("x_step", "y_step", "image_step"), strides[::-1]))
+    return {name: size * x.dtype.itemsize if name.endswith("step") else size for name, size in fields.items()}
 
 
 def _with_rows_merged(step: Compute) -> Compute:

@@ -5,6 +5,7 @@ import numpy as np
 from converter.ir import layers
 from converter.ir.dims import product
 from converter.kernels import Compute, Operand
+from converter_to_c.kernels.sums import value_of
 from converter_to_c.kernels.writer import DIALECT, VectorWriter
 
 
@@ -27,10 +28,11 @@ def write_local_response(k: VectorWriter, step: Compute, layer: layers.LocalResp
         k.line(f"local_response_row({source}, squares, {result}, {size}, {width}, {alpha}, {bias});")
 
 
-def write_pad(k: VectorWriter, step: Compute, layer: layers.Pad, x: Operand, zero: Operand) -> None:
+def write_pad(k: VectorWriter, step: Compute, layer: layers.Pad, x: Operand, fill: Operand) -> None:
     """A row reaches from the last padded axis to the end."""
     k.headers.add("padding.h")
     (y,), axis = step.outputs, max((axis for axis, pads in enumerate(layer.pads) if pads != (0, 0)), default=0)
+    byte = value_of(fill).tobytes()[0]
     cell = product(x.shape[axis + 1 :]) * x.dtype.itemsize
     lengths = ", ".join(k.index(cells * cell) for cells in (layer.pads[axis][0], x.shape[axis], layer.pads[axis][1]))
     shared = max(axis - 1, min(axis, 2))
@@ -43,6 +45,6 @@ def write_pad(k: VectorWriter, step: Compute, layer: layers.Pad, x: Operand, zer
         padded = [i for i in range(axis) if layer.pads[i] != (0, 0)]
         row = k.pointer(y, at, written=True)
         with k.within([source[i] for i in padded], [x.shape[i] for i in padded]):
-            k.line(f"pad_row({row}, {k.pointer(x, source)}, {lengths});")
+            k.line(f"pad_row({row}, {k.pointer(x, source)}, {byte}, {lengths});")
         if padded:
-            k.line(f"else memset({row}, 0, {k.index(y.shape[axis] * cell)});")
+            k.line(f"else memset({row}, {byte}, {k.index(y.shape[axis] * cell)});")

@@ -6,12 +6,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from converter.ir import Array, Dim
+from converter.ir import Array, Dim, layers
+from converter.ir.dims import ceil_div, minimum, product
 from converter.kernels import Compute, Operand, Value, finish, head_of
 from converter_to_c.kernels.writer import Packing, VectorWriter
 from converter_to_c.tuned import Tuned
 
 PANEL = 16
+_TASK_SUMS = 4096
 T = TypeVar("T")
 
 
@@ -19,7 +21,7 @@ T = TypeVar("T")
 class Panels:
     """Turns [group, column, *terms] into [panel, term, PANEL], with zeros up to `count` panels a group.
 
-    A term of 16-bit integers is a pair of them.
+    A term of integers is as many as fill 4 bytes.
     """
 
     count: int
@@ -28,7 +30,7 @@ class Panels:
         groups, columns = weights.shape[:2]
         padded = np.zeros((groups, self.count * PANEL, *weights.shape[2:]), weights.dtype.newbyteorder("<"))
         padded[:, :columns] = weights
-        words = padded.view("<i4") if weights.dtype == np.int16 else padded
+        words = padded.view("<i4") if weights.dtype.kind == "i" else padded
         return words.reshape(groups * self.count, PANEL, -1).swapaxes(1, 2)
 
 
@@ -62,28 +64,51 @@ def store_sum(k: VectorWriter, step: Compute, at: Sequence[Dim], group: Dim, col
         finish(k, step, at, Value("sum", x.dtype))
         return
     assert isinstance(head, Tuned)
-    k.headers.add("requantize.h")
-    bias, *scaling = (_by_panel(value_of(v), int(y.shape[-1]), groups) for v in constants[1:])
-    place, address = k.index(group * bias.shape[1] + column), k.pointer(y, at, written=True)
-    total = f"add_integers(sum, {k.packed(Packing(bias), bias.dtype)} + {place})"
-    if not (layer := head.requantize):
-        k.line(f"store((float *)({address}), count, {total});")
-        return
-    table = k.packed(Packing(_scaling_table(layer.rounding, *scaling)), np.dtype(np.int64))
-    result = f"requantize({total}, {table}, {place}, {layer.zero_point}, {layer.low}, {layer.high})"
-    k.line(f"store_{'bytes' if y.dtype.itemsize == 1 else 'shorts'}({address}, count, {result});")
+    weights, bias, *scaling = map(value_of, constants)
+    channels, address = int(y.shape[-1]), k.pointer(y, at, written=True)
+    offsets = _by_panel(bias, channels, groups)
+    place = k.index(group * offsets.shape[1] + column)
+
+    def load(table: Array, offset: str = "") -> str:
+        return f"load_integers({k.packed(Packing(table), table.dtype)} + {offset}{place}, LANES)"
+
+    if weights.dtype == np.int8:
+        lost = _by_panel(128 * weights.reshape(channels, -1).sum(1, np.int32), channels, groups)
+        total = load(np.stack([offsets, offsets + lost]), f"LOWERS_BYTES * {offsets.size} + ")
+    else:
+        total = load(offsets)
+    k.line(f"const int_vec total = add_wrapping((int_vec)sum, {total});")
+    if head.requantize:
+        tables = (load(_by_panel(table, channels, groups)) for table in _scaling(*scaling))
+        _store_requantized(k, head.requantize, address, *tables)
+    else:
+        k.line(f"store((float *)({address}), count, (vec)total);")
+
+
+def write_requantize(k: VectorWriter, step: Compute, layer: layers.Requantize, x: Operand, *scaling: Operand) -> None:
+    """Of a dense tensor, by one factor."""
+    k.headers.add("integers.h")
+    size = product(x.shape)
+    with (
+        k.tasks([ceil_div(size, _TASK_SUMS)], size // 2) as (part,),
+        k.lanes(size, part * _TASK_SUMS, minimum((part + 1) * _TASK_SUMS, size)) as lane,
+    ):
+        k.line(f"const int_vec total = load_integers({k.pointer(x)} + {k.index(lane)}, count);")
+        factors = (f"(int_vec){{0}} + {number.item()}" for number in _scaling(*map(value_of, scaling)))
+        _store_requantized(k, layer, f"{k.pointer(step.outputs[0], written=True)} + {k.index(lane)}", *factors)
+
+
+def _store_requantized(k: VectorWriter, layer: layers.Requantize, address: str, *scaling: str) -> None:
+    k.line(f"const int_vec multiplier = {scaling[0]}, shift = {scaling[1]};")
+    result = f"requantize(total, multiplier, shift, {layer.zero_point}, {layer.low}, {layer.high})"
+    k.line(f"store_{'bytes' if layer.dtype.itemsize == 1 else 'shorts'}({address}, count, {result});")
+
+
+def _scaling(multiplier: Array, shift: Array) -> tuple[Array, Array]:
+    """As `requantize` in integers.h takes them. Only a multiplier of 0 comes with a shift below 32."""
+    return multiplier.astype(np.int32), np.maximum(shift.astype(np.int32) - 32, 0)
 
 
 def _by_panel(vector: Array, channels: int, groups: int) -> Array:
     grouped = np.broadcast_to(vector.ravel(), channels).reshape(groups, -1)
     return np.pad(grouped, [(0, 0), (0, -grouped.shape[1] % PANEL)])
-
-
-def _scaling_table(rounding: str, multiplier: Array, shift: Array) -> Array:
-    """`scaling` of requantize.h: every rounding becomes one addition, which may depend on the sign, and one shift."""
-    shift = shift.astype(np.int64)
-    up = np.minimum(shift, {"half_up": 63, "twice": 31, "half_away": 0}[rounding])
-    away = shift > up
-    half = ((up > 0) << np.maximum(up - 1, 0)) + (away << np.maximum(shift - 1, 0))
-    fields = np.stack([multiplier.astype(np.int64), away << up, half, shift])
-    return fields.reshape(4, -1, PANEL // 2, 2).transpose(1, 3, 0, 2)

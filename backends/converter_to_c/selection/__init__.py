@@ -37,9 +37,9 @@ class _Selector:
         match node.layer:
             case layers.IntegerProduct() as layer if has_weights:
                 return integer_product(b, layer, producer, *inputs)
-            case layers.Requantize() as layer if has_weights and producer:
-                return requantized(b, layer, producer, *others)
-            case layers.Pad(mode="constant") as layer if x.rank and _is_zero(others[0]):
+            case layers.Requantize() as layer if has_weights:
+                return requantized(b, layer, producer, *inputs)
+            case layers.Pad(mode="constant") as layer if x.rank and _is_one_byte_repeated(others[0]):
                 return b.apply(Tuned("pad", layer), *inputs)
             case _ if x.dtype != np.float32:
                 return None
@@ -76,5 +76,5 @@ def _without_weights(b: Builder, layer: Layer, x: Tensor) -> Tensor | None:
     return None
 
 
-def _is_zero(fill: Tensor) -> bool:
-    return fill.value is not None and not any(fill.value.tobytes())
+def _is_one_byte_repeated(fill: Tensor) -> bool:
+    return fill.value is not None and len(set(fill.value.tobytes())) == 1

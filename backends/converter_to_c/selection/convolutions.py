@@ -17,7 +17,7 @@ _WINOGRAD_FILTER = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1
 
 
 def convolution(b: Builder, layer: layers.Conv, winograd: bool, x: Tensor, weights: Tensor, *bias: Tensor) -> Tensor:
-    y = _winograd(b, layer, x, _value(weights)) if winograd else None
+    y = _winograd(b, layer, x, value_of(weights)) if winograd else None
     return biased(b, direct_convolution(b, layer, x, weights) if y is None else y, *bias)
 
 
@@ -28,9 +28,9 @@ def transposed_convolution(
     if set(layer.dilations) != {1} or not all(is_at_least(crop, 0) for pair in layer.crops for crop in pair):
         return None
     strides, groups, rank = layer.strides, layer.groups, len(layer.strides)
-    phased = _phase_weights(_value(weights), strides, groups)
+    phased = _phase_weights(value_of(weights), strides, groups)
     pads = tuple((taps - 1, taps - 1) for taps in phased.shape[2:])
-    tiled = [b.constant(np.tile(_value(v).reshape(groups, -1), math.prod(strides)).ravel()) for v in bias]
+    tiled = [b.constant(np.tile(value_of(v).reshape(groups, -1), math.prod(strides)).ravel()) for v in bias]
     plain = layers.Conv((1,) * rank, (1,) * rank, pads, groups, -1)
     y = convolution(b, plain, winograd, x, b.constant(phased), *tiled)
     batch, *sizes, _ = y.shape
@@ -54,24 +54,29 @@ def _phase_weights(weights: Array, strides: Sequence[int], groups: int) -> Array
     return ordered.reshape(-1, channels // groups, *taps)
 
 
-def direct_convolution(b: Builder, layer: layers.Conv, x: Tensor, weights: Tensor, *bias: Tensor) -> Tensor:
-    is_depthwise = 1 < layer.groups == weights.shape[0] and weights.shape[1] == 1
-    if is_depthwise and fits_window(weights.shape[2:], layer.strides, layer.dilations):
+def direct_convolution(
+    b: Builder, layer: layers.Conv, x: Tensor, weights: Tensor, *bias: Tensor, fill: int = 0
+) -> Tensor:
+    """A product pads with `fill`, and a window with 0."""
+    if is_windowed(layer, weights):
         return b.apply(Tuned("window", layer), x, weights, *bias)
-    if x.dtype == np.int16:
-        x, weights = with_even_depth(b, x, weights, layer.groups)
     bare = replace(layer, pads=((0, 0),) * len(layer.pads))
-    return b.apply(Tuned("product", bare), _padded(b, x, ((0, 0), *layer.pads, (0, 0))), weights, *bias)
+    return b.apply(Tuned("product", bare), padded(b, x, ((0, 0), *layer.pads, (0, 0)), fill), weights, *bias)
 
 
-def _padded(b: Builder, x: Tensor, pads: Pads) -> Tensor:
+def is_windowed(layer: layers.Conv, weights: Tensor) -> bool:
+    is_depthwise = 1 < layer.groups == weights.shape[0] and weights.shape[1] == 1
+    return is_depthwise and fits_window(weights.shape[2:], layer.strides, layer.dilations)
+
+
+def padded(b: Builder, x: Tensor, pads: Pads, fill: int = 0) -> Tensor:
     """Pads before a Transpose, which the product can then read through."""
     if all(pair == (0, 0) for pair in pads):
         return x
     if (node := b.producer(x)) and isinstance(node.layer, layers.Transpose):
         order = node.layer.order
-        return b.transpose(_padded(b, node.inputs[0], tuple(pads[order.index(i)] for i in range(x.rank))), order)
-    return b.apply(Tuned("pad", layers.Pad(pads)), x, b.tensor(0, x.dtype))
+        return b.transpose(padded(b, node.inputs[0], tuple(pads[order.index(i)] for i in range(x.rank)), fill), order)
+    return b.apply(Tuned("pad", layers.Pad(pads)), x, b.tensor(fill, x.dtype))
 
 
 def _winograd(b: Builder, layer: layers.Conv, x: Tensor, weights: Array) -> Tensor | None:
@@ -90,15 +95,6 @@ def _winograd(b: Builder, layer: layers.Conv, x: Tensor, weights: Array) -> Tens
     return b.apply(Tuned("gather", WinogradGather(height, width)), products)
 
 
-def with_even_depth(b: Builder, x: Tensor, weights: Tensor, groups: int) -> tuple[Tensor, Tensor]:
-    *leading, channels = x.shape
-    if (depth := weights.shape[1]) % 2 == 0:
-        return x, weights
-    grouped = _padded(b, b.reshape(x, [*leading, groups, depth]), ((0, 0),) * x.rank + ((0, 1),))
-    filters = np.pad(_value(weights), [(0, int(axis == 1)) for axis in range(weights.rank)])
-    return b.reshape(grouped, [*leading, channels + groups]), b.constant(filters)
-
-
 def fits_window(kernel: Sequence[Dim], strides: Sequence[Dim], dilations: Sequence[int]) -> bool:
     if not all(isinstance(size, int) for size in (*kernel, *strides)):
         return False
@@ -109,6 +105,6 @@ def biased(b: Builder, y: Tensor, *bias: Tensor) -> Tensor:
     return b.add(y, bias[0]) if bias else y
 
 
-def _value(constant: Tensor) -> Array:
+def value_of(constant: Tensor) -> Array:
     assert constant.value is not None
     return constant.value

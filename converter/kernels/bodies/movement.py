@@ -44,7 +44,11 @@ def pad(k: Writer, layer: layers.Pad, at: Shape, x: Operand, fill: Operand) -> V
 @element(layers.Gather)
 def gather(k: Writer, layer: layers.Gather, at: Shape, x: Operand, indices: Operand) -> Value:
     end = layer.axis + len(indices.shape)
-    return _fetch(k, x, at[: layer.axis], [k.load(indices, at[layer.axis : end])], at[end:])
+    index = k.load(indices, at[layer.axis : end])
+    if index.dtype.itemsize <= 2 and x.shape[layer.axis] == 256**index.dtype.itemsize:  # a table of every value
+        place = k.new_index(k.dialect.to_index(k.cast(k.cast(index, f"u{index.dtype.itemsize}"), np.int64)))
+        return k.load(x, [*at[: layer.axis], place, *at[end:]])
+    return _fetch(k, x, at[: layer.axis], [index], at[end:])
 
 
 @element(layers.GatherElements)
