@@ -16,7 +16,7 @@ class Tuned(Layer):
     """`layer` without a bias, in the form that the tuned kernel of this kind needs.
 
     A product or window on integers has an int32 bias as its third input, and sums in that type. With `requantize`, that
-    layer's multiplier and shift follow.
+    layer's multiplier and shift follow. The kind "requantize" does no more than that to sums that it is given.
     """
 
     folds = False
@@ -32,7 +32,7 @@ class Tuned(Layer):
         operands = inputs[:1] if self.kind == "requantize" else inputs[:2]
         if self.kind in ("product", "window") and inputs[0].dtype != np.float32:
             operands = tuple(TensorType(np.int32, operand.shape) for operand in operands)
-        result = operands[0] if self.kind == "requantize" else self.layer.infer(check, *operands)
+        result = self.layer.infer(check, *operands)
         assert isinstance(result, TensorType)
         return TensorType(self.requantize.dtype, result.shape) if self.requantize else result
 

@@ -94,7 +94,9 @@ def integers(sizes):
         dilated = sums(_convolution(2, dilation=2, pad=2), grouped, 5, 24, 2, 3, signed=signed)
         outputs += [second, sums(layers.FullyConnected(), second, 35, 21, signed=signed), narrowed(dilated, "half_up")]
     looked_up = b.gather(m.weights(256, dtype=np.int32), second, 0)
-    outputs += [narrowed(looked_up, shifts=(54, 55), factors=1), narrowed(b.cast(second, INT32), "twice", (32, 33), 1)]
+    for y, shift in ((looked_up, 54), (b.cast(second, INT32), 32)):
+        alone, read = (narrowed(y, shifts=(shift + more, shift + more + 1), factors=1) for more in (0, 1))
+        outputs += [alone, sums(_convolution(2), read, 4, 21, 1, 1, signed=shift == 32)]
     return m.case(outputs, (2, 11, 13, 3))
 
 

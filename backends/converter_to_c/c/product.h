@@ -4,12 +4,7 @@
 
 #define PANEL 16 /* packed weights are [panel][term of the sum][PANEL columns], whatever the processor */
 #define MAX_TILE_ROWS 10
-#define MAX_TILE_VECTORS 5
-#ifdef __aarch64__
-#define NARROW_TILE_VECTORS 4
-#else
-#define NARROW_TILE_VECTORS 2
-#endif
+#define MAX_TILE_VECTORS 6
 
 /* What a word of 4 bytes holds. */
 typedef enum { FLOATS, PAIRS, QUADS } word_kind;
@@ -24,15 +19,22 @@ typedef struct {
     index_t depth, depth_step;                         /* from word to word */
     index_t panel_step, term_step;                     /* in the weights */
     int tile_rows, tile_panels;                        /* as suits 32 registers of 16 lanes */
+    int narrow_rows, narrow_vectors;                   /* as suits 16 of 8 lanes */
     int packed, prefetch;
 } product;
 
-INLINE int tile_rows(const product *p) {
-    return LANES == 16 || p->tile_rows <= 6 ? p->tile_rows : (p->tile_rows + 1) / 2;
+INLINE int tile_rows(const product *p) { return LANES == 16 ? p->tile_rows : p->narrow_rows; }
+
+INLINE int tile_vectors(const product *p) {
+#ifdef __aarch64__
+    return 2 * p->narrow_vectors; /* it has 32 registers of 4 lanes */
+#else
+    return LANES == 16 ? p->tile_panels : p->narrow_vectors;
+#endif
 }
 
-INLINE int tile_vectors(const product *p) { return LANES == 16 ? p->tile_panels : NARROW_TILE_VECTORS; }
-INLINE int has_whole_tiles(const product *p) { return LANES == 16 && DIVIDES(p->tile_rows, p->rows); }
+INLINE int has_whole_tiles(const product *p) { return DIVIDES(tile_rows(p), p->rows); }
+INLINE index_t next_tile(const product *p, size_t row) { return (index_t)((row + tile_rows(p) - 1) / tile_rows(p) * tile_rows(p)); }
 
 INLINE const char *find_pixel(const product *p, index_t row) {
     const size_t line = (size_t)row / (size_t)p->width, image = line / (size_t)p->height;
@@ -54,17 +56,16 @@ INLINE void find_rows(const product *p, index_t row, const int rows, const char 
     }
 }
 
-/* The vector that starts `offset` columns into a tile's weights. */
-INLINE vec load_weights(const product *p, const float *term, index_t column, int offset) {
-    const index_t count = p->packed ? LANES : index_max(index_min(p->columns - column - offset, LANES), 0);
-    return load(term + offset / PANEL * p->panel_step + offset % PANEL, (int)count);
+INLINE vec load_weights(const product *p, index_t term, size_t column) {
+    const index_t count = p->packed ? LANES : index_max(index_min(p->columns - (index_t)column, LANES), 0);
+    const index_t start = (index_t)(column / PANEL) * p->panel_step + (index_t)(column % PANEL);
+    return load((const float *)p->weights + start + term * p->term_step, (int)count);
 }
 
 /* Meanwhile it may prefetch the panel `ahead`, which can lie past the end. */
 INLINE void multiply_tile(const product *p, index_t row, index_t column, const int rows, const int vectors,
                           index_t ahead, vec sums[][MAX_TILE_VECTORS]) {
     const char *starts[MAX_TILE_ROWS];
-    const float *panel = (const float *)p->weights + column / PANEL * p->panel_step + column % PANEL;
     int_vec integer_sums[MAX_TILE_ROWS][MAX_TILE_VECTORS]; /* apart from the floats, or gcc spills them */
     index_t term = 0;
     find_rows(p, row, rows, starts);
@@ -78,8 +79,7 @@ INLINE void multiply_tile(const product *p, index_t row, index_t column, const i
                 const uintptr_t coming = (uintptr_t)p->weights + 4 * (uintptr_t)(ahead * p->panel_step + term * PANEL);
                 vec factors[MAX_TILE_VECTORS];
                 if (p->prefetch) __builtin_prefetch((const void *)coming, 0, 2);
-                UNROLL for (int v = 0; v < vectors; v++)
-                    factors[v] = load_weights(p, panel + term * p->term_step, column, v * LANES);
+                UNROLL for (int v = 0; v < vectors; v++) factors[v] = load_weights(p, term, column + v * LANES);
                 UNROLL for (int r = 0; r < rows; r++) {
                     int32_t word;
                     memcpy(&word, starts[r] + at, sizeof word);
@@ -98,14 +98,14 @@ INLINE void multiply_tile(const product *p, index_t row, index_t column, const i
     }
 }
 
-/* Multiplies `row_count` rows from `first_row` by one block of `tile_panels` panels.
+/* Multiplies the tiles that start within `row_count` rows from `first_row` by one block of `tile_panels` panels.
    The statements that follow get each `sum` of `count` lanes, with its `row` and `column`. */
 #define MULTIPLY(p, first_row, row_count, block, ...)                                                      \
     const int rows = tile_rows(&p), vectors = tile_vectors(&p), block_width = p.tile_panels * PANEL;       \
-    const index_t row_end = index_min((first_row) + (row_count), p.rows);                                  \
+    const index_t row_end = index_min(next_tile(&p, (first_row) + (row_count)), p.rows);                   \
     const index_t column_end = index_min(((block) + 1) * block_width, p.columns);                          \
     for (index_t left = (block) * block_width; left < column_end; left += vectors * LANES)                 \
-        for (index_t top = (first_row), tile = 0; top < row_end; top += rows, tile++) {                    \
+        for (index_t top = next_tile(&p, first_row), tile = 0; top < row_end; top += rows, tile++) {       \
             const index_t ahead = ((block) + 1) * p.tile_panels + index_min(tile, p.tile_panels - 1);      \
             vec sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];                                                     \
             multiply_tile(&p, top, left, rows, vectors, ahead, sums);                                      \

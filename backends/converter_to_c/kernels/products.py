@@ -1,7 +1,6 @@
 """Convolutions and matrix products, through product.h."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,22 +9,11 @@ from converter.ir.broadcasting import merge_axes
 from converter.ir.dims import ceil_div, product
 from converter.kernels import Compute, Operand, head_of
 from converter_to_c.kernels.sums import PANEL, as_image, packed_weights, store_sum, two_axes, value_of
+from converter_to_c.kernels.tiling import choose_tiling
 from converter_to_c.kernels.writer import VectorWriter
 
 _WORD = 4  # bytes
 _WORD_KINDS = {4: "FLOATS", 2: "PAIRS", 1: "QUADS"}
-_REGISTERS, _MAX_TILE_ROWS, _MAX_TILE_PANELS = 32, 10, 5
-_NEAR_WORDS, _FAR_WORDS = 4 << 10, 96 << 10  # what an operand may take of the first and of the second cache
-_MIN_DYNAMIC_ROWS = 4  # the typical batch is 1, and a larger one must not be slow
-_MIN_CHUNKS = 8  # so that threads get even shares
-
-
-class _Tiling(NamedTuple):
-    rows: int
-    panels: int
-    chunk: int
-    """The rows of a task."""
-    prefetch: bool
 
 
 def write_product(
@@ -41,7 +29,7 @@ def write_product(
 def _write_matrix_product(k: VectorWriter, step: Compute, left: Operand, right: Operand) -> None:
     *batch, rows, columns = step.outputs[0].shape
     depth = left.shape[-1]
-    tiling = _choose_tiling(k, rows, columns, depth, depth, 1)
+    tiling = choose_tiling(k, rows, columns, depth, depth, 1)
     counts = [*batch, ceil_div(rows, tiling.chunk), ceil_div(columns, tiling.panels * PANEL)]
     with k.tasks(counts, product(step.outputs[0].shape) * depth // 32) as (*at, chunk, block):
         k.fields(
@@ -57,8 +45,7 @@ def _write_matrix_product(k: VectorWriter, step: Compute, left: Operand, right: 
             depth_step=left.strides[-1] * _WORD,
             panel_step=PANEL,
             term_step=right.strides[-2],
-            tile_rows=tiling.rows,
-            tile_panels=tiling.panels,
+            **tiling.fields,
         )
         with k.macro(f"MULTIPLY(p, {k.index(chunk * tiling.chunk)}, {tiling.chunk}, {k.index(block)}"):
             store_sum(k, step, [*at, k.known_index("row")], 0, k.known_index("column"))
@@ -70,7 +57,7 @@ def _write_packed_product(
     (y,), filters, per_word = step.outputs, value_of(weights), _WORD // x.dtype.itemsize
     groups = layer.groups if isinstance(layer, layers.Conv) else 1
     rows, columns, terms = product(y.shape[:-1]), len(filters) // groups, filters[0].size // per_word
-    tiling = _choose_tiling(k, rows, columns, terms, -(-filters.shape[1] // per_word), groups)
+    tiling = choose_tiling(k, rows, columns, terms, -(-filters.shape[1] // per_word), groups)
     blocks = -(-columns // (tiling.panels * PANEL))
     by_group = np.moveaxis(filters, 1, -1).reshape(groups, columns, *filters.shape[2:], -1)
     steps = _walk(layer, x, y, filters.shape)
@@ -92,8 +79,7 @@ def _write_packed_product(
             depth_step=x.strides[-1] * _WORD,
             panel_step=terms * PANEL,
             term_step=PANEL,
-            tile_rows=tiling.rows,
-            tile_panels=tiling.panels,
+            **tiling.fields,
             packed=1,
             prefetch=int(tiling.prefetch),
         )
@@ -131,28 +117,3 @@ def _with_rows_merged(step: Compute) -> Compute:
         for operand, leading, old in zip(operands, merged, strides)
     )
     return replace(step, inputs=(*step.inputs[:count], *extras), outputs=(output,))
-
-
-def _choose_tiling(k: VectorWriter, *sizes: Dim) -> _Tiling:
-    rows, columns, terms, depth, groups = map(k.typical, sizes)
-    is_fixed, panels = isinstance(sizes[0], int), -(-columns // PANEL)
-    rows = rows if is_fixed else max(rows, _MIN_DYNAMIC_ROWS)
-
-    def cycles(tile: tuple[int, int]) -> float:
-        """For one term: two multiply-adds or loads a cycle, and four cycles before a sum is ready again."""
-        height, width = tile
-        each = max(height * width / 2, (height + width) / 2, 4) + 0.1 * height + 0.3 * width
-        spills = width * terms * PANEL > 1.6 * _FAR_WORDS and rows > height
-        return each * -(-rows // height) * -(-panels // width) * (1.2 if spills else 1)
-
-    widths, heights = range(1, _MAX_TILE_PANELS + 1), range(1, _MAX_TILE_ROWS + 1)
-    height, width = min(((h, w) for h in heights for w in widths if (h + 1) * w < _REGISTERS - 1), key=cycles)
-    tiles, weights = -(-rows // height), terms * panels * PANEL
-    if weights > _FAR_WORDS or (weights * groups > _NEAR_WORDS and (columns > rows or groups > 1)):
-        # The rows stay in the second cache while the weights pass by. Two threads want an even number of tasks.
-        chunks, blocks = -(-rows * depth // _FAR_WORDS), groups * -(-panels // width)
-        chunks += chunks * blocks in range(1, _MIN_CHUNKS, 2)
-        batch = 0 if is_fixed or rows > _MIN_DYNAMIC_ROWS else min(_FAR_WORDS // (depth * height), _MIN_CHUNKS)
-        return _Tiling(height, width, max(-(-tiles // chunks), batch) * height, prefetch=True)
-    fitting = min(_NEAR_WORDS // (depth * height), tiles // _MIN_CHUNKS)
-    return _Tiling(height, width, max(fitting, 1) * height, prefetch=False)

@@ -80,12 +80,12 @@ def store_sum(k: VectorWriter, step: Compute, at: Sequence[Dim], group: Dim, col
     k.line(f"const int_vec total = add_wrapping((int_vec)sum, {total});")
     if head.requantize:
         tables = (load(_by_panel(table, channels, groups)) for table in _scaling(*scaling))
-        _store_requantized(k, head.requantize, address, *tables)
+        _store_requantized(k, step, address, *tables)
     else:
         k.line(f"store((float *)({address}), count, (vec)total);")
 
 
-def write_requantize(k: VectorWriter, step: Compute, layer: layers.Requantize, x: Operand, *scaling: Operand) -> None:
+def write_requantize(k: VectorWriter, step: Compute, layer: layers.Cast, x: Operand, *scaling: Operand) -> None:
     """Of a dense tensor, by one factor."""
     k.headers.add("integers.h")
     size = product(x.shape)
@@ -95,10 +95,13 @@ def write_requantize(k: VectorWriter, step: Compute, layer: layers.Requantize, x
     ):
         k.line(f"const int_vec total = load_integers({k.pointer(x)} + {k.index(lane)}, count);")
         factors = (f"(int_vec){{0}} + {number.item()}" for number in _scaling(*map(value_of, scaling)))
-        _store_requantized(k, layer, f"{k.pointer(step.outputs[0], written=True)} + {k.index(lane)}", *factors)
+        _store_requantized(k, step, f"{k.pointer(step.outputs[0], written=True)} + {k.index(lane)}", *factors)
 
 
-def _store_requantized(k: VectorWriter, layer: layers.Requantize, address: str, *scaling: str) -> None:
+def _store_requantized(k: VectorWriter, step: Compute, address: str, *scaling: str) -> None:
+    head = head_of(step)[0]
+    assert isinstance(head, Tuned) and head.requantize
+    layer = head.requantize
     k.line(f"const int_vec multiplier = {scaling[0]}, shift = {scaling[1]};")
     result = f"requantize(total, multiplier, shift, {layer.zero_point}, {layer.low}, {layer.high})"
     k.line(f"store_{'bytes' if layer.dtype.itemsize == 1 else 'shorts'}({address}, count, {result});")

@@ -88,4 +88,8 @@ def requantized(
             return None
         with b.source(*producer.origins):
             return b.apply(replace(head, requantize=layer), *producer.inputs, multiplier, shift)
-    return b.apply(Tuned("requantize", layer, layer), sums, multiplier, shift) if factors.size == 1 else None
+    return (
+        b.apply(Tuned("requantize", layers.Cast(sums.dtype), layer), sums, multiplier, shift)
+        if factors.size == 1
+        else None
+    )
