@@ -5,27 +5,13 @@ python -m tests.differential paddle --python PADDLE_2_PYTHON --count 60 --folder
 tar -C cases -cJf tests/paddle/recorded.tar.xz pir program_desc
 """
 
-import tarfile
 from pathlib import Path
 
-import pytest
-
 from tests.differential.compare import check_case
+from tests.differential.recorded import recorded_cases
 
-ARCHIVE = Path(__file__).with_name("recorded.tar.xz")
-
-with tarfile.open(ARCHIVE) as archive:
-    NAMES = sorted(name.removesuffix("/case.json") for name in archive.getnames() if name.endswith("case.json"))
+case = recorded_cases(Path(__file__).with_name("recorded.tar.xz"))
 
 
-@pytest.fixture(scope="module")
-def cases(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cases")
-    with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(folder, filter="data")
-    return folder
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_drawn_model(cases, name):
-    check_case(cases / name, "numpy")
+def test_drawn_model(case):
+    check_case(case, "numpy")

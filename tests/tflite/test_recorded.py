@@ -4,33 +4,21 @@ python -m tests.differential tflite --python LITERT_PYTHON --count 71 --folder c
 tar -C cases -cJf tests/tflite/recorded.tar.xz .
 """
 
-import tarfile
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import converter
 from tests.differential.compare import check_case
+from tests.differential.recorded import recorded_cases
 
-ARCHIVE = Path(__file__).with_name("recorded.tar.xz")
 DIGITS = Path(__file__).parents[2] / "models" / "tflite"
 
-with tarfile.open(ARCHIVE) as archive:
-    NAMES = sorted(Path(name).parent.name for name in archive.getnames() if name.endswith("case.json"))
+case = recorded_cases(Path(__file__).with_name("recorded.tar.xz"))
 
 
-@pytest.fixture(scope="module")
-def cases(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cases")
-    with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(folder, filter="data")
-    return folder
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_drawn_model(cases, name):
-    check_case(cases / name, "numpy")
+def test_drawn_model(case):
+    check_case(case, "numpy")
 
 
 def test_sample_model(tmp_path):
