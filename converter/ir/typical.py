@@ -3,7 +3,7 @@
 from converter.ir.dims import Symbol
 from converter.ir.graph import Graph
 
-_CANDIDATES = (224, 256, 320, *range(128, 0, -1))
+_CANDIDATES = (224, 256, 320, *range(128, 0, -1), *(2**power for power in range(9, 19)))  # the last suit sound
 
 
 def typical_sizes(graph: Graph) -> dict[Symbol, int]:

@@ -111,6 +111,13 @@ def test_typical_sizes_satisfy_the_guards():
     assert {symbol.name: size for symbol, size in typical_sizes(graph).items()} == {"n": 1, "h": 28, "w": 28}
 
 
+def test_a_typical_sound_is_longer_than_its_window():
+    b = Builder()
+    x = b.input("x", np.float32, [1, 1, "samples"])
+    y = b.apply(layers.Conv((160,), (1,), ((0, 0),), 1, 1), x, b.constant(floats(2, 1, 1000)))
+    assert list(typical_sizes(b.finish({"y": y})).values()) == [1024]
+
+
 def test_broadcast_forms():
     x, other = floats(3, 1), floats(2, 3, 4)
     assert_close(compute(lambda b, x: b.broadcast(x, [3, 5, 4], added_axes=[1]), x), np.tile(x[:, None], (1, 5, 4)))
