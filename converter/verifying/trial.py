@@ -97,7 +97,11 @@ class Trial:
             with os_errors(path), explained(str(self.model)):
                 api.emit(graph, self.to, replace(self.request, path=path))
             if path.is_dir():
-                return Answers(f"the {self.to} package", api.load(path, threads=self.threads).run(inputs))
+                try:
+                    model = api.load(path, threads=self.threads)
+                except ConverterError as error:  # the temporary path would mean nothing to the user
+                    raise ConverterError(str(error).removeprefix(f"{path}: ")) from error
+                return Answers(f"the {self.to} package", model.run(inputs))
             framework = Framework(None, "It cannot run the converted file; upgrade it, or please report this.")
             source, arrays = framework.answer(path, {}, read(path), inputs)
         return Answers(f"the {self.to} file in {source}", arrays)
