@@ -54,10 +54,8 @@ class _Drawer:
 
     def product(self, layer, x, shape):
         weights = random_array(self.random, self.dtype(), shape)
-        zero_points = (
-            self.middle(x.dtype),
-            self.pick(self.middle(weights.dtype), int(np.iinfo(weights.dtype).min) + 128),
-        )
+        centre = int(np.iinfo(weights.dtype).min) + 128
+        zero_points = self.middle(x.dtype), self.pick(self.middle(weights.dtype), centre)
         bias = self.b.constant(self.random.integers(-999, 999, shape[0], np.int32))
         sums = self.b.apply(layers.IntegerProduct(layer, zero_points, bias.dtype), x, self.b.constant(weights), bias)
         return self.narrowed(sums, 64 * math.sqrt(weights[0].size), self.pick(1, shape[0]))
