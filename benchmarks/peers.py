@@ -6,10 +6,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import tflite
+
 from converter.ir import Array
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+_QUANTIZED_DIMENSION = 16  # the field's place in its table's index
 
 Arrays = Mapping[str, Array]
 Engine = Callable[[Arrays], Arrays]
@@ -50,7 +54,7 @@ def litert(files: Files, threads: int) -> Engine | None:
         return None
     from ai_edge_litert.interpreter import Interpreter
 
-    interpreter = Interpreter(str(files.model), num_threads=threads)
+    interpreter = Interpreter(model_content=_with_valid_biases(files.model), num_threads=threads)
     interpreter.allocate_tensors()
     feeds, results = interpreter.get_input_details(), interpreter.get_output_details()
 
@@ -61,6 +65,16 @@ def litert(files: Files, threads: int) -> Engine | None:
         return {tensor["name"]: interpreter.get_tensor(tensor["index"]) for tensor in results}
 
     return run
+
+
+def _with_valid_biases(model: Path) -> bytes:
+    """Some published models say that a bias has its scales along axis 3, which LiteRT no longer takes."""
+    data = bytearray(model.read_bytes())
+    graph = tflite.Model.GetRootAs(data).Subgraphs(0)
+    for tensor in map(graph.Tensors, range(graph.TensorsLength())):
+        if tensor.ShapeLength() == 1 and (scales := tensor.Quantization()) and scales.QuantizedDimension():
+            data[scales._tab.Pos + scales._tab.Offset(_QUANTIZED_DIMENSION)] = 0
+    return bytes(data)
 
 
 def opencv(files: Files, threads: int) -> Engine | None:

@@ -40,6 +40,8 @@ class Subject(NamedTuple):
     options: dict[str, Any]
     inputs: Arrays
     answers: Arrays
+    peers_stray: float = 0
+    """How far the fast integer kernels of peers may be from the reference ones."""
 
 
 def subjects(argument: str) -> Iterator[Subject]:
@@ -54,7 +56,11 @@ def subjects(argument: str) -> Iterator[Subject]:
 
     for case in find_cases(pattern=argument) or sys.exit(f"{argument} is neither a model file nor in the corpus"):
         options = {"weights": case.weights(), "input_shapes": case.spec.get("input_shapes")}
-        yield Subject(case.name, case.model, options, *next(case.runs()))
+        limits = case.spec.get("tolerance", {}).values() if case.spec.get("quantized") else ()
+        inputs, answers = next(case.runs())
+        yield Subject(
+            case.name, case.model, options, inputs, answers, max((x.get("abs", 0) for x in limits), default=0)
+        )
 
 
 def open_engines(subject: Subject, folder: Path, to: str, onnx: Path | None, threads: int) -> dict[str, Engine]:
@@ -68,7 +74,7 @@ def open_engines(subject: Subject, folder: Path, to: str, onnx: Path | None, thr
         sys.exit(f"{subject.name}: our answer is wrong")
     for name, open_peer in PEERS.items():
         try:
-            if (engine := open_peer(files, threads)) and is_right(engine, subject):
+            if (engine := open_peer(files, threads)) and is_right(engine, subject, subject.peers_stray):
                 engines[name] = engine
             elif engine:
                 print(f"{subject.name}: the answer of {name} is wrong", file=sys.stderr)
@@ -77,10 +83,10 @@ def open_engines(subject: Subject, folder: Path, to: str, onnx: Path | None, thr
     return engines
 
 
-def is_right(engine: Engine, subject: Subject) -> bool:
+def is_right(engine: Engine, subject: Subject, slack: float = 0) -> bool:
     outputs = engine(subject.inputs)
     return all(
-        np.allclose(outputs[name].reshape(answer.shape), answer, 0, TOLERANCE * np.abs(answer).max(initial=1))
+        np.allclose(outputs[name].reshape(answer.shape), answer, 0, slack + TOLERANCE * np.abs(answer).max(initial=1))
         for name, answer in subject.answers.items()
     )
 
@@ -118,8 +124,8 @@ def main() -> None:
             times["fastest peer"] = min(times.values())
         for name, seconds in times.items():
             ratios[name].append(ours / seconds)
-            cells[name] = f"{seconds * 1e3:.2f} ({ours / seconds:.2f})"
-        print(f"{subject.name:34}{ours * 1e3:8.2f}" + "".join(f"{cell:>16}" for cell in cells.values()), flush=True)
+            cells[name] = f"{seconds * 1e3:.3f} ({ours / seconds:.2f})"
+        print(f"{subject.name:34}{ours * 1e3:8.3f}" + "".join(f"{cell:>16}" for cell in cells.values()), flush=True)
     means = (f"({statistics.geometric_mean(ratios[name]):.2f})" if ratios[name] else "" for name in columns)
     print(f"{'geometric mean':42}" + "".join(f"{mean:>16}" for mean in means))
 

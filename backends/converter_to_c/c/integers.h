@@ -51,7 +51,7 @@ INLINE int_vec multiply_add_pairs(int_vec a, int_vec b, int_vec sum) {
 /* The same for four products of the unsigned bytes of a and the signed ones of b. */
 INLINE int_vec multiply_add_quads(int_vec a, int_vec b, int_vec sum) {
 #if !HAS_QUADS
-    sum = multiply_add_pairs(a & 0x00ff00ff, (int_vec)((short_vec)((short_bit_vec)b << 8) >> 8), sum);
+    sum = multiply_add_pairs((int_vec)((short_bit_vec)a & 0xff), (int_vec)((short_vec)((short_bit_vec)b << 8) >> 8), sum);
     sum = multiply_add_pairs((int_vec)((short_bit_vec)a >> 8), (int_vec)((short_vec)b >> 8), sum);
 #elif LOWERS_BYTES
     __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"((bit_vec)a ^ 0x80808080), "w"(b));

@@ -23,7 +23,10 @@ typedef struct {
     int packed, prefetch;
 } product;
 
-INLINE int tile_rows(const product *p) { return LANES == 16 ? p->tile_rows : p->narrow_rows; }
+INLINE int tile_rows(const product *p) {
+    const int most = p->words == QUADS && !HAS_QUADS ? 8 / p->narrow_vectors : MAX_TILE_ROWS; /* pairs take more registers */
+    return LANES == 16 ? p->tile_rows : p->narrow_rows < most ? p->narrow_rows : most;
+}
 
 INLINE int tile_vectors(const product *p) {
 #ifdef __aarch64__

@@ -36,7 +36,7 @@ def choose_tiling(k: VectorWriter, *sizes: Dim) -> Tiling:
 
     def cycles(tile: tuple[int, int]) -> float:
         spills = tile[1] * terms * PANEL > 1.6 * _FAR_WORDS and rows > tile[0]
-        return _cycles_per_term(*tile, rows, panels) * (1.2 if spills else 1)
+        return _cycles_per_term(tile, rows, panels) * (1.2 if spills else 1)
 
     widths, heights = range(1, _MAX_PANELS + 1), range(1, _MAX_ROWS + 1)
     height, width = min(((h, w) for h in heights for w in widths if (h + 1) * w < 31), key=cycles)
@@ -57,10 +57,11 @@ def _narrow_tile(rows: int, columns: int | None, block: int) -> tuple[int, int]:
     needed, room = -(-min(columns or block, block) // _NARROW_LANES), block // _NARROW_LANES
     widths = [w for w in range(1, _MAX_NARROW_VECTORS + 1) if needed + -needed % w <= room]
     tiles = ((h, w) for h in range(1, _MAX_ROWS + 1) for w in widths if (h + 1) * w < 16)
-    return min(tiles, key=lambda tile: _cycles_per_term(*tile, rows, needed))
+    return min(tiles, key=lambda tile: _cycles_per_term(tile, rows, needed))
 
 
-def _cycles_per_term(height: int, width: int, rows: int, vectors: int) -> float:
+def _cycles_per_term(tile: tuple[int, int], rows: int, vectors: int) -> float:
     """Two multiply-adds or loads a cycle, and four cycles before a sum is ready again."""
+    height, width = tile
     each = max(height * width / 2, (height + width) / 2, 4) + 0.1 * height + 0.3 * width
     return each * -(-rows // height) * -(-vectors // width)
