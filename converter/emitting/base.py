@@ -88,14 +88,12 @@ class BaseModel:
         """The dynamic sizes, in order of first appearance."""
         sizes: dict[str, int] = {}
         for (name, (dtype, shape)), array in zip(self.inputs.items(), arrays):
-            known = dict(sizes)
+            known = "".join(f", with {dim} = {sizes[dim]}" for dim in shape if isinstance(dim, str) and dim in sizes)
             wanted = [sizes.setdefault(dim, n) if isinstance(dim, str) else dim for dim, n in zip(shape, array.shape)]
-            if array.dtype.newbyteorder("=") != dtype or array.ndim != len(shape) or list(array.shape) != wanted:
-                bound = "".join(
-                    f", with {dim} = {known[dim]}" for dim in shape if isinstance(dim, str) and dim in known
-                )
+            has_type = array.dtype == dtype or array.dtype.name == dtype  # the name is slow, but ignores byte order
+            if not has_type or array.ndim != len(shape) or list(array.shape) != wanted:
                 got = f"{array.dtype.name}{list(array.shape)}"
-                raise RunError(f"expected input {self._describe(name)}{bound}, but got {got}")
+                raise RunError(f"expected input {self._describe(name)}{known}, but got {got}")
         return sizes
 
     def _describe(self, *names: str) -> str:

@@ -76,7 +76,7 @@ def _write_packed_product(
             columns=columns,
             **steps,
             depth=by_group.shape[-1] // per_word,
-            depth_step=x.strides[-1] * _WORD,
+            depth_step=_WORD if per_word > 1 else x.strides[-1] * _WORD,
             panel_step=terms * PANEL,
             term_step=PANEL,
             **tiling.fields,
