@@ -10,6 +10,9 @@ from converter.ir.dims import ceil_div
 
 Kind: TypeAlias = Literal["product", "window", "resize", "softmax", "lrn", "pad", "requantize", "spread", "gather"]
 
+WORD = 4
+"""The bytes of a row that one step of a product takes."""
+
 
 @dataclass(frozen=True)
 class Tuned(Layer):

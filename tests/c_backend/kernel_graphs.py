@@ -92,7 +92,8 @@ def integers(sizes):
         second = narrowed(sums(_convolution(2, pad=1, groups=21), first, 21, 1, 3, 3, signed=signed))
         grouped = narrowed(sums(_convolution(2, groups=3), second, 24, 7, 1, 1, signed=signed))
         dilated = sums(_convolution(2, dilation=2, pad=2), grouped, 5, 24, 2, 3, signed=signed)
-        outputs += [second, sums(layers.FullyConnected(), second, 35, 21, signed=signed), narrowed(dilated, "half_up")]
+        outputs += [second, sums(layers.FullyConnected(), second, 35, 21, signed=signed)]
+        outputs += [narrowed(dilated, rounding) for rounding in ("half_up", "half_away")]
     looked_up = b.gather(m.weights(256, dtype=np.int32), second, 0)
     for y, shift in ((looked_up, 54), (b.cast(second, INT32), 32)):
         alone, read = (narrowed(y, shifts=(shift + more, shift + more + 1), factors=1) for more in (0, 1))

@@ -11,8 +11,8 @@ from converter.kernels import Compute, Operand, head_of
 from converter_to_c.kernels.sums import PANEL, as_image, packed_weights, store_sum, two_axes, value_of
 from converter_to_c.kernels.tiling import choose_tiling
 from converter_to_c.kernels.writer import VectorWriter
+from converter_to_c.tuned import WORD
 
-_WORD = 4  # bytes
 _WORD_KINDS = {4: "FLOATS", 2: "PAIRS", 1: "QUADS"}
 
 
@@ -38,11 +38,11 @@ def _write_matrix_product(k: VectorWriter, step: Compute, left: Operand, right: 
             weights=k.pointer(right, [*at, 0, 0]),
             rows=rows,
             columns=columns,
-            x_step=left.strides[-2] * _WORD,
+            x_step=left.strides[-2] * WORD,
             taps_y=1,
             taps_x=1,
             depth=depth,
-            depth_step=left.strides[-1] * _WORD,
+            depth_step=left.strides[-1] * WORD,
             panel_step=PANEL,
             term_step=right.strides[-2],
             **tiling.fields,
@@ -54,7 +54,7 @@ def _write_matrix_product(k: VectorWriter, step: Compute, left: Operand, right: 
 def _write_packed_product(
     k: VectorWriter, step: Compute, layer: layers.Conv | layers.FullyConnected, x: Operand, weights: Operand
 ) -> None:
-    (y,), filters, per_word = step.outputs, value_of(weights), _WORD // x.dtype.itemsize
+    (y,), filters, per_word = step.outputs, value_of(weights), WORD // x.dtype.itemsize
     groups = layer.groups if isinstance(layer, layers.Conv) else 1
     rows, columns, terms = product(y.shape[:-1]), len(filters) // groups, filters[0].size // per_word
     tiling = choose_tiling(k, rows, columns, terms, -(-filters.shape[1] // per_word), groups)
@@ -76,7 +76,7 @@ def _write_packed_product(
             columns=columns,
             **steps,
             depth=by_group.shape[-1] // per_word,
-            depth_step=_WORD if per_word > 1 else x.strides[-1] * _WORD,
+            depth_step=WORD if per_word > 1 else x.strides[-1] * WORD,
             panel_step=terms * PANEL,
             term_step=PANEL,
             **tiling.fields,

@@ -7,7 +7,7 @@ from converter_to_c.kernels.sums import PANEL
 from converter_to_c.kernels.writer import VectorWriter
 
 _MAX_ROWS, _MAX_PANELS, _MAX_NARROW_VECTORS = 10, 5, 3
-_NARROW_LANES = 8
+_REGISTERS, _NARROW_REGISTERS, _NARROW_LANES = 32, 16, 8
 _NEAR_WORDS, _FAR_WORDS = 4 << 10, 96 << 10  # what an operand may take of the first and of the second cache
 _MIN_DYNAMIC_ROWS = 4  # the typical batch is 1, and a larger one must not be slow
 _MIN_CHUNKS = 8  # so that threads get even shares
@@ -39,7 +39,7 @@ def choose_tiling(k: VectorWriter, *sizes: Dim) -> Tiling:
         return _cycles_per_term(tile, rows, panels) * (1.2 if spills else 1)
 
     widths, heights = range(1, _MAX_PANELS + 1), range(1, _MAX_ROWS + 1)
-    height, width = min(((h, w) for h in heights for w in widths if (h + 1) * w < 31), key=cycles)
+    height, width = min(((h, w) for h in heights for w in widths if (h + 1) * w < _REGISTERS - 1), key=cycles)
     narrow = _narrow_tile(rows, columns if isinstance(sizes[1], int) else None, width * PANEL)
     tiles, weights = -(-rows // height), terms * panels * PANEL
     if weights > _FAR_WORDS or (weights * groups > _NEAR_WORDS and (columns > rows or groups > 1)):
@@ -56,7 +56,7 @@ def _narrow_tile(rows: int, columns: int | None, block: int) -> tuple[int, int]:
     """No tile may reach out of its block of columns."""
     needed, room = -(-min(columns or block, block) // _NARROW_LANES), block // _NARROW_LANES
     widths = [w for w in range(1, _MAX_NARROW_VECTORS + 1) if needed + -needed % w <= room]
-    tiles = ((h, w) for h in range(1, _MAX_ROWS + 1) for w in widths if (h + 1) * w < 16)
+    tiles = ((h, w) for h in range(1, _MAX_ROWS + 1) for w in widths if (h + 1) * w < _NARROW_REGISTERS)
     return min(tiles, key=lambda tile: _cycles_per_term(tile, rows, needed))
 
 

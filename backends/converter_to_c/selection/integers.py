@@ -8,9 +8,7 @@ from numpy.typing import DTypeLike
 
 from converter.ir import Array, Builder, Node, Tensor, layers
 from converter_to_c.selection.convolutions import direct_convolution, is_windowed, padded, value_of
-from converter_to_c.tuned import Tuned
-
-_WORD = 4  # bytes of a row that one step of a product takes
+from converter_to_c.tuned import WORD, Tuned
 
 
 def integer_product(
@@ -53,7 +51,7 @@ def _shifted(b: Builder, x: Tensor, offset: int, dtype: DTypeLike, producer: Nod
 
 def _in_whole_words(b: Builder, layer: layers.Conv, x: Tensor, filters: Array) -> tuple[layers.Conv, Tensor, Array]:
     """Adds zero weights: for more taps where those along a line lie side by side and that is no longer."""
-    per_word, depth, taps = _WORD // filters.itemsize, filters.shape[1], filters.shape[-1]
+    per_word, depth, taps = WORD // filters.itemsize, filters.shape[1], filters.shape[-1]
     extra = -taps % (per_word // math.gcd(depth, per_word))
     is_longer = (taps + extra) * depth > taps * (depth + -depth % per_word)
     if layer.groups > 1 or layer.dilations[-1] > 1 or is_longer:
@@ -65,7 +63,7 @@ def _in_whole_words(b: Builder, layer: layers.Conv, x: Tensor, filters: Array) -
 
 def _with_more_channels(b: Builder, x: Tensor, filters: Array, groups: int) -> tuple[Tensor, Array]:
     leading, depth = x.shape[:-1], filters.shape[1]
-    if not (extra := -depth % (_WORD // filters.itemsize)):
+    if not (extra := -depth % (WORD // filters.itemsize)):
         return x, filters
     grouped = padded(b, b.reshape(x, [*leading, groups, depth]), ((0, 0),) * x.rank + ((0, extra),))
     deeper = np.pad(filters, [(0, extra * (axis == 1)) for axis in range(filters.ndim)])
@@ -88,8 +86,6 @@ def requantized(
             return None
         with b.source(*producer.origins):
             return b.apply(replace(head, requantize=layer), *producer.inputs, multiplier, shift)
-    return (
-        b.apply(Tuned("requantize", layers.Cast(sums.dtype), layer), sums, multiplier, shift)
-        if factors.size == 1
-        else None
-    )
+    if factors.size != 1:
+        return None
+    return b.apply(Tuned("requantize", layers.Cast(sums.dtype), layer), sums, multiplier, shift)
