@@ -1,146 +1,223 @@
-"""Checks emitted packages against stored answers on a GPU, and times them beside the same network in PyTorch.
+"""Checks and times the GPU targets on this machine's GPU. It needs the checkout alone, and no network.
 
-    python benchmarks/gpu.py                                 # ResNet-50 and MobileNetV2, from the corpus in ../shared
-    python benchmarks/gpu.py caffe/zoo_googlenet --precision tf32
-    python benchmarks/gpu.py --to numpy --device cpu --batch 1  # tries this script without a GPU
+    python benchmarks/gpu.py                            # every target that finds a device
+    python benchmarks/gpu.py --to cuda --precision tf32
+    python benchmarks/gpu.py --small                    # sizes for a software device
 
-It needs CuPy and PyTorch, and no network. Each time is the median of whole calls, from an input on the device to a new
-output there, with the wait for it. Only `from host` takes and gives NumPy arrays. PyTorch gets the quicker of its two
-layouts, cuDNN's search for algorithms, and with fp16 also its activations in half precision. In brackets after its time
-stands ours as a multiple of it.
+Random graphs and four seeded models must give the reference interpreter's answers. Each time is the median of whole
+calls, from an input on the device to new outputs there, with the wait for them. Only `from host` takes and gives NumPy
+arrays. PyTorch, where it is installed and has CUDA, gets the quicker of its two layouts, cuDNN's search for
+algorithms, and with fp16 also its activations in half precision. In brackets after its time stands ours as a multiple.
 """
 
 import argparse
+import importlib.util
+import multiprocessing
+import os
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from speed import Subject, subjects
-from torch_twin import Call, laid_out, torch_twin
+from gpu_models import MODELS, SMALL, Scale
 
 import converter
-from converter.ir import Array
+from converter.api import emit
+from converter.ir import Array, Graph, Interpreter
+from converter.plugins import EmitRequest
+from converter.registry import load_backend
 
-COLUMNS = ("ours", "from host", "eager", "CUDA graph")
+sys.path.append(str(Path(__file__).absolute().parents[1]))
+from tests.graphs import assert_same_answers, random_case
+
 TOLERANCES = {None: 1e-4, "tf32": 2e-2, "fp16": 2e-2}
-"""Of the output's largest magnitude."""
+"""Of an output's largest magnitude."""
+COLUMNS = ("ours", "from host", "PyTorch eager", "PyTorch graph")
+SECONDS_EACH = 0.3
+MOST_JOBS = 16
 
-Engines = Iterator[tuple[str, Callable[[], Any]]]
-
-
-def batch_of(example: Array, size: int) -> Array:
-    """The stored input in the even places, with shuffled values between them."""
-    batch = np.repeat(example, size, axis=0)
-    batch[1::2] = np.random.default_rng(0).permuted(batch[1::2], axis=-1)
-    return batch
+Engines = Iterator[tuple[str, Callable[[], Sequence[Any]]]]
 
 
-def our_engines(subject: Subject, batch: Array, args: argparse.Namespace) -> Engines:
-    (name,), (output,) = subject.inputs, subject.answers
-    options = subject.options | {"input_shapes": {name: batch.shape}, "precision": args.precision}
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        model = converter.load(converter.convert(subject.model, Path(folder, "package"), to=args.to, **options))
-        if args.to == "cuda":
-            on_device = torch.from_numpy(batch).to(args.device)
-            yield "ours", lambda: model.run({name: on_device})[output]
-        yield "from host", lambda: model.run({name: batch})[output]
+def find_devices(targets: Sequence[str]) -> dict[str, str]:
+    """For each target, the device that its packages take."""
+    devices = {}
+    for target in targets:
+        try:
+            devices[target] = next(iter(load_backend(target).devices()))
+        except converter.ConverterError as error:
+            print(f"{target} is skipped: {error}")
+    return devices
 
 
-def torch_engines(subject: Subject, batch: Array, args: argparse.Namespace) -> Engines:
-    (name,), dtype = subject.inputs, torch.float16 if args.precision == "fp16" else torch.float32
-    graph = converter.read(subject.model, **subject.options | {"input_shapes": {name: batch.shape}})
+def check_random_graph(target: str, seed: int, folder: Path) -> str | None:
+    """How the answer is wrong, or None."""
+    case, package = random_case(seed, 14), folder / f"{target}_random_{seed}"
+    emit(case.graph, target, EmitRequest(path=package))
+    try:
+        assert_same_answers(case, converter.load(package))
+    except AssertionError as error:
+        return f"{target}, random graph {seed}: {error}"
+    return None
+
+
+def example_batch(graph: Graph) -> dict[str, Array]:
+    """Three examples in turn, which is out of step with every tile."""
+    (x,) = graph.inputs
+    examples = np.random.default_rng(0).standard_normal((3, *x.shape[1:]), np.float32)
+    return {x.name: np.resize(examples, x.shape)}
+
+
+def reference_answers(name: str, scale: Scale) -> list[Array]:
+    graph = MODELS[name](3, scale)
+    return list(Interpreter(graph).run(example_batch(graph)).values())
+
+
+def build_package(target: str, name: str, batch: int, args: argparse.Namespace, folder: Path) -> Path:
+    """Runs it once, so that the compiled kernels are in the caches."""
+    graph, package = MODELS[name](batch, args.scale), folder / f"{target}_{name}_{batch}"
+    emit(graph, target, EmitRequest(path=package, precision=args.precision))
+    converter.load(package).run(example_batch(graph))
+    return package
+
+
+def our_engines(target: str, model: Any, inputs: dict[str, Array]) -> Engines:
+    if target == "cuda":
+        import cupy
+
+        on_device = {name: cupy.asarray(x) for name, x in inputs.items()}
+        yield "ours", lambda: model.run(on_device).values()
+    yield "from host", lambda: model.run(inputs).values()
+
+
+def torch_engines(graph: Graph, precision: str | None) -> Engines:
+    import torch
+    from torch_twin import Twin, captured, laid_out, torch_twin
+
+    def waited(twin: Twin, x: torch.Tensor) -> list[torch.Tensor]:
+        results = twin(x)
+        torch.cuda.synchronize()
+        return results
+
+    if not torch.cuda.is_available():
+        return
+    torch.set_grad_enabled(False)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
+    (example,), dtype = example_batch(graph).values(), torch.float16 if precision == "fp16" else torch.float32
     for layout in (torch.contiguous_format, torch.channels_last):
-        x = laid_out(torch.from_numpy(batch).to(args.device, dtype), layout)
-        twin = torch_twin(graph, args.device, dtype, layout)
-        yield "eager", waited(twin, x)
-        if x.is_cuda:
-            yield "CUDA graph", waited(captured(twin, x), x)
-
-
-def captured(twin: Call, example: torch.Tensor) -> Call:
-    """The twin must have run before, since cuDNN cannot search during a capture."""
-    graph, source = torch.cuda.CUDAGraph(), example.clone()
-    with torch.cuda.graph(graph):
-        result = twin(source)
-
-    def replay(x: torch.Tensor) -> torch.Tensor:
-        source.copy_(x)
-        graph.replay()
-        return result.clone()
-
-    return replay
-
-
-def waited(call: Call, x: torch.Tensor) -> Callable[[], torch.Tensor]:
-    def run() -> torch.Tensor:
-        y = call(x)
-        if y.is_cuda:
-            torch.cuda.synchronize()
-        return y
-
-    return run
+        x, twin = (
+            laid_out(torch.from_numpy(example).to("cuda", dtype), layout),
+            torch_twin(graph, "cuda", dtype, layout),
+        )
+        yield "PyTorch eager", partial(waited, twin, x)
+        yield "PyTorch graph", partial(waited, captured(twin, x), x)
 
 
 def relative_error(output: Any, answer: Array) -> float:
-    rows = torch.from_dlpack(output).float().cpu().numpy()[::2]
-    return float(np.abs(rows - answer).max() / np.abs(answer).max())
+    on_host = output.cpu().numpy() if hasattr(output, "cpu") else output.get() if hasattr(output, "get") else output
+    return float(np.abs(on_host - np.resize(answer, on_host.shape)).max() / np.abs(answer).max())
 
 
-def median_seconds(run: Callable[[], Any], rounds: int) -> float:
+def median_seconds(run: Callable[[], object]) -> float:
     """The first fifth of the calls only warms up."""
-    times = []
-    for _ in range(rounds):
+    times: list[float] = []
+    while len(times) < 5 or sum(times) < SECONDS_EACH:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
-    return statistics.median(times[rounds // 5 :])
+    return statistics.median(times[len(times) // 5 :])
 
 
-def measure(subject: Subject, size: int, args: argparse.Namespace) -> dict[str, float]:
-    (example,), (answer,) = subject.inputs.values(), subject.answers.values()
-    batch, times = batch_of(example, size), {}
-    for engines in (our_engines, torch_engines):
-        for column, run in engines(subject, batch, args):
-            if not (error := relative_error(run(), answer)) <= TOLERANCES[args.precision]:
-                sys.exit(f"{subject.name}, batch {size}, {column}: the answer is off by {error:.2g} of its magnitude")
-            times[column] = min(times.get(column, np.inf), median_seconds(run, args.rounds))
-    return times
+def measure(
+    what: str, engines: Engines, answers: Sequence[Array], tolerance: float
+) -> tuple[dict[str, float], list[str]]:
+    """Each column's best time, and the wrong answers."""
+    times, faults = {}, []
+    for column, run in engines:
+        error = np.max([relative_error(*pair) for pair in zip(run(), answers, strict=True)])
+        if not error <= tolerance:
+            faults.append(f"{what}, {column}: the answer is off by {error:.2g} of its magnitude")
+        times[column] = min(times.get(column, np.inf), median_seconds(run))
+    return times, faults
+
+
+def slowest_kernels(model: Any, inputs: dict[str, Array]) -> str:
+    """The three kernels that take the largest shares of a profile."""
+    rows, seconds = model.profile(inputs), Counter()
+    for _, kernel, taken in rows:
+        seconds[kernel] += taken
+    return ", ".join(f"{kernel} {taken / seconds.total():.0%}" for kernel, taken in seconds.most_common(3))
 
 
 def cell(column: str, times: dict[str, float]) -> str:
     if column not in times:
         return ""
-    ours = times.get("ours", times["from host"])
-    return f"{times[column] * 1e3:.3f}" + f" ({ours / times[column]:.2f})" * (column in COLUMNS[2:])
+    text, ours = f"{times[column] * 1e3:.3f}", times.get("ours", times["from host"])
+    return f"{text} ({ours / times[column]:.2f})" if column.startswith("PyTorch") else text
+
+
+def time_model(
+    name: str, batch: int, packages: dict[str, Path], answers: list[Array], args: argparse.Namespace
+) -> list[str]:
+    """Prints a row for each target, and returns the wrong answers."""
+    graph, tolerance = MODELS[name](batch, args.scale), TOLERANCES[args.precision]
+    inputs, peer_times, faults = example_batch(graph), {}, []
+    if importlib.util.find_spec("torch"):
+        peer_times, faults = measure(f"{name}, batch {batch}", torch_engines(graph, args.precision), answers, tolerance)
+    for target, package in packages.items():
+        model = converter.load(package)
+        times, wrong = measure(
+            f"{name}, batch {batch}, {target}", our_engines(target, model, inputs), answers, tolerance
+        )
+        cells = [cell(column, times | peer_times) for column in COLUMNS]
+        print("|", " | ".join([name, str(batch), target, *cells, slowest_kernels(model, inputs)]), "|", flush=True)
+        faults += wrong
+    return faults
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
+    parser.add_argument("--to", nargs="+", default=["cuda", "webgpu"], choices=["cuda", "webgpu"])
+    parser.add_argument("--precision", choices=["tf32", "fp16"], help="for CUDA alone; float32 by default")
+    parser.add_argument("--batch", type=int, nargs="+", default=[1, 32])
+    parser.add_argument("--graphs", type=int, default=20, help="how many random graphs each target runs")
+    parser.add_argument("--small", dest="scale", action="store_const", const=SMALL, default=Scale())
+    return parser.parse_args()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("models", nargs="*", default=["caffe/zoo_resnet50", "caffe/zoo_mobilenet_v2"], metavar="CASE")
-    parser.add_argument("--to", default="cuda", metavar="TARGET", help="our backend")
-    parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"], help="PyTorch's")
-    parser.add_argument("--precision", choices=["tf32", "fp16"], help="float32 by default")
-    parser.add_argument("--batch", type=int, nargs="+", default=[1, 32])
-    parser.add_argument("--rounds", type=int, default=100)
-    args = parser.parse_args()
-    if args.device == "cuda" and not torch.cuda.is_available():
-        sys.exit("PyTorch finds no CUDA device")
-    torch.set_grad_enabled(False)
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.precision == "tf32"
-    device = torch.cuda.get_device_name() if args.device == "cuda" else "CPU"
-    print(f"{device}, PyTorch {torch.__version__}, {args.precision or 'float32'}")
-    print(f"{'median ms':28}{'batch':>6}" + "".join(f"{column:>18}" for column in COLUMNS))
-    for subject in (subject for argument in args.models for subject in subjects(argument)):
-        for size in args.batch:
-            times = measure(subject, size, args)
-            print(f"{subject.name:28}{size:6}" + "".join(f"{cell(c, times):>18}" for c in COLUMNS), flush=True)
+    args = parse_arguments()
+    devices = find_devices(["cuda"] if args.precision else args.to) or sys.exit("no target finds a device")
+    for target, device in devices.items():
+        print(f"{target}: {device}")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the workers, of which there is one on each core
+    rows = [(name, batch) for name in args.models for batch in args.batch]
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        folder, context = Path(scratch), multiprocessing.get_context("spawn")  # a GPU's driver does not survive a fork
+        with ProcessPoolExecutor(min(os.cpu_count() or 1, MOST_JOBS), context) as pool:
+            answers = {name: pool.submit(reference_answers, name, args.scale) for name in args.models}
+            built = {(to, *row): pool.submit(build_package, to, *row, args, folder) for to in devices for row in rows}
+            checks = [
+                pool.submit(check_random_graph, to, seed, folder) for to in devices for seed in range(args.graphs)
+            ]
+        faults = [fault for check in checks if (fault := check.result())]
+        print(f"{len(checks) - len(faults)} of {len(checks)} random graphs are right\n")
+        print(f"Milliseconds, in {args.precision or 'float32'}:\n")
+        print(f"| model | batch | target | {' | '.join(COLUMNS)} | slowest kernels |\n|{' --- |' * 8}")
+        for name, batch in rows:
+            packages = {target: built[target, name, batch].result() for target in devices}
+            faults += time_model(name, batch, packages, answers[name].result(), args)
+    if faults:
+        sys.exit("\n".join(faults))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """Graphs of products and reductions, at sizes that reach every tuned kernel. Each layer has inputs of its own."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 
 from converter.ir import Builder, layers
+from converter.kernels.device import tiled, tiling
 from tests.graphs import Case
 
 
@@ -94,6 +96,31 @@ def reduction(d):
     d.output(d.b.apply(layers.Reduce(d.pick("sum", "mean", "min", "max"), axes), x))
 
 
+def _row_input(d):
+    shape, axis = d.pick(((3, 2100), 1), ((70, 33), 1), ((2, 200, 5), 1), ((9, 3), 1), ((600, 1), 0))
+    return d.input(*shape, dynamic=range(len(shape))), axis
+
+
+def arg_reduction(d):
+    """The values are whole, so that there are ties, and the largest become NaN."""
+    x, axis = _row_input(d)
+    x = d.b.elementwise("floor", x)
+    x = d.pick(x, d.b.where(d.b.elementwise("greater", x, 1), np.nan, x))
+    d.output(d.b.apply(layers.ArgReduce(d.pick("min", "max"), axis, d.pick(False, True)), x))
+
+
+def softmax(d):
+    x, axis = _row_input(d)
+    d.output(d.b.apply(layers.Softmax(axis, d.pick(False, True)), d.b.mul(x, 30)))
+
+
+def layer_norm(d):
+    shape, axes = d.pick(((2, 7, 7, 40), (1, 2)), ((3, 2100), (1,)), ((50, 3, 9), (1, 2)), ((200, 5), (1,)))
+    affine = [d.weights(shape[-1]) for _ in range(d.pick(0, 1, 2))]
+    d.output(d.b.apply(layers.LayerNorm(axes, 1e-5), d.input(*shape, dynamic=range(len(shape) - 1)), *affine))
+
+
+ROWS = (reduction, arg_reduction, softmax, layer_norm)
 PRODUCTS = (convolution, depthwise, transposed_convolution, fully_connected, matrix_product)
 
 
@@ -101,4 +128,18 @@ def draw_case(seed, kinds, dtype=np.float32):
     d = Layers(seed, dtype)
     for kind in kinds:
         kind(d)
+    return d.case()
+
+
+def tiling_case(gpu, monkeypatch, each=3):
+    """Products that get random tilings. The numbers are whole, so that no precision rounds them."""
+    d, chosen = Layers(0), {}
+    d.values = lambda shape, dtype: d.numbers.integers(-9, 9, shape).astype(dtype)
+    for block in gpu.float32_blocks:
+        for drawn in d.random.choices(tiling.tilings((block,), gpu.shared_bytes // 16), k=each):
+            rows, columns = drawn.rows + d.pick(0, 3), drawn.columns + 4 * len(chosen) + d.pick(8, 9)
+            terms = drawn.depth * 3 + d.pick(0, 4, 6)
+            chosen.setdefault((1, rows, terms, columns), replace(drawn, parts=d.pick(1, 2, 3)))
+            d.product(layers.FullyConnected(), d.input(rows, terms), d.weights(columns, terms), columns)
+    monkeypatch.setattr(tiled, "best_tiling", lambda size, *_: chosen[size])
     return d.case()

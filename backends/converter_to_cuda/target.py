@@ -1,31 +1,23 @@
 """Describes CUDA to the shared generator."""
 
-from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from converter.kernels import SCALARS_HEADER, Compute
-from converter.kernels.device import DeviceKernel, DeviceTarget, tiled_kernels
+from converter.kernels import SCALARS_HEADER
+from converter.kernels.device import PLAIN_BLOCKS, DeviceTarget, Gpu
 from converter_to_cuda.dialect import CudaDialect
 from converter_to_cuda.tensor_cores import warp_blocks
 
 _HERE = Path(__file__).parent
+_SHARED_BYTES = 48 * 1024  # what a kernel may declare on every card
+_LAUNCH_CYCLES = 3000
 
 
 def cuda_target(precision: str | None = None) -> DeviceTarget:
-    headers = [_HERE / "prelude.h", SCALARS_HEADER] + [_HERE / "tensor_cores.h"] * bool(precision)
+    headers = [_HERE / "prelude.h", SCALARS_HEADER] + ([_HERE / "tensor_cores.h"] if precision else [])
     return DeviceTarget(
         dialect=CudaDialect(),
         source_name="kernels.cu",
         prelude="\n".join(header.read_text("utf-8") for header in headers),
         driver=_HERE / "driver.py",
-        tuned=partial(_tuned, precision),
+        gpu=Gpu(_SHARED_BYTES, _LAUNCH_CYCLES, warp_blocks(precision) if precision else PLAIN_BLOCKS),
     )
-
-
-def _tuned(precision: str | None, step: Compute) -> Sequence[DeviceKernel] | None:
-    if precision and step.outputs[0].dtype == np.float32:
-        return tiled_kernels(step, warp_blocks(precision))
-    return tiled_kernels(step)

@@ -7,37 +7,47 @@ from dataclasses import dataclass
 import numpy as np
 
 from converter.ir import Dim
-from converter.kernels import Value
-from converter.kernels.device import Block, DeviceWriter, Staged
+from converter.kernels.device import QUAD, Block, DeviceWriter, Quad, Staged
 
 _WARP = 32
 
 
 @dataclass(frozen=True)
 class WarpBlock(Block):
-    """Made of fragments of 16 rows by 8 columns, of which each thread holds four sums."""
+    """Made of fragments of 16 rows by 8 columns, of which each thread holds four sums.
+
+    A product does not depend on the order of its terms, or of its columns. So a thread's quad of the left factor
+    serves as its share of 16 terms, and the four columns of a quad of the right factor go to four fragments.
+    """
 
     precision: str = "tf32"
 
     def places(self, member: Dim) -> Sequence[tuple[Dim, Dim]]:
-        fragments = itertools.product(range(0, self.rows, 16), range(0, self.columns, 8), (0, 8), (0, 1))
-        return [(top + half + member // 4, left + member % 4 * 2 + odd) for top, left, half, odd in fragments]
+        corners = itertools.product(range(0, self.rows, 8), range(0, self.columns // QUAD, 8), (0, 1))
+        return [(top + member // 4, left + member % 4 * 2 + odd) for top, left, odd in corners]
 
-    def multiply(self, k: DeviceWriter, member: Dim, left: Staged, right: Staged, sums: Sequence[Value]) -> None:
-        per_word = self.depth // 8
+    def multiply(self, k: DeviceWriter, member: Dim, left: Staged, right: Staged, sums: Sequence[Quad]) -> None:
+        line, share = member // 4, member % 4
+        lefts = [self._words(k, left(top + line, share)) for top in range(0, self.rows, 8)]
+        spans = self.columns // (8 * QUAD)
+        for span in range(spans):
+            quads = [right(span * 8 + line, share * QUAD + term) for term in range(QUAD)]
+            rights = [self._words(k, column) for column in zip(*quads)]
+            fragments = itertools.product(range(0, len(rights[0]), 2), range(0, len(lefts), 2), range(QUAD))
+            for word, top, lane in fragments:
+                totals = [sums[(row * spans + span) * 2 + odd][lane].text for row in (top, top + 1) for odd in (0, 1)]
+                a = [lefts[row][half] for half in (word, word + 1) for row in (top, top + 1)]
+                k.line(f"mma_{self.precision}({', '.join(totals + a + rights[lane][word : word + 2])});")
 
-        def word(factor: Staged, first: int, half: int) -> str:
-            terms = ((member % 4 + 4 * half) * per_word + i for i in range(per_word))
-            values = ", ".join(factor(first + member // 4, term).text for term in terms)
-            return k.let(f"pack_{self.precision}({values})", np.uint32).text
+    def row_pitch(self, quads: int) -> int:
+        """Eight threads read together: four quads from each of two rows."""
+        return quads + 4 if quads % 8 == 0 else quads
 
-        lefts = [[word(left, top + row, half) for half in (0, 1) for row in (0, 8)] for top in range(0, self.rows, 16)]
-        rights = [[word(right, column, half) for half in (0, 1)] for column in range(0, self.columns, 8)]
-        for index, (a, b) in enumerate(itertools.product(lefts, rights)):
-            totals = [total.text for total in sums[4 * index : 4 * index + 4]]
-            k.line(f"mma_{self.precision}({', '.join(totals + a + b)});")
+    def _words(self, k: DeviceWriter, terms: Quad) -> list[str]:
+        """Four terms, rounded and packed into the registers that `mma` takes."""
+        packs = [terms[:2], terms[2:]] if self.precision == "fp16" else [[term] for term in terms]
+        return [k.let(f"pack_{self.precision}({', '.join(x.text for x in pack)})", np.uint32).text for pack in packs]
 
 
-def warp_blocks(precision: str) -> Sequence[Block]:
-    depth = {"tf32": 8, "fp16": 16}[precision]
-    return [WarpBlock(rows, columns, depth, _WARP, precision) for rows, columns in ((16, 8), (32, 16), (32, 32))]
+def warp_blocks(precision: str) -> tuple[Block, ...]:
+    return tuple(WarpBlock(rows, columns, 16, _WARP, precision) for rows, columns in ((16, 32), (32, 32), (64, 32)))

@@ -30,7 +30,7 @@ _HELPERS_64 = {
 
 
 class WgslDialect(DeviceDialect):
-    """The driver gives each kernel `load0` and `store0` for the words of argument 0, and so on."""
+    """The driver gives each kernel `load0`, `store0`, `load_quad0` and `store_quad0` for argument 0, and so on."""
 
     index_functions = {"min": "min", "max": "max", "//": "floor_div"}  # noqa: RUF012
     group_id = "group"
@@ -51,8 +51,23 @@ class WgslDialect(DeviceDialect):
     def declare(self, name: str, dtype: DType | None, text: str, *, mutable: bool) -> str:
         return f"{'var' if mutable else 'let'} {name} = {text};"
 
-    def declare_array(self, name: str, dtype: DType, size: int, *, shared: bool) -> str:
-        return f"var{'<workgroup>' * shared} {name}: array<{_type(dtype)}, {size}>;"
+    def declare_shared(self, name: str, dtype: DType, size: int, *, quads: bool) -> str:
+        return f"var<workgroup> {name}: array<{_quad_type(dtype) if quads else _type(dtype)}, {size}>;"
+
+    def declare_quad(self, name: str, text: str) -> str:
+        return f"let {name} = {text};"
+
+    def quad(self, values: Sequence[Value]) -> str:
+        return _call(_quad_type(values[0].dtype), [value.text for value in values])
+
+    def moves_quads(self, dtype: DType) -> bool:
+        return dtype.kind != "b" and dtype.itemsize <= 4
+
+    def load_quad(self, argument: int, dtype: DType, index: str) -> str:
+        return f"bitcast<{_quad_type(dtype)}>(load_quad{argument}({index}))"
+
+    def store_quad(self, argument: int, index: str, values: Sequence[Value]) -> str:
+        return f"store_quad{argument}({index}, bitcast<vec4u>({self.quad(values)}));"
 
     def loop(self, name: str, count: str) -> str:
         return f"for (var {name} = 0; {name} < {count}; {name}++)"
@@ -164,6 +179,10 @@ def _call(function: str, texts: Sequence[str]) -> str:
 
 def _type(dtype: DType) -> str:
     return "bool" if dtype.kind == "b" else "vec2u" if dtype.itemsize == 8 else f"{dtype.kind}32"
+
+
+def _quad_type(dtype: DType) -> str:
+    return "array<vec2u, 4>" if dtype.itemsize == 8 else f"vec4<{_type(dtype)}>"
 
 
 def _wrapped(word: str, dtype: DType) -> str:

@@ -41,7 +41,7 @@ fn main(
 # Mesa's software device gives a thread 65,535 rounds in all, and from then on leaves each loop after one.
 _CHECK_LOOPS = """var rounds = 0;
     while (rounds < 2 + (launch.groups >> 31)) {{ rounds++; }}
-    if (rounds < 2) {{ store{status}(0, 2); }}"""
+    if (rounds < 2) {{ store_quad{status}(0, vec4u(2)); }}"""
 
 
 def find_adapters() -> list[Any]:
@@ -142,8 +142,9 @@ class WebGpuDriver(Driver):
                 f"the tensors of {launch.label!r} lie in {len(pages)} pages of {PAGE_BYTES >> 20} MiB, and WebGPU "
                 f"gives a kernel {_MAX_PAGES}; use a smaller input, or another target"
             )
-        if (head := "\n".join(_kernel_head(launch, pages, self._cuts_loops))) not in self._pipelines:
-            module = self._device.create_shader_module(code=self._prelude + self._kernels[launch.kernel] + head)
+        source = self._kernels[launch.kernel]
+        if (head := "\n".join(_kernel_head(launch, source, pages, self._cuts_loops))) not in self._pipelines:
+            module = self._device.create_shader_module(code=self._prelude + source + head)
             self._pipelines[head] = self._device.create_compute_pipeline(layout="auto", compute={"module": module})
         pipeline = self._pipelines[head]
         resources = [parameters, *({"buffer": self._pages[page]} for page in pages)]
@@ -181,31 +182,51 @@ def _parameters(launch: Launch) -> list[int]:
     return [launch.groups, *starts, *launch.sizes]
 
 
-def _kernel_head(launch: Launch, pages: Sequence[Page], checks_loops: bool) -> Iterator[str]:
+def _kernel_head(launch: Launch, source: str, pages: Sequence[Page], checks_loops: bool) -> Iterator[str]:
     """The WGSL that ties a kernel to its memory."""
+    # A store to one word of a vector may rewrite the other three, so a kernel that stores words gets pages of words.
+    in_quads = re.search(r"\bstore\d", source) is None
+    element = "vec4u" if in_quads else "u32"
     sizes = [f"d{number}" for number in range(len(launch.sizes))]
     fields = ["groups", *(f"a{number}" for number in range(len(launch.arguments))), *sizes]
     yield f"struct Launch {{ {', '.join(f'{field}: i32' for field in fields)} }}"
     yield "@group(0) @binding(0) var<uniform> launch: Launch;"
     for index, (space, _) in enumerate(pages):
         access = "read_write" if space == "arena" else "read"
-        yield f"@group(0) @binding({index + 1}) var<storage, {access}> page{index}: array<u32>;"
+        yield f"@group(0) @binding({index + 1}) var<storage, {access}> page{index}: array<{element}>;"
     for number, place in enumerate(launch.arguments):
         own = [pages.index(page) for page in _pages_of(place)]
-        yield f"fn load{number}(i: i32) -> u32 {{ {_on_word(number, own, 'return {};')} }}"
-        if place.space == "arena":
-            yield f"fn store{number}(i: i32, word: u32) {{ {_on_word(number, own, '{} = word;')} }}"
+        yield from (_quad_accessors if in_quads else _word_accessors)(number, own, place.space == "arena")
     check = _CHECK_LOOPS.format(status=len(launch.arguments) - 1) if checks_loops else ""
     passed = "".join(f", launch.{size}" for size in sizes)
     yield _ENTRY.format(threads=launch.threads, kernel=launch.kernel, sizes=passed, check=check)
 
 
-def _on_word(argument: int, pages: Sequence[int], statement: str) -> str:
-    """The statement, on word `i` of an argument that lies in these pages."""
-    words = PAGE_BYTES // 4
-    *bounded, last = (statement.format(f"page{page}[at - {index * words}]") for index, page in enumerate(pages))
-    tests = "".join(f"if (at < {(index + 1) * words}) {{ {text} }} else " for index, text in enumerate(bounded))
-    return f"let at = launch.a{argument} + i; {tests}{{ {last} }}"
+def _word_accessors(number: int, pages: Sequence[int], writable: bool) -> Iterator[str]:
+    start, words = f"let at = launch.a{number} + i;", PAGE_BYTES // 4
+    yield f"fn load{number}(i: i32) -> u32 {{ {start} {_on_element(pages, words, 'return {};')} }}"
+    loads = ", ".join(f"load{number}(4 * i + {lane})" for lane in range(4))
+    yield f"fn load_quad{number}(i: i32) -> vec4u {{ return vec4u({loads}); }}"
+    if writable:
+        yield f"fn store{number}(i: i32, word: u32) {{ {start} {_on_element(pages, words, '{} = word;')} }}"
+        stores = " ".join(f"store{number}(4 * i + {lane}, quad[{lane}]);" for lane in range(4))
+        yield f"fn store_quad{number}(i: i32, quad: vec4u) {{ {stores} }}"
+
+
+def _quad_accessors(number: int, pages: Sequence[int], writable: bool) -> Iterator[str]:
+    start, quads = f"let at = (launch.a{number} >> 2) + i;", PAGE_BYTES // 16
+    yield f"fn load_quad{number}(i: i32) -> vec4u {{ {start} {_on_element(pages, quads, 'return {};')} }}"
+    word = f"let word = launch.a{number} + i; let at = word >> 2;"
+    yield f"fn load{number}(i: i32) -> u32 {{ {word} {_on_element(pages, quads, 'return {}[word & 3];')} }}"
+    if writable:
+        yield f"fn store_quad{number}(i: i32, quad: vec4u) {{ {start} {_on_element(pages, quads, '{} = quad;')} }}"
+
+
+def _on_element(pages: Sequence[int], length: int, statement: str) -> str:
+    """The statement, on element `at` of a row of pages that each hold `length`."""
+    *bounded, last = (statement.format(f"page{page}[at - {index * length}]") for index, page in enumerate(pages))
+    tests = "".join(f"if (at < {(index + 1) * length}) {{ {text} }} else " for index, text in enumerate(bounded))
+    return f"{tests}{{ {last} }}"
 
 
 def _pieces(space: Space, start: int, nbytes: int) -> Iterator[tuple[Page, int, int, int]]:

@@ -41,6 +41,10 @@ class Operand:
         axes = zip(align_right(self.shape, rank), align_right(self.strides, rank))
         return tuple(0 if size == 1 else stride for size, stride in axes)
 
+    def position(self, at: Sequence[Dim]) -> Dim:
+        """How many elements after its start the one at these coordinates lies."""
+        return sum(index * stride for index, stride in zip(at, self.strides_within(len(at))))
+
 
 @dataclass(frozen=True)
 class Copy(Layer):

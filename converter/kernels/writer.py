@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -97,7 +97,7 @@ class Writer:
         """Only where each coordinate lies inside its axis."""
         tests = [f"{self.index(at)} >= 0" for at in coordinates if not is_at_least(at, 0)]
         tests += [f"{self.index(at)} < {self.index(size)}" for at, size in zip(coordinates, shape)]
-        with self.block(f"if ({' && '.join(tests)})" if tests else ""):
+        with self.block(f"if ({' && '.join(tests)})") if tests else nullcontext():
             yield
 
     @contextmanager
@@ -181,7 +181,7 @@ class Writer:
         return value_of(result)
 
     def _place(self, operand: Operand, at: Sequence[Dim]) -> str:
-        return self.index(sum(index * stride for index, stride in zip(at, operand.strides_within(len(at)))))
+        return self.index(operand.position(at))
 
     def _spell(self, symbol: Symbol) -> str:
         if symbol in self._locals:

@@ -5,6 +5,7 @@ Work on a stream is put off until someone waits for it, so that a missing wait s
 
 import ctypes
 import math
+import struct
 from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
@@ -16,7 +17,7 @@ from tests.cuda_backend import host
 
 class Stream:
     def __init__(self, non_blocking):
-        self.work, self._before_capture = [], None
+        self.work, self._before_capture, self.ptr = [], None, id(self)
 
     def __enter__(self):
         _current.append(self)
@@ -28,12 +29,6 @@ class Stream:
         assert self._before_capture is None
         while self.work:
             self.work.pop(0)()
-
-    def record(self):
-        return self
-
-    def wait_event(self, recorded):
-        self.work.append(recorded.synchronize)
 
     def begin_capture(self):
         self._before_capture, self.work = self.work, []
@@ -53,13 +48,14 @@ class Graph:
         Graph.made += 1
         self.work = work
 
-    def launch(self):
+    def launch(self, stream):
         Graph.launched += 1
-        _current[-1].work += self.work
+        stream.work += self.work
 
 
 class Device(nullcontext):
     id = 0
+    compute_capability = "80"
 
 
 class Memory:
@@ -75,18 +71,18 @@ class MemoryPointer:
     def __add__(self, offset):
         return MemoryPointer(self.mem, self.offset + offset)
 
-    def copy_from_device_async(self, source, size, stream=None):
+    def copy_from_device_async(self, source, size, stream):
         self._copy(self.ptr, source.ptr, size, stream)
 
-    def copy_from_host_async(self, address, size):
-        self._copy(self.ptr, address, size)
+    def copy_from_host_async(self, address, size, stream):
+        self._copy(self.ptr, address, size, stream)
 
-    def copy_to_host_async(self, address, size):
-        self._copy(address, self.ptr, size)
+    def copy_to_host_async(self, address, size, stream):
+        self._copy(address, self.ptr, size, stream)
 
-    def _copy(self, destination, source, size, stream=None):
+    def _copy(self, destination, source, size, stream):
         assert self.offset + size <= self.mem.size
-        (stream or _current[-1]).work.append(partial(ctypes.memmove, destination, source, size))
+        stream.work.append(partial(ctypes.memmove, destination, source, size))
 
 
 class ndarray:  # noqa: N801
@@ -109,6 +105,10 @@ empty = ndarray
 def asarray(values, order="C"):
     if isinstance(values, ndarray):
         return values
+    if interface := getattr(values, "__cuda_array_interface__", None):
+        array = ndarray(interface["shape"], interface["typestr"])
+        array.data.ptr = interface["data"][0]
+        return array
     array, kept = ndarray(values.shape, values.dtype), values.tobytes()
     _current[-1].work.append(partial(ctypes.memmove, array.data.ptr, kept, len(kept)))
     return array
@@ -126,11 +126,35 @@ class RawModule:
         self._module = host.Module(self._code)
 
     def get_function(self, name):
-        return partial(self._launch, name)
+        function = partial(self._launch, name)
+        function.kernel = SimpleNamespace(ptr=id(function))
+        _functions[id(function)] = function, self._module.parameters[name].split(",")
+        return function
 
     def _launch(self, name, grid, block, args):
         values = [ctypes.c_int32(x) if isinstance(x, np.int32) else ctypes.c_void_p(x.ptr) for x in args]
         _current[-1].work.append(partial(self._module.launch, name, *grid, *block, values))
+
+
+_functions = {}
+
+
+def cuLaunchKernelEx(config, handle, parameters, extra):  # noqa: N802
+    """Reads its arguments at the byte offsets that cuda.h gives them."""
+    raw = ctypes.string_at(config, 52)
+    grid, block, (stream, attributes, count) = raw[:12], raw[12:24], struct.unpack("PPI", raw[32:])
+    assert (
+        count == 1 and stream == _current[-1].ptr and struct.unpack("i4xi", ctypes.string_at(attributes, 12)) == (6, 1)
+    )
+    function, declarations = _functions[handle.value]
+    values = [
+        SimpleNamespace(ptr=ctypes.c_void_p.from_address(at).value)
+        if "*" in text
+        else np.int32(ctypes.c_int32.from_address(at).value)
+        for text, at in zip(declarations, parameters, strict=True)
+    ]
+    function(struct.unpack("III", grid)[:1], struct.unpack("III", block)[:1], values)
+    return 0
 
 
 cuda = SimpleNamespace(
@@ -141,5 +165,10 @@ cuda = SimpleNamespace(
     alloc_pinned_memory=bytearray,
     compiler=SimpleNamespace(CompileException=type("CompileException", (Exception,), {})),
     get_current_stream=lambda: _current[-1],
-    runtime=SimpleNamespace(getDeviceCount=lambda: 1, getDeviceProperties=lambda number: {"name": b"the host"}),
+    runtime=SimpleNamespace(
+        driverGetVersion=lambda: 13000,
+        pointerGetAttributes=lambda address: SimpleNamespace(device=0),
+        getDeviceCount=lambda: 1,
+        getDeviceProperties=lambda number: {"name": b"the host"},
+    ),
 )

@@ -4,11 +4,21 @@ import numpy as np
 import pytest
 
 from converter.ir import Interpreter, layers
-from converter.kernels.device import tiled, tiled_matrices
+from converter.kernels.device import tiled
 from converter_to_cuda.dialect import CudaDialect
-from converter_to_cuda.tensor_cores import warp_blocks
+from converter_to_cuda.target import cuda_target
 from tests.graphs import assert_same_answers, random_case
-from tests.products import PRODUCTS, Layers, convolution, depthwise, draw_case, fully_connected, reduction
+from tests.products import (
+    PRODUCTS,
+    ROWS,
+    Layers,
+    convolution,
+    depthwise,
+    draw_case,
+    fully_connected,
+    reduction,
+    tiling_case,
+)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -17,7 +27,7 @@ def test_a_random_graph(seed, on_host):
     assert_same_answers(case, on_host(case.graph, optimize=seed % 3 > 0))
 
 
-@pytest.mark.parametrize("kind", [*PRODUCTS, reduction])
+@pytest.mark.parametrize("kind", [*PRODUCTS, *ROWS])
 def test_float_layers(kind, on_host):
     case = draw_case(0, [kind] * 10)
     assert_same_answers(case, on_host(case.graph), tolerance=1e-5)
@@ -37,18 +47,8 @@ def test_integer_layers_are_exact_at_any_precision(dtype, on_host):
 
 @pytest.mark.parametrize("precision", [None, "tf32", "fp16"])
 def test_tilings_that_only_other_sizes_would_choose(precision, on_host, monkeypatch):
-    """The numbers are whole, so that no precision rounds them."""
-    d = Layers(0)
-    d.values = lambda shape, dtype: d.numbers.integers(-9, 9, shape).astype(dtype)
-    blocks = warp_blocks(precision) if precision else tiled_matrices.PLAIN_BLOCKS
-    chosen = [tiling for block in blocks for tiling in d.random.choices(list(tiled_matrices.tilings([block], 4)), k=3)]
-    for tiling in chosen:
-        x = d.input(tiling.rows + 3, 70)
-        d.product(layers.FullyConnected(), x, d.weights(tiling.columns + 5, 70), tiling.columns + 5)
-    monkeypatch.setattr(tiled, "tilings", lambda *_: [chosen.pop(0)])
-    case = d.case()
+    case = tiling_case(cuda_target(precision).gpu, monkeypatch)
     assert_same_answers(case, on_host(case.graph, precision=precision), tolerance=0)
-    assert not chosen
 
 
 @pytest.mark.parametrize("precision", ["tf32", "fp16"])

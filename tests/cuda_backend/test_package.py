@@ -3,6 +3,7 @@
 import ctypes
 import pickle
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -45,6 +46,42 @@ def test_with_an_input_on_the_device_the_outputs_stay_there(on_host):
     np.testing.assert_array_equal(first.get(), X * X - 1)
     np.testing.assert_array_equal(second.get(), first.get() ** 2 - 1)
     assert isinstance(model.run({"x": X})["y"], np.ndarray)
+
+
+def test_an_input_may_have_only_the_cuda_array_interface(on_host):
+    array = stand_in.asarray(X)
+    interface = {"shape": X.shape, "typestr": "<f4", "data": (array.data.ptr, False), "version": 3}
+    y = on_host(squares_less_one()).run({"x": SimpleNamespace(__cuda_array_interface__=interface)})["y"]
+    np.testing.assert_array_equal(y.get(), X * X - 1)
+
+
+def test_a_broken_capture_falls_back_to_plain_launches(on_host, monkeypatch):
+    def end_capture(stream):
+        raise RuntimeError("cudaErrorStreamCaptureInvalidated")
+
+    monkeypatch.setattr(stand_in.Stream, "end_capture", end_capture)
+    model = on_host(squares_less_one())
+    for x in (X, X * 2):
+        np.testing.assert_array_equal(model.run({"x": x})["y"], x * x - 1)
+
+
+def test_from_hopper_on_launches_go_through_the_drivers_library(on_host, monkeypatch):
+    opened = []
+    monkeypatch.setattr(stand_in.Device, "compute_capability", "90")
+    model = on_host(squares_less_one())
+    monkeypatch.setattr(ctypes, "CDLL", lambda name: opened.append(name) or stand_in)
+    np.testing.assert_array_equal(model.run({"x": X})["y"], X * X - 1)
+    assert opened == ["libcuda.so.1"]
+
+
+def test_a_failed_pinned_allocation_is_a_refusal(on_host, monkeypatch):
+    def allocate(nbytes):
+        raise RuntimeError("cudaErrorMemoryAllocation")
+
+    model = on_host(squares_less_one())
+    monkeypatch.setattr(stand_in.cuda, "alloc_pinned_memory", allocate)
+    with pytest.raises(converter.ConverterError, match="cannot pin"):
+        model.run({"x": np.tile(X, (500, 1))})
 
 
 def test_inputs_on_the_device_are_checked(on_host):

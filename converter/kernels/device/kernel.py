@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -23,6 +24,9 @@ from converter.memory import contiguous_strides
 STATUS = Operand(Tensor(TensorType(np.int32, ())), 0, np.dtype(np.int32), (), ())
 """The word that a kernel sets when it meets an index out of range."""
 
+QUAD = 4
+"""Neighbouring elements that one instruction moves."""
+
 _THREADS = 128
 
 
@@ -39,7 +43,26 @@ class DeviceDialect(Dialect):
         """Layers on other types run on the host."""
 
     @abstractmethod
-    def declare_array(self, name: str, dtype: DType, size: int, *, shared: bool) -> str: ...
+    def declare_shared(self, name: str, dtype: DType, size: int, *, quads: bool) -> str:
+        """An array of the workgroup, of `size` scalars or quads."""
+
+    @abstractmethod
+    def declare_quad(self, name: str, text: str) -> str:
+        """The statement that names a quad, whose elements are then `name[0]` to `name[3]`."""
+
+    @abstractmethod
+    def quad(self, values: Sequence[Value]) -> str: ...
+
+    @abstractmethod
+    def load_quad(self, argument: int, dtype: DType, index: str) -> str:
+        """As `load`, but `index` counts quads."""
+
+    @abstractmethod
+    def store_quad(self, argument: int, index: str, values: Sequence[Value]) -> str: ...
+
+    def moves_quads(self, dtype: DType) -> bool:
+        """Whether `load_quad` and `store_quad` take that type."""
+        return True
 
     @abstractmethod
     def kernel(self, name: str, k: DeviceWriter) -> str:
@@ -69,7 +92,7 @@ class DeviceKernel:
 
 
 class Slots(NamedTuple):
-    """An array inside a kernel."""
+    """An array that a workgroup shares."""
 
     name: str
     dtype: DType
@@ -94,11 +117,10 @@ class DeviceWriter(Writer):
         values = {symbol: dim for dim, symbol in self._stand_ins.items()}
         return [values[symbol] for symbol in self.sizes]
 
-    def array(self, dtype: DTypeLike, size: int, *, shared: bool) -> Slots:
-        """With any contents. One that is not `shared` by the workgroup is the thread's own."""
+    def shared_array(self, dtype: DTypeLike, size: int, *, quads: bool = False) -> Slots:
+        """It starts with any contents."""
         slots = Slots(f"s{next(self._numbers)}", np.dtype(dtype))
-        declare = self.shared.append if shared else self.line
-        declare(self.dialect.declare_array(*slots, size, shared=shared))
+        self.shared.append(self.dialect.declare_shared(*slots, size, quads=quads))
         return slots
 
     def get(self, slots: Slots, index: Dim) -> Value:
@@ -106,6 +128,29 @@ class DeviceWriter(Writer):
 
     def put(self, slots: Slots, index: Dim, value: Value) -> None:
         self.line(f"{slots.name}[{self.index(index)}] = {value.text};")
+
+    def get_quad(self, slots: Slots, index: Dim) -> list[Value]:
+        return self._let_quad(f"{slots.name}[{self.index(index)}]", slots.dtype)
+
+    def put_quad(self, slots: Slots, index: Dim, values: Sequence[Value]) -> None:
+        self.line(f"{slots.name}[{self.index(index)}] = {self.dialect.quad(values)};")
+
+    def load_many(self, operand: Operand, places: Sequence[Sequence[Dim]]) -> list[Value]:
+        """The elements at these coordinates: in one instruction, if they are an aligned quad."""
+        if (index := self._quad_index(operand, places)) is not None:
+            text = self.dialect.load_quad(self.argument(operand), operand.dtype, self.index(index))
+            return self._let_quad(text, operand.dtype)
+        distinct = {operand.position(at): at for at in places}
+        values = {position: self.load(operand, at) for position, at in distinct.items()}
+        return [values[operand.position(at)] for at in places]
+
+    def store_many(self, operand: Operand, places: Sequence[Sequence[Dim]], values: Sequence[Value]) -> None:
+        if (index := self._quad_index(operand, places)) is None:
+            for at, value in zip(places, values):
+                self.store(operand, at, value)
+        else:
+            self.written.add(self.argument(operand))
+            self.line(self.dialect.store_quad(self.argument(operand), self.index(index), values))
 
     def barrier(self) -> None:
         """Every thread of the workgroup must reach it."""
@@ -130,6 +175,23 @@ class DeviceWriter(Writer):
                 return super().pointwise(replace(layer, rounding="half_up"), [self.let(text, np.int64), *identity])
         return super().pointwise(layer, operands)
 
+    def _let_quad(self, text: str, dtype: DType) -> list[Value]:
+        name = f"q{next(self._numbers)}"
+        self.line(self.dialect.declare_quad(name, text))
+        return [Value(f"{name}[{lane}]", dtype) for lane in range(QUAD)]
+
+    def _quad_index(self, operand: Operand, places: Sequence[Sequence[Dim]]) -> Dim | None:
+        """Which quad of the operand the places are, or None if that is not known to be one at every size."""
+        first = operand.position(places[0])
+        are_neighbours = [operand.position(at) - first for at in places] == list(range(QUAD))
+        if not are_neighbours or first % QUAD != 0 or not self.dialect.moves_quads(operand.dtype):
+            return None
+        quad_bytes = QUAD * self.dialect.element_bytes(operand.dtype)
+        odd_terms = [factor for factor in terms_of(operand.offset).values() if factor % quad_bytes]
+        # In the arena one term of the offset is the symbol of a block, and every block is aligned.
+        is_aligned = odd_terms == ([1] if operand.storage is None else [])
+        return first // QUAD if is_aligned and operand.literal is None else None
+
     def _hoisted(self, dim: Dim) -> Dim:
         """With one symbol for each part that all threads have in common, which the host works out without overflow."""
         if isinstance(dim, int):
@@ -150,6 +212,12 @@ class DeviceWriter(Writer):
 
     def _varies(self, expression: Expr) -> bool:
         return not self._locals.keys().isdisjoint(expression.symbols)
+
+
+def kernel_name(layer: Layer) -> str:
+    if isinstance(layer, layers.Elementwise):
+        return layer.function
+    return re.sub("(?<=[a-z])(?=[A-Z])", "_", type(layer).__name__).lower()
 
 
 def spread(name: str, kernel: Kernel) -> DeviceKernel:

@@ -7,9 +7,9 @@ from typing import TypeAlias
 from converter.emitting import Code, Excerpt, Spelling, Weights, indent, label, model_attributes, plan_module
 from converter.ir import Guard, Layer, Shape, layers
 from converter.ir.dims import product, symbols_of
-from converter.kernels.device.kernel import DeviceKernel, DeviceWriter
+from converter.kernels.device.kernel import DeviceKernel, DeviceWriter, kernel_name
 from converter.kernels.device.places import Places, weights_axis
-from converter.kernels.device.target import DeviceTarget, kernel_name
+from converter.kernels.device.target import DeviceTarget
 from converter.kernels.program import (
     Allocate,
     Assign,

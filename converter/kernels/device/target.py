@@ -1,16 +1,18 @@
 """How a GPU backend describes itself, and which kernels a graph becomes."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from converter.ir import Dim, DType, Graph, Layer, Node, Shape, Tensor, TensorType, layers
+from converter.ir import DType, Graph, Layer, Node, Shape, Tensor, TensorType, layers
 from converter.kernels import planning
-from converter.kernels.device.kernel import STATUS, DeviceDialect, DeviceKernel, spread
+from converter.kernels.device.kernel import STATUS, DeviceDialect, DeviceKernel, kernel_name, spread
 from converter.kernels.device.runtime.driver import ALIGNMENT
+from converter.kernels.device.tiled import scratch_bytes, tiled_kernels
+from converter.kernels.device.tiled_rows import NORMALIZATIONS
+from converter.kernels.device.tiling import Gpu
 from converter.kernels.generic import Kernel, generic_kernel, has_kernel, head_of
 from converter.kernels.program import Compute, Copy, Operand, Program
 from converter.kernels.scheduler import schedule
@@ -27,14 +29,11 @@ class DeviceTarget:
     """What that file starts with."""
     driver: Path
     """The module that defines `GpuModel`, a `DeviceModel` with its `Driver`. Each package gets a copy."""
-    tuned: Callable[[Compute], Sequence[DeviceKernel] | None] = lambda step: None
-    """The kernels that take the generic one's place, in the order of their launches."""
-    keeps: Callable[[Layer], bool] = lambda layer: False
-    """The composites that `tuned` has kernels for."""
-    scratch_bytes: Callable[[Node], Dim] = lambda node: 0
+    gpu: Gpu
 
     def plan(self, graph: Graph, optimize: bool) -> Plan:
-        return plan_memory(planning.lower(graph, optimize=optimize, keeps=self.keeps, fuses=self._fuses), self._memory)
+        lowered = planning.lower(graph, optimize=optimize, keeps=_has_row_kernel, fuses=self._fuses)
+        return plan_memory(lowered, self._memory)
 
     def program(self, graph: Graph, optimize: bool) -> Program:
         return schedule(self.plan(graph, optimize), self._memory, named_offsets=True)
@@ -44,18 +43,18 @@ class DeviceTarget:
         if isinstance(layer, planning.SEQUENTIAL):
             return "there is no GPU kernel for that"
         lacking = [dtype for dtype in dtypes if not self.dialect.supports(dtype)]
-        computes = has_kernel(layer) or self.keeps(layer)
+        computes = has_kernel(layer) or _has_row_kernel(layer)
         return f"the target has no {lacking[0]}" if lacking and computes and not isinstance(layer, Copy) else None
 
     def kernels(self, step: Compute) -> Sequence[DeviceKernel]:
         if not isinstance(step.layer, Copy):
-            return self.tuned(step) or [spread(kernel_name(head_of(step)[0]), generic_kernel(step))]
+            return tiled_kernels(step, self.gpu) or [spread(kernel_name(head_of(step)[0]), generic_kernel(step))]
         if not self.dialect.supports(step.outputs[0].dtype):
             step = replace(step, inputs=(_as_bits(*step.inputs),), outputs=(_as_bits(*step.outputs),))
         kernel = generic_kernel(step)
         if step.outputs[0].storage is not None:
             return [spread("write_state", _unless_failed(kernel))]
-        return self.tuned(step) or [spread("copy", kernel)]
+        return [spread("copy", kernel)]
 
     def _fuses(self, layer: layers.Fused, inputs: Sequence[TensorType]) -> bool:
         result = getattr(layer.head, "dtype", None)
@@ -72,14 +71,12 @@ class DeviceTarget:
             reads_strided=lambda node, tensor, view: on_device(node) and planning.reads_strided(node, tensor, view),
             writes_strided=lambda node, view: on_device(node) and planning.writes_strided(node, view),
             overwrites=planning.overwrites,
-            scratch_bytes=lambda node: self.scratch_bytes(node) if on_device(node) else 0,
+            scratch_bytes=lambda node: scratch_bytes(node, self.gpu) if on_device(node) else 0,
         )
 
 
-def kernel_name(layer: Layer) -> str:
-    if isinstance(layer, layers.Elementwise):
-        return layer.function
-    return re.sub("(?<=[a-z])(?=[A-Z])", "_", type(layer).__name__).lower()
+def _has_row_kernel(layer: Layer) -> bool:
+    return isinstance(layer, NORMALIZATIONS)
 
 
 def _as_bits(operand: Operand) -> Operand:

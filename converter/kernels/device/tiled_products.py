@@ -1,14 +1,15 @@
 """Convolutions and matrix products in one form: batches of [rows, terms] times [terms, columns], never written out."""
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from converter.ir import Dim, Shape, layers
 from converter.ir.dims import ceil_div, product
-from converter.kernels.device.kernel import DeviceWriter, stored_as
+from converter.kernels.device.kernel import QUAD, DeviceWriter, stored_as
 from converter.kernels.dialect import Value
-from converter.kernels.generic import finish, head_of
+from converter.kernels.generic import head_of
 from converter.kernels.program import Compute, Operand
 
 At: TypeAlias = Sequence[Dim]
@@ -20,6 +21,9 @@ class Element(NamedTuple):
     at: Shape
     limits: Limits = ()
     """Outside them there is no element, and a factor counts as zero."""
+
+    def within(self, limits: Limits) -> "Element":
+        return Element(self.at, limits + self.limits)
 
 
 class Product(ABC):
@@ -46,29 +50,41 @@ class Product(ABC):
     @abstractmethod
     def result(self, batch: At, row: At, column: Dim) -> Element: ...
 
-    def load_left(self, k: DeviceWriter, element: Element, limits: Limits = ()) -> Value:
-        return self._load(k, self.x, self.zero_points[0], element.at, limits + element.limits)
+    def load_left(self, k: DeviceWriter, elements: Sequence[Element]) -> list[Value]:
+        return self._load(k, self.x, self.zero_points[0], elements)
 
-    def load_right(self, k: DeviceWriter, element: Element, limits: Limits = ()) -> Value:
-        return self._load(k, self.weights, self.zero_points[1], element.at, limits + element.limits)
+    def load_right(self, k: DeviceWriter, elements: Sequence[Element]) -> list[Value]:
+        return self._load(k, self.weights, self.zero_points[1], elements)
 
-    def finish(self, k: DeviceWriter, element: Element, total: Value, limits: Limits = ()) -> None:
-        with k.within(*_unzip(limits + element.limits)):
-            for bias in self.bias:
-                total = k.apply("add", total, k.load(bias, element.at[-1:]))
-            finish(k, self.step, element.at, total)
+    def finish(self, k: DeviceWriter, elements: Sequence[Element], totals: Sequence[Value]) -> None:
+        """Adds the bias to the sums, applies the epilogue and stores the results."""
+        waiting = iter(totals)
+        for limits, places in _by_limits(elements):
+            values = [next(waiting) for _ in places]
+            with k.within(*_unzip(limits)):
+                for bias in self.bias:
+                    addends = k.load_many(bias, [at[-1:] for at in places])
+                    values = [k.apply("add", *pair) for pair in zip(values, addends)]
+                finish_many(k, self.step, places, values)
 
-    def _load(self, k: DeviceWriter, operand: Operand, zero_point: int, at: At, limits: Limits) -> Value:
-        def centred() -> Value:
-            value = k.cast(k.load(operand, at), self.dtype)
-            return k.apply("sub", value, k.constant(zero_point, self.dtype)) if zero_point else value
+    def _load(self, k: DeviceWriter, operand: Operand, zero_point: int, elements: Sequence[Element]) -> list[Value]:
+        def centred(places: Sequence[At]) -> list[Value]:
+            values = [k.cast(value, self.dtype) for value in k.load_many(operand, places)]
+            if zero_point:
+                return [k.apply("sub", value, k.constant(zero_point, self.dtype)) for value in values]
+            return values
 
-        if not limits:
-            return centred()
-        factor = k.variable(k.constant(0, self.dtype))
-        with k.within(*_unzip(limits)):
-            k.assign(factor, centred())
-        return factor
+        factors: list[Value] = []
+        for limits, places in _by_limits(elements):
+            if not limits:
+                factors += centred(places)
+                continue
+            variables = [k.variable(k.constant(0, self.dtype)) for _ in places]
+            with k.within(*_unzip(limits)):
+                for variable, value in zip(variables, centred(places)):
+                    k.assign(variable, value)
+            factors += variables
+        return factors
 
 
 class _Dense(Product):
@@ -178,9 +194,25 @@ def overhang(at: Dim, size: Dim, step: int) -> Limits:
     return () if size % step == 0 else ((at, size),)
 
 
+def quad_elements(quad: Dim, shape: Shape, step: int, unravel: Callable[[Dim, Shape], At]) -> list[Element]:
+    """Positions 4 * quad to 4 * quad + 3 in `shape`, which is covered in whole steps of `step` elements.
+
+    Where no quad reaches from one line into the next, the four share their limits and can move together.
+    """
+    size = product(shape)
+    if shape[-1] % QUAD == 0:
+        *outer, last = unravel(quad, (*shape[:-1], shape[-1] // QUAD))
+        limits = overhang(quad, size // QUAD, step // QUAD)
+        return [Element((*outer, last * QUAD + lane), limits) for lane in range(QUAD)]
+    positions = [quad * QUAD + lane for lane in range(QUAD)]
+    return [Element(tuple(unravel(position, shape)), overhang(position, size, step)) for position in positions]
+
+
 def coordinates(flat: Dim, shape: Shape) -> Shape:
     """As `Writer.unravel`, but in expressions, which cancel where the operand is stored in this order."""
-    return (*coordinates(flat // shape[-1], shape[:-1]), flat % shape[-1]) if len(shape) > 1 else (flat,)
+    if len(shape) <= 1:
+        return (flat,) if shape else ()
+    return (*coordinates(flat // shape[-1], shape[:-1]), flat % shape[-1])
 
 
 def add_product(k: DeviceWriter, total: Value, left: Value, right: Value) -> None:
@@ -188,6 +220,20 @@ def add_product(k: DeviceWriter, total: Value, left: Value, right: Value) -> Non
         k.assign(total, Value(k.dialect.multiply_add(left, right, total), total.dtype))
     else:
         k.accumulate("add", total, k.apply("mul", left, right))
+
+
+def finish_many(k: DeviceWriter, step: Compute, places: Sequence[At], values: Sequence[Value]) -> None:
+    """Applies the step's epilogue to the head's values at several places, and stores the results."""
+    for part in step.layer.epilogue if isinstance(step.layer, layers.Fused) else ():
+        operands = [values if i is None else k.load_many(step.inputs[i], places) for i in part.operands]
+        values = [k.apply(part.function, *arguments) for arguments in zip(*operands)]
+    k.store_many(step.outputs[0], places, values)
+
+
+def _by_limits(elements: Sequence[Element]) -> Iterator[tuple[Limits, list[Shape]]]:
+    """Runs of elements that one test guards."""
+    for limits, run in itertools.groupby(elements, key=lambda element: element.limits):
+        yield limits, [element.at for element in run]
 
 
 def _unzip(limits: Limits) -> tuple[At, At]:
