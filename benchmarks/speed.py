@@ -22,8 +22,8 @@ import numpy as np
 from peers import PEERS, Arrays, Engine, Files
 
 import converter
+from converter.feeding.probing import random_inputs
 from converter.ir import Interpreter
-from converter.probing import random_inputs
 
 STANDARD_SET = [
     *(f"caffe/zoo_{name}" for name in ("resnet50", "googlenet", "squeezenet", "mobilenet_v2")),

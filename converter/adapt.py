@@ -1,68 +1,182 @@
 """Changes what a graph takes and gives: the layout of images, and preprocessing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from converter.errors import ConverterError
-from converter.ir import Builder, DType, Graph, Node, Origin, Tensor, TensorType, layers
+from converter.channels import IMAGE_RANK, ChannelFinder
+from converter.errors import ConverterError, unknown_name
+from converter.feeding.means import read_mean
+from converter.ir import Array, Builder, Dim, DType, Graph, Origin, Shape, Tensor, TensorType, layers, with_dim
 from converter.ir.rewrite import declare_input, rewrite_between
-from converter.passes import inline_quantized
 
-PerChannel: TypeAlias = float | Sequence[float]
+PerChannel: TypeAlias = float | Sequence[float] | Array
 CHANNEL_AXES = {"NCHW": 1, "NHWC": 3}
-_IMAGE_RANK = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Adaptation:
     input_layout: str | None = None
     output_layout: str | None = None
+    channel_axis: Mapping[str, int] = field(default_factory=dict)
     mean: PerChannel | None = None
     std: PerChannel | None = None
     swap_rb: bool = False
     input_dtype: str | None = None
 
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> "Adaptation":
+        given = {each.name: options[each.name] for each in fields(cls) if options.get(each.name) is not None}
+        if isinstance(given.get("mean"), str | os.PathLike):
+            given["mean"] = read_mean(Path(given["mean"]))
+        return cls(**given)
+
+    @property
+    def normalizes(self) -> bool:
+        return self.mean is not None or self.std is not None
+
     @property
     def preprocesses(self) -> bool:
-        return self.mean is not None or self.std is not None or self.swap_rb or self.input_dtype is not None
+        return self.normalizes or self.swap_rb or self.input_dtype is not None
 
 
-def adapt(graph: Graph, wanted: Adaptation, usual_channel_axis: int) -> Graph:
+class Adapter:
     """Each 4-D input and output is an image. The new inputs are moved, swapped, then normalized, in that order."""
-    _check(graph, wanted)
-    floats = inline_quantized(graph, "real")
-    usual = usual_channel_axis % _IMAGE_RANK
-    input_axes = {x.name: _find_channels(floats, x, forward=True) or usual for x in floats.inputs}
-    output_axes = {name: _find_channels(floats, y, forward=False) or usual for name, y in floats.outputs.items()}
 
-    def enter(b: Builder, old: Tensor) -> Tensor:
-        if old.rank != _IMAGE_RANK:
-            return declare_input(b, graph, old)
-        axis, shape = input_axes[old.name], list(old.shape)
-        given_axis = CHANNEL_AXES.get(wanted.input_layout or "", axis)
+    def __init__(self, graph: Graph, wanted: Adaptation, usual_channel_axis: int) -> None:
+        _check(graph, wanted)
+        self.graph, self.wanted = graph, wanted
+        named = {graph.aliases.get(name, name): axis for name, axis in wanted.channel_axis.items()}
+        self._channels = ChannelFinder(graph, usual_channel_axis, named)
+
+    def adapted(self) -> Graph:
+        return rewrite_between(self.graph, self._enter, self._leave)
+
+    def source_inputs(self, given: Mapping[str, Array]) -> dict[str, Array]:
+        """What the model itself gets, from the inputs of the adapted one. It is plain NumPy, to check the layers by."""
+        return {x.name: self._source_input(x, given[x.name]) for x in self.graph.inputs}
+
+    def adapted_output(self, name: str, y: Array) -> Array:
+        if y.ndim != IMAGE_RANK or self.wanted.output_layout is None:
+            return y
+        return np.moveaxis(y, self._channels.of_output(name), CHANNEL_AXES[self.wanted.output_layout])
+
+    def _source_input(self, old: Tensor, x: Array) -> Array:
+        if old.rank != IMAGE_RANK:
+            return x
+        given_axis, axis = self._input_axes(old)
+        x = np.moveaxis(x, given_axis, axis)
+        x = np.flip(x, axis) if self.wanted.swap_rb else x
+        if self._keeps_meaning(old):
+            return x
+        mean, std = self._statistics(old, axis)
+        x = (x.astype(mean.dtype) - mean) / std
+        if old.quantization:
+            return np.asarray(layers.Quantize(old.quantization, old.dtype, "round_away").evaluate(x))
+        return x
+
+    def _enter(self, b: Builder, old: Tensor) -> Tensor:
+        if old.rank != IMAGE_RANK:
+            return declare_input(b, self.graph, old)
+        (given_axis, axis), shape, keeps_meaning = self._input_axes(old), list(old.shape), self._keeps_meaning(old)
         shape.insert(given_axis, shape.pop(axis))
-        dtype = _given_dtype(old, wanted)
-        keeps_meaning = dtype == old.dtype and wanted.mean is None and wanted.std is None
-        x = declare_input(
-            b, graph, Tensor(TensorType(dtype, shape, old.quantization if keeps_meaning else None), old.name)
-        )
+        given_type = TensorType(self._given_dtype(old), shape, old.quantization if keeps_meaning else None)
+        x = declare_input(b, self.graph, Tensor(given_type, old.name))
         with b.source(Origin("preprocessing", old.name)):
             x = b.move_axis(x, given_axis, axis)
-            if wanted.swap_rb:
+            if self.wanted.swap_rb:
                 b.check.equal(x.shape[axis], 3, "--swap-rb needs three channels")
                 x = b.slice(x, axis, step=-1)
-            return x if keeps_meaning else _normalize(b, x, axis, old, wanted)
+            return x if keeps_meaning else self._normalize(b, x, axis, old)
 
-    def leave(b: Builder, name: str, y: Tensor) -> Tensor:
-        if y.rank != _IMAGE_RANK or wanted.output_layout is None:
+    def _leave(self, b: Builder, name: str, y: Tensor) -> Tensor:
+        if y.rank != IMAGE_RANK or self.wanted.output_layout is None:
             return y
+        axis = self._channels.of_output(name)
         with b.source(Origin("layout", name)):
-            return b.move_axis(y, output_axes[name], CHANNEL_AXES[wanted.output_layout])
+            return b.move_axis(y, axis, CHANNEL_AXES[self.wanted.output_layout])
 
-    return rewrite_between(graph, enter, leave)
+    def _input_axes(self, old: Tensor) -> tuple[int, int]:
+        """Where the channels are given, and where the model has them. They are looked for only if that matters."""
+        wanted = self.wanted
+        by_channel = any(values is not None and np.size(values) > 1 for values in (wanted.mean, wanted.std))
+        axis = self._channels.of_input(old.name) if wanted.input_layout or wanted.swap_rb or by_channel else 1
+        return CHANNEL_AXES.get(wanted.input_layout or "", axis), axis
+
+    def _given_dtype(self, old: Tensor) -> DType:
+        if self.wanted.input_dtype:
+            return np.dtype(self.wanted.input_dtype)
+        return np.dtype(np.float32) if self.wanted.normalizes and old.quantization else old.dtype
+
+    def _keeps_meaning(self, old: Tensor) -> bool:
+        return self._given_dtype(old) == old.dtype and not self.wanted.normalizes
+
+    def _normalize(self, b: Builder, x: Tensor, axis: int, old: Tensor) -> Tensor:
+        """(x - mean) / std, as the model's own input."""
+        if old.dtype.kind != "f" and not old.quantization:
+            raise ConverterError(
+                f"the input is plain {old.dtype}, which cannot hold the result; leave out the preprocessing"
+            )
+        mean, std = self._statistics(old, axis)
+        x = b.cast(x, mean.dtype)
+        for flag, function, values, given in [
+            ("--mean", "sub", mean, self.wanted.mean),
+            ("--std", "div", std, self.wanted.std),
+        ]:
+            if values.size != 1:
+                b.check.equal(values.shape[axis], x.shape[axis], f"{flag} needs one value, or one for each channel")
+            if given is not None:
+                x = b.elementwise(function, x, b.constant(values))
+        return b.apply(layers.Quantize(old.quantization, old.dtype, "round_away"), x) if old.quantization else x
+
+    def _statistics(self, old: Tensor, axis: int) -> tuple[Array, Array]:
+        """The mean and the deviation, with the axes of the model's input."""
+        dtype = np.float32 if old.quantization else old.dtype
+        mean = np.asarray(0 if self.wanted.mean is None else self.wanted.mean, dtype)
+        std = np.asarray(1 if self.wanted.std is None else self.wanted.std, dtype).ravel()
+        if not np.isfinite(mean).all():
+            raise ConverterError("--mean holds NaN or an infinity; give finite numbers")
+        if not np.isfinite(std).all() or not std.all():
+            raise ConverterError(f"--std is {std.tolist()}; give finite numbers, and no deviation of 0")
+        is_picture = sum(size > 1 for size in mean.shape) > 1
+        mean = (
+            _fit_mean_picture(mean, with_dim(old.shape, axis)[1:], old.shape[axis])
+            if is_picture
+            else mean.reshape(-1, 1, 1)
+        )
+        return np.moveaxis(mean[None], 1, axis), np.moveaxis(std.reshape(1, -1, 1, 1), 1, axis)
+
+
+def _fit_mean_picture(mean: Array, sizes: Shape, channels: Dim) -> Array:
+    """A picture of means in either layout, as [channels, height, width] for an input of these sizes.
+
+    Of a larger one the centre counts, as in Caffe's data layers. One that cannot cover the input is averaged.
+    """
+    picture = mean[None] if mean.ndim == 2 else mean[0] if mean.ndim == IMAGE_RANK and len(mean) == 1 else mean
+    if picture.ndim != 3 or (mean.ndim > 2 and channels not in (picture.shape[0], picture.shape[2])):
+        raise ConverterError(
+            f"--mean has the shape {list(mean.shape)}, which is no picture of {channels} channels; "
+            "give the mean that belongs to this model"
+        )
+    if mean.ndim == 2 and isinstance(channels, int):
+        picture = np.repeat(picture, channels, 0)
+    picture = picture if len(picture) == channels else np.moveaxis(picture, 2, 0)
+    (height, width), log = picture.shape[1:], logging.getLogger("converter")
+    match sizes:
+        case int(rows), int(columns) if rows <= height and columns <= width:
+            if (rows, columns) != (height, width):
+                log.warning("--mean is %d by %d, so its central %d by %d is subtracted", height, width, rows, columns)
+            top, left = (height - rows) // 2, (width - columns) // 2
+            return np.ascontiguousarray(picture[:, top : top + rows, left : left + columns])
+    log.warning(
+        "--mean is %d by %d and does not cover the input, so each channel's average is subtracted", height, width
+    )
+    return np.asarray(picture.mean((1, 2), np.float64, keepdims=True), picture.dtype)
 
 
 def _check(graph: Graph, wanted: Adaptation) -> None:
@@ -72,63 +186,18 @@ def _check(graph: Graph, wanted: Adaptation) -> None:
     ]:
         if layout is not None and layout not in CHANNEL_AXES:
             raise ConverterError(f"--{flag}-layout is {layout!r}; choose NCHW or NHWC")
-        if layout is not None and all(tensor.rank != _IMAGE_RANK for tensor in tensors):
+        if layout is not None and all(tensor.rank != IMAGE_RANK for tensor in tensors):
             raise ConverterError(f"--{flag}-layout needs a 4-D {flag}, and the model has none; leave it out")
     if wanted.input_dtype not in (None, "uint8", "float32"):
         raise ConverterError(f"--input-dtype is {wanted.input_dtype!r}; choose uint8 or float32")
-    images = [tensor.name for tensor in graph.inputs if tensor.rank == _IMAGE_RANK]
+    images = [tensor.name for tensor in graph.inputs if tensor.rank == IMAGE_RANK]
     if wanted.preprocesses and len(images) != 1:
         raise ConverterError(
             f"preprocessing needs exactly one 4-D input, and the model has {images or 'none'}; do it outside"
         )
-
-
-def _given_dtype(old: Tensor, wanted: Adaptation) -> DType:
-    if wanted.input_dtype:
-        return np.dtype(wanted.input_dtype)
-    is_normalized = wanted.mean is not None or wanted.std is not None
-    return np.dtype(np.float32) if is_normalized and old.quantization else old.dtype
-
-
-def _normalize(b: Builder, x: Tensor, axis: int, old: Tensor, wanted: Adaptation) -> Tensor:
-    """(x - mean) / std, as the model's own input."""
-    if old.dtype.kind != "f" and not old.quantization:
-        raise ConverterError(
-            f"the input is plain {old.dtype}, which cannot hold the result; leave out the preprocessing"
-        )
-    x = b.cast(x, np.float32 if old.quantization else old.dtype)
-    for flag, function, given in [("--mean", "sub", wanted.mean), ("--std", "div", wanted.std)]:
-        if given is None:
-            continue
-        values = np.ravel(given).astype(x.dtype)
-        if not np.isfinite(values).all() or (function == "div" and not values.all()):
-            raise ConverterError(f"{flag} is {values.tolist()}; give finite numbers, and no deviation of 0")
-        if len(values) != 1:
-            b.check.equal(len(values), x.shape[axis], f"{flag} needs one value, or one for each channel")
-        x = b.elementwise(function, x, b.align(b.constant(values), x.rank, axis))
-    return b.apply(layers.Quantize(old.quantization, old.dtype, "round_away"), x) if old.quantization else x
-
-
-def _find_channels(graph: Graph, image: Tensor, *, forward: bool) -> int | None:
-    """The axis of `image` that the nearest convolution or pooling takes for its channels, if that is 1 or 3."""
-    waiting, seen = [(image, tuple(range(image.rank)))], {image}
-    for tensor, axes in waiting:  # axes[i] is the axis of the image that axis i of the tensor stands for
-        nodes = graph.readers[tensor] if forward else filter(None, [graph.producers.get(tensor)])
-        for node in nodes if tensor.rank == _IMAGE_RANK else ():
-            if (channel_axis := getattr(node.layer, "channel_axis", None)) is not None:
-                return axes[channel_axis] if axes[channel_axis] in CHANNEL_AXES.values() else None
-            for other in node.outputs if forward else node.inputs:
-                if other not in seen and _keeps_axes(node):
-                    seen.add(other)
-                    waiting.append((other, _follow(node, axes, forward=forward)))
-    return None
-
-
-def _keeps_axes(node: Node) -> bool:
-    return not isinstance(node.layer, layers.Reshape | layers.MatMul | layers.TensorDot | layers.GatherND)
-
-
-def _follow(node: Node, axes: tuple[int, ...], *, forward: bool) -> tuple[int, ...]:
-    if not isinstance(node.layer, layers.Transpose):
-        return axes
-    return tuple(axes[axis] for axis in (node.layer.order if forward else np.argsort(node.layer.order)))
+    images += [name for name, tensor in graph.outputs.items() if tensor.rank == IMAGE_RANK]
+    for name, axis in wanted.channel_axis.items():
+        if graph.aliases.get(name, name) not in images:
+            raise ConverterError(f"--channel-axis: {unknown_name('4-D input or output', name, images)}")
+        if axis not in (1, 2, 3, -1):
+            raise ConverterError(f"--channel-axis is {axis} for {name!r}; choose 1, 2 or 3")

@@ -1,5 +1,6 @@
-"""Models that come in a zip or tar archive, such as MediaPipe's .task and Paddle's .tar."""
+"""Models that come in a zip or tar archive, such as MediaPipe's .task and Paddle's .tar, or as one compressed file."""
 
+import bz2
 import gzip
 import lzma
 import shutil
@@ -7,18 +8,21 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from converter.errors import ConverterError, UnsupportedError, unknown_name
 from converter.files import name_other_format
+from converter.manifest import is_package
 from converter.registry import claiming_formats, load_frontend
 
 MAX_BYTES = 4 << 30
 MAX_MEMBERS = 10_000
 _MAX_NESTING = 3
+_CHUNK_BYTES = 1 << 20
+_COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _DAMAGE = (
     *(tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError),
     *(RuntimeError, FileExistsError, MemoryError),  # a password; a name used twice; a header that claims gigabytes
@@ -28,9 +32,8 @@ _DAMAGE = (
 def is_archive(path: Path) -> bool:
     if not path.is_file():
         return False
-    with path.open("rb") as file:
-        start = file.read(262)
-    return start.lstrip(b"\0").startswith((b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")) or start.endswith(b"ustar")
+    start = _start(path)
+    return start.lstrip(b"\0").startswith((b"PK\3\4", *_COMPRESSIONS)) or start.endswith(b"ustar")
 
 
 @contextmanager
@@ -65,25 +68,39 @@ class _Unpacker:
                     self._count(entry.file_size)
                 for entry in bundle.infolist():
                     _write(folder, entry.filename, None if entry.is_dir() else bundle.open(entry))
+        elif (decompress := _decompressor(archive)) and not tarfile.is_tarfile(archive):
+            with decompress(archive) as content, (folder / archive.stem).open("wb") as file:
+                while chunk := content.read(_CHUNK_BYTES):
+                    self._count(len(chunk), members=0)
+                    file.write(chunk)
         else:
             with tarfile.open(archive) as tape:
                 for item in tape:
                     self._count(item.size)
                     _write(folder, item.name, tape.extractfile(item) if item.isfile() else None)
                 # A compressed stream's checksum is checked only at its end, which lies past the last member.
-                while tape.fileobj and (padding := tape.fileobj.read(1 << 20)):
+                while tape.fileobj and (padding := tape.fileobj.read(_CHUNK_BYTES)):
                     self._count(len(padding))
         for inner in sorted(folder.rglob("*.task")) if depth else ():  # a MediaPipe bundle may hold others
             if is_archive(inner):
                 self.unpack(moved := inner.rename(folder.parent / f"{inner.name}.{self.members}"), inner, depth - 1)
                 moved.unlink()
 
-    def _count(self, size: int) -> None:
-        self.bytes, self.members = self.bytes + size, self.members + 1
+    def _count(self, size: int, members: int = 1) -> None:
+        self.bytes, self.members = self.bytes + size, self.members + members
         if self.bytes > MAX_BYTES or self.members > MAX_MEMBERS:
             raise UnsupportedError(
                 f"the archive holds more than {MAX_BYTES >> 30} GiB or {MAX_MEMBERS:,} files; unpack it yourself"
             )
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(262)  # up to the end of tar's signature
+
+
+def _decompressor(file: Path) -> Callable[[Path], Any] | None:
+    return next((opener for signature, opener in _COMPRESSIONS.items() if _start(file).startswith(signature)), None)
 
 
 def _write(folder: Path, name: str, content: IO[bytes] | None) -> None:
@@ -110,6 +127,8 @@ def _choose(folder: Path, member: str | None) -> Path:
         if len(matches) != 1 and member not in paths:
             raise ConverterError(unknown_name("member", member, models))
         return paths[member] if member in paths else matches[0]
+    if not models and any(map(is_package, paths.values())):
+        raise ConverterError("holds a package that was converted already; unpack it, and name the package's folder")
     if not models:
         guesses = filter(None, (name_other_format(path) for path in paths.values() if path.is_dir()))
         raise ConverterError(next(guesses, "holds no model in a known format; check that it is the right download"))

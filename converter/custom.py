@@ -9,10 +9,12 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
-from converter.errors import ConverterError, InvalidModelError
+from converter.errors import ConverterError, InvalidModelError, where_raised
+from converter.sources import note_source
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "converter_operators"
+_MODULE = "converter_plugin_file"
 _REQUIRED: Any = object()
 
 active_lowerings: ContextVar[Mapping[str, Callable[..., Any]]] = ContextVar("active_lowerings")
@@ -55,15 +57,31 @@ def load_plugin_files(files: Iterable[Path]) -> dict[tuple[str, str], Callable[.
     """{(format, operator type): lowering}. This runs the files; of two lowerings for one operator the later wins."""
     lowerings = {}
     for file in files:
+        note_source(file)
         try:
-            names = runpy.run_path(str(file))
+            names = runpy.run_path(str(file), run_name=_MODULE)
         except Exception as error:
-            raise ConverterError(f"{file}: the plugin failed to load ({error!r}); --debug shows where") from error
+            failure = f"{type(error).__name__}: {error}{where_raised(error, {_MODULE})}"
+            raise ConverterError(f"{file}: the plugin failed to load ({failure}); correct it") from error
         found = {key: value for value in names.values() if callable(value) for key in getattr(value, _MARK, ())}
         if not found:
             raise ConverterError(f"{file}: no function is marked with @converter.plugins.operator; see docs/plugins.md")
         lowerings.update(found)
     return lowerings
+
+
+def call_plugin(lowering: Callable[..., Any], *arguments: object) -> Any:
+    """Calls a lowering of a plugin file. A failure names the line of that file."""
+    try:
+        return lowering(*arguments)
+    except ConverterError as error:
+        error.args = (f"{error} (raised{where_raised(error, {_MODULE})})",)
+        raise
+    except Exception as error:
+        where = where_raised(error, {_MODULE})
+        if not where and (code := getattr(lowering, "__code__", None)):  # the call itself did not fit
+            where = f" in {code.co_filename}, line {code.co_firstlineno}"
+        raise ConverterError(f"the plugin failed ({error!r}{where}); correct it") from error
 
 
 @contextmanager

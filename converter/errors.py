@@ -1,7 +1,8 @@
 """The ways in which the converter refuses."""
 
 import struct
-from collections.abc import Iterable, Iterator
+import traceback
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -45,6 +46,16 @@ def os_errors(path: Path) -> Iterator[None]:
         raise ConverterError(f"{path}: {error}; check the path, its permissions and the free space") from error
     except MemoryError as error:
         raise ConverterError(f"{path}: {OUT_OF_MEMORY}") from error
+
+
+def where_raised(error: BaseException, packages: Collection[str]) -> str:
+    """As in " in ops.py, line 7": the last place on the error's way that lies in one of `packages`, or nothing."""
+    if isinstance(error, SyntaxError):
+        return f" in {error.filename}, line {error.lineno}"
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if frame.f_globals.get("__name__", "").partition(".")[0] in packages:
+            return f" in {frame.f_code.co_filename}, line {line}"
+    return ""
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from converter.errors import ConverterError
+from converter.sources import note_source
 
 _SNIFFED_BYTES = 4096
 _FILES_NAMED = 3
@@ -49,7 +50,11 @@ def check_readable(path: Path) -> None:
 
 
 def check_download(file: Path) -> None:
-    """Refuses what a download may leave in place of a file that a frontend has found by itself, such as the weights."""
+    """Refuses what a download may leave in place of a file that a frontend has found by itself, such as the weights.
+
+    It also notes the file as a source, so that no output replaces it.
+    """
+    note_source(file)
     if complaint := _failed_download(file):
         raise ConverterError(f"{file.name}: {complaint}")
 
@@ -60,7 +65,8 @@ def name_other_format(path: Path) -> str | None:
     known = [what for offset, signature, what in _OTHER_FORMATS if start.startswith(signature, offset)]
     known += [what for telltale, what in _TELLTALES if telltale in start]
     known += [what for suffix, what in _SUFFIXES.items() if path.suffix.lower() == suffix]
-    known += ["a TensorFlow SavedModel"] * (path / "saved_model.pb").exists()
+    if (path / "saved_model.pb").exists():
+        known.append("a TensorFlow SavedModel")
     if known:
         return f"this looks like {known[0]}, and cannot be read; name a model file, or {_TO_ONNX}"
     files = sorted(path.glob("[!._]*")) if path.is_dir() else []

@@ -26,10 +26,15 @@ class RunError(ConverterError, ValueError):
 class LoadedModel:
     """A package's `Model`. It pickles as the way to load it again, since its class has no importable name."""
 
-    def __init__(self, package: Path, threads: int | None, load_again: Callable[[], LoadedModel]) -> None:
+    def __init__(
+        self, package: Path, threads: int | None, load_again: Callable[[], LoadedModel], *, is_temporary: bool = False
+    ) -> None:
         self._load_again = load_again
         try:
-            self._model = _import_package(package).Model(threads=threads)
+            model_class = _import_package(package).Model
+            if is_temporary and sys.platform == "win32":  # where a mapped file cannot be deleted
+                model_class._maps_weights = False
+            self._model = model_class(threads=threads)
         except (OSError, ValueError) as error:
             raise ConverterError(f"{package}: {error}") from error
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from converter.custom import CustomOperator, active_lowerings
+from converter.custom import CustomOperator, active_lowerings, call_plugin
 from converter.cutting import Operator, check_names, needed_operators, suggest_cut
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Origin, Tensor
@@ -86,7 +86,8 @@ class OperatorTable(Generic[Op]):
         seen: Op | CustomOperator = operator
         if lowering := active_lowerings.get({}).get(operator.type):
             options, tensors = self._describe(b, operator, inputs)
-            results: Results = lowering(b, seen := CustomOperator(operator.type, operator.name, options), *tensors)
+            seen = CustomOperator(operator.type, operator.name, options)
+            results: Results = call_plugin(lowering, b, seen, *tensors)
         else:
             results = self.lowerings[operator.type](b, operator, *inputs)
         if unread := sorted(seen.unread_options()):

@@ -1,5 +1,6 @@
 """`converter.json`: marks a folder as an emitted package, and says what it takes and gives."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,13 @@ from converter.errors import ConverterError
 
 FILE_NAME = "converter.json"
 FORMAT_VERSION = 1
+_COPYING_SECONDS = 2  # by which a copy or a checkout may part the times of a package's files
 
 
 def write_manifest(package: Path, description: dict[str, Any]) -> None:
-    content = {"format": FORMAT_VERSION, **description, "files": package_files(package)}
+    files = package_files(package)
+    checksums = {name: _checksum(package / name) for name in files if _is_editable(package / name)}
+    content = {"format": FORMAT_VERSION, **description, "files": files, "checksums": checksums}
     (package / FILE_NAME).write_text(json.dumps(content, indent=1) + "\n", "utf-8")
 
 
@@ -29,6 +33,24 @@ def read_manifest(package: Path) -> dict[str, Any]:
     if is_newer:
         raise ConverterError(f"{package} was written by a newer converter; upgrade this one")
     return content
+
+
+def edited_files(package: Path) -> list[str]:
+    """Those of our files that have changed since. Where the manifest has no checksums, their times must tell."""
+    manifest, written = read_manifest(package), (package / FILE_NAME).stat().st_mtime
+    names = [name for name in package_files(package) if name in manifest["files"] and _is_editable(package / name)]
+    if "checksums" in manifest:
+        return [name for name in names if _checksum(package / name) != manifest["checksums"].get(name)]
+    return [name for name in names if (package / name).stat().st_mtime > written + _COPYING_SECONDS]
+
+
+def _is_editable(file: Path) -> bool:
+    return file.is_file() and file.suffix != ".bin"
+
+
+def _checksum(file: Path) -> str:
+    """Git may change the ends of lines on Windows, which is no edit."""
+    return hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
 def package_files(package: Path) -> list[str]:

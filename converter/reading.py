@@ -7,61 +7,60 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from converter.custom import load_plugin_files, using
 from converter.errors import ConverterError, InvalidModelError, UnsupportedError, explained, os_errors, unknown_name
 from converter.files import check_readable, name_other_format
+from converter.options import is_given
 from converter.plugins import Frontend, ReadRequest
-from converter.registry import broken_plugins, claiming_formats, frontend_names, load_frontend, refuse_foreign_options
+from converter.registry import (
+    broken_plugins,
+    claiming_formats,
+    frontend_names,
+    load_frontend,
+    refuse_foreign_options,
+    working_plugins,
+)
+from converter.sources import note_source
 
 if TYPE_CHECKING:
+    from converter.adapt import Adapter
     from converter.ir import Graph, TensorType
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-class ReadOptions(TypedDict, total=False):
-    """The flags of `converter convert` that choose and adapt the model; docs/usage.md explains them."""
+ReadOptions: TypeAlias = Mapping[str, Any]
+"""The flags of `converter convert` that choose and adapt the model, as keywords; docs/usage.md explains them."""
 
-    weights: PathLike | None
-    format: str | None
-    member: str | None
-    signature: str | None
-    plugins: Sequence[PathLike]
-    input_shapes: Mapping[str, Sequence[int | str]] | None
-    input_names: Sequence[str]
-    output_names: Sequence[str]
-    input_layout: str | None
-    output_layout: str | None
-    mean: float | Sequence[float] | None
-    std: float | Sequence[float] | None
-    swap_rb: bool
-    input_dtype: str | None
+_CHOOSING = ("weights", "format", "member", "plugins", "input_shapes", "input_names", "output_names")
+_ADAPTING = ("input_layout", "output_layout", "channel_axis", "mean", "std", "swap_rb", "input_dtype")
+COMMON_READ_OPTIONS = (*_CHOOSING, *_ADAPTING)
+"""Any other option is a frontend's own."""
 
 
-_ADAPTING = ("input_layout", "output_layout", "mean", "std", "swap_rb", "input_dtype")
+def read(model: PathLike, **options: Any) -> Graph:
+    """The layer graph of a model: a file, a folder or an archive. The keywords are the flags of `converter inspect`."""
+    return read_adapted(model, options)[0]
 
 
-def read(model: PathLike, **options: Unpack[ReadOptions]) -> Graph:
-    """The layer graph of a model: a file, a folder or an archive."""
-    if unknown := options.keys() - ReadOptions.__optional_keys__:
-        raise TypeError(unknown_name("option", min(unknown), ReadOptions.__optional_keys__))
-    custom = load_plugin_files(map(Path, options.get("plugins", ())))
+def read_adapted(model: PathLike, options: ReadOptions) -> tuple[Graph, Adapter | None]:
+    """The graph, and what has changed its inputs and outputs if the options ask for that."""
+    _check_keywords(options)
+    custom = load_plugin_files(map(Path, options.get("plugins") or ()))
     with located(model, options) as (format, request):
         frontend = load_frontend(format)
         for other, _ in custom:
             load_frontend(other)  # refuses a misspelt format
         with using({type: lowering for (other, type), lowering in custom.items() if other == format}):
-            graph = _read_cut(frontend, request, options.get("input_names", ()))
-        changes: dict[str, Any] = {
-            k: v for k, v in options.items() if k in _ADAPTING and v is not None and v is not False
-        }
-        if not changes:
-            return graph
-        from converter.adapt import Adaptation, adapt  # imports NumPy
+            graph = _read_cut(frontend, request, options.get("input_names") or ())
+        if not any(is_given(options.get(name)) for name in _ADAPTING):
+            return graph, None
+        from converter.adapt import Adaptation, Adapter  # imports NumPy
 
-        return adapt(graph, Adaptation(**changes), frontend.channel_axis)
+        adapter = Adapter(graph, Adaptation.from_options(options), frontend.channel_axis)
+        return adapter.adapted(), adapter
 
 
 @contextmanager
@@ -69,18 +68,20 @@ def located(model: PathLike, options: ReadOptions) -> Iterator[tuple[str, ReadRe
     """The model's format and files, which last as long as the block. Refusals in the block name the model."""
     path, weights = Path(model), Path(given) if (given := options.get("weights")) else None
     for file in filter(None, (path, weights)):
+        note_source(file)
         with os_errors(file), explained(str(file)):
             check_readable(file)
     with os_errors(path), explained(str(path)), _opened(path, options) as (format, inner):
-        frontend = load_frontend(format)
-        optional = {name: options.get(name) or None for name in ("weights", "signature", "input_names", "output_names")}
-        refuse_foreign_options(frontend, optional)
+        own = {name: value for name, value in options.items() if name not in COMMON_READ_OPTIONS}
+        optional = {name: options.get(name) or None for name in ("weights", "input_names", "output_names")}
+        refuse_foreign_options(load_frontend(format), optional | own)
         request = ReadRequest(
             path=inner,
             weights=weights,
             input_shapes=options.get("input_shapes") or {},
-            signature=options.get("signature"),
-            output_names=options.get("output_names", ()),
+            output_names=options.get("output_names") or (),
+            options=own,
+            signature=own.get("signature"),
         )
         try:
             yield format, request
@@ -90,10 +91,22 @@ def located(model: PathLike, options: ReadOptions) -> Iterator[tuple[str, ReadRe
             raise
 
 
+def _check_keywords(options: ReadOptions) -> None:
+    if others := options.keys() - {*COMMON_READ_OPTIONS}:
+        known = {*COMMON_READ_OPTIONS, *(name for plugin in working_plugins("frontends") for name in plugin.options)}
+        if unknown := others - known:
+            raise TypeError(unknown_name("option", min(unknown), known))
+
+
 @contextmanager
 def _opened(path: Path, options: ReadOptions) -> Iterator[tuple[str, Path]]:
     format, member = options.get("format"), options.get("member")
-    claims = claiming_formats(path) if not format else [format] * load_frontend(format).recognizes(path)
+    if not format:
+        claims = claiming_formats(path)
+    elif load_frontend(format).recognizes(path):
+        claims = [format]
+    else:
+        claims = []
     if claims and member is None:
         yield _only_format(path, claims), path
         return

@@ -1,16 +1,19 @@
 """Finds plugins through their entry points, and imports only those that are asked for."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
-from converter.errors import ConverterError, unknown_name
+from converter.errors import ConverterError, unknown_name, where_raised
+from converter.options import flag_of, is_given
 from converter.plugins import INTERFACE_VERSION, Backend, Frontend
 
 Group: TypeAlias = Literal["frontends", "backends"]
 Plugin = TypeVar("Plugin", Frontend, Backend)
+GROUPS: tuple[Group, ...] = ("frontends", "backends")
 _OWN_DISTRIBUTION = "nn-converter"
 
 
@@ -38,6 +41,33 @@ def load_backend(name: str) -> Backend:
     return _load("backends", "target", name, Backend)
 
 
+def backend_for_suffix(output: Path) -> str | None:
+    """The target whose files end as `output` does. One that is named like the suffix is asked first."""
+    if not (suffix := output.suffix.lower()):
+        return None
+    for name in sorted(backend_names(), key=lambda name: f".{name}" != suffix):
+        with suppress(ConverterError):  # a broken plugin must not keep the others from their files
+            if (ending := load_backend(name).suffix) and output.name.lower().endswith(ending):
+                return name
+    return None
+
+
+def working_plugins(group: Group) -> Iterator[Frontend | Backend]:
+    """This imports them all."""
+    for name in sorted(_claims(group)):
+        try:
+            plugin = load_frontend(name) if group == "frontends" else load_backend(name)
+        except ConverterError:
+            continue
+        yield plugin
+
+
+def third_party_packages() -> set[str]:
+    """The names under which the plugins of other distributions are imported."""
+    entries = [entry for group in GROUPS for entries in _claims(group).values() for entry in entries]
+    return {entry.module.partition(".")[0] for entry in entries if _distribution(entry) != _OWN_DISTRIBUTION}
+
+
 def claiming_formats(path: Path) -> list[str]:
     """The frontends that recognize `path`. One that is named like the suffix is asked first, and settles it."""
     suffix = path.suffix.lower().lstrip(".")
@@ -49,7 +79,8 @@ def claiming_formats(path: Path) -> list[str]:
             raise
         except Exception:  # a broken plugin must not keep the others from their files
             continue
-        claims += [name] * recognized
+        if recognized:
+            claims.append(name)
         if recognized and name == suffix:
             break
     return claims
@@ -74,9 +105,9 @@ def broken_plugins(group: Group) -> list[str]:
 
 def refuse_foreign_options(plugin: Frontend | Backend, given: Mapping[str, object]) -> None:
     for name, value in given.items():
-        if value is not None and value is not False and name not in plugin.options:
-            flag = name.replace("_", "-").replace("-names", "-name")
-            raise ConverterError(f"--{flag} means nothing for {plugin.title}; leave it out")
+        if is_given(value) and name not in plugin.options:
+            flag = flag_of(name).replace("-names", "-name")
+            raise ConverterError(f"{flag} means nothing for {plugin.title}; leave it out")
 
 
 @cache
@@ -101,7 +132,10 @@ def _load(group: Group, kind: str, name: str, expected: type[Plugin]) -> Plugin:
     try:
         plugin = _claims(group)[name][0].load()
     except (Exception, SystemExit) as error:
-        raise ConverterError(f"the plugin for {name} failed to import ({error!r}); reinstall or remove it") from error
+        where = where_raised(error, {_claims(group)[name][0].module.partition(".")[0]})
+        raise ConverterError(
+            f"the plugin for {name} failed to import ({error!r}{where}); reinstall or remove it"
+        ) from error
     if not isinstance(plugin, expected):
         raise ConverterError(f"the plugin for {name} is no converter.plugins.{expected.__name__}; upgrade or remove it")
     if plugin.interface != INTERFACE_VERSION:

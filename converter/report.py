@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from converter.ir import Dim, Graph, Labels, Node, Symbol, Tensor, format_layer, typical_sizes
 from converter.ir.dims import format_dim, substitute
-from converter.ir.layers import Quantized
+from converter.ir.layers import Gather, GatherND, NonMaxSuppression, Quantized, TopK
 
 if TYPE_CHECKING:
     from converter.memory import Plan
@@ -20,11 +20,27 @@ def describe_interface(graph: Graph) -> dict[str, Any]:
     return {
         "inputs": [_describe_tensor(tensor.name, tensor) for tensor in graph.inputs],
         "outputs": [_describe_tensor(name, tensor) for name, tensor in graph.outputs.items()],
+        "detections": detection_outputs(graph),
         "states": [_describe_tensor(state.name, state.read) for state in graph.states],
         "input_aliases": dict(graph.aliases),
         "metadata": dict(graph.metadata),
         "typical_sizes": {symbol.name: size for symbol, size in typical_sizes(graph).items()},
     }
+
+
+def detection_outputs(graph: Graph) -> list[str]:
+    """The outputs whose rows were chosen by their scores, so that a tiny error may change their order."""
+    ranks: set[Tensor] = set()
+    chosen: set[Tensor] = set()
+    for node in graph.nodes:
+        kinds = {type(node.layer), *(type(inner.layer) for body in node.subgraphs for inner in body.walk())}
+        picks_by_rank = not kinds.isdisjoint([Gather, GatherND]) and not ranks.isdisjoint(node.inputs)
+        if NonMaxSuppression in kinds or picks_by_rank or not chosen.isdisjoint(node.inputs):
+            chosen.update(node.outputs)
+        elif TopK in kinds or not ranks.isdisjoint(node.inputs):
+            ranks.update(node.outputs)
+    has_detections = not chosen.isdisjoint(graph.outputs.values())
+    return [name for name, y in graph.outputs.items() if y in chosen or (has_detections and y in ranks)]
 
 
 def describe(graph: Graph, plan: Plan) -> dict[str, Any]:
@@ -48,7 +64,7 @@ def summarize(report: Mapping[str, Any]) -> Iterator[str]:
         yield f"With {sizes}:"
     yield f"{len(report['layers']):,} layers, {report['parameters']:,} parameters, {report['flops']:,} FLOPs"
     yield (
-        f"arena {memory['arena_bytes']:,} bytes "
+        f"arena {memory['arena_bytes']:,} bytes on {memory['target']} "
         f"(lower bound {memory['lower_bound_bytes']:,}; without a plan {memory['unplanned_bytes']:,})"
     )
 

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from converter.plugins import Backend, EmitRequest
+from converter.plugins import Backend, EmitRequest, option
 
 if TYPE_CHECKING:
     from converter.ir import Graph
     from converter.memory import Plan
 
 
+@dataclass(frozen=True)
+class COptions:
+    prefix: str = option("model", "What its symbols start with, in place of `model`.", metavar="NAME")
+    winograd: bool = option(True, "Do without Winograd's method, in which a huge value disturbs its neighbours.")
+
+
 def _emit(graph: Graph, request: EmitRequest) -> None:
     from converter_to_c.package import write_c_package
 
-    write_c_package(graph, request)
+    write_c_package(graph, request, request.options_as(COptions))
 
 
 def _plan(graph: Graph, optimize: bool) -> Plan:
@@ -23,4 +30,6 @@ def _plan(graph: Graph, optimize: bool) -> Plan:
     return plan(graph, optimize)
 
 
-BACKEND = Backend(interface=1, title="C", emit=_emit, options=frozenset({"prefix", "weights_dtype"}), plan=_plan)
+BACKEND = Backend(
+    interface=1, title="C", emit=_emit, options=frozenset({"weights_dtype"}), options_class=COptions, plan=_plan
+)

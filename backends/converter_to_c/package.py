@@ -14,6 +14,7 @@ from converter.errors import ConverterError
 from converter.ir import Graph
 from converter.kernels import SCALARS_HEADER, schedule
 from converter.plugins import EmitRequest
+from converter_to_c import COptions
 from converter_to_c.arena import ALIGNMENT, SpareRoom, aligned
 from converter_to_c.interface import Interface
 from converter_to_c.planning import TARGET, plan
@@ -24,30 +25,33 @@ _LIBRARY = {path.name: path for path in (*(_HERE / "c").iterdir(), SCALARS_HEADE
 _MODEL_PY = '"""The model, for Python."""\n\nfrom .runtime.model import CModel\n\n\nclass Model(CModel):\n{}\n'
 
 
-def write_c_package(graph: Graph, request: EmitRequest) -> None:
-    prefix = request.prefix or "model"
+def write_c_package(graph: Graph, request: EmitRequest, options: COptions) -> None:
+    prefix = options.prefix or "model"
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", prefix):
         raise ConverterError(f"--prefix is {prefix!r}; choose a C identifier that starts with a letter")
-    # Winograd's method would enlarge the weights, and the error of rounding them.
-    program = schedule(plan(graph, request.optimize, winograd=not request.weights_dtype), TARGET)
+    planned = plan(graph, request.optimize, winograd=options.winograd, rounds_weights=bool(request.weights_dtype))
+    program = schedule(planned, TARGET)
     graph, weights, interface = program.graph, Weights(request.weights_dtype), Interface(program.graph)
     source = Source(program, interface, weights, request)
     fields = {"prefix": prefix, "PREFIX": prefix.upper(), **_code(source, prefix.upper()), **interface.example()}
     fields |= {"inputs": list(interface.declare_inputs()), "outputs": list(interface.declare_outputs())}
-    attributes = list(model_attributes(graph, weights))
-
-    write_package(request.path, {}, _HERE / "runtime", weights)
-    table = _weight_table(request.path, source.state_bytes)
-    fields |= dict(zip(("weight_rows", "weights_bytes", "state_bytes"), table))
-    attributes += [
+    attributes = [
+        *model_attributes(graph, weights),
         f"_prefix = {prefix!r}",
-        f"_state_bytes = {fields['state_bytes']}",
         f"_shares_work = {source.shares_work}",
         f"_results = {tuple((y.dtype.name, y.rank) for y in graph.outputs.values())!r}",
         f"_layers = {tuple(source.layers)!r}",
     ]
+    # The templates need the fingerprint, so model.c enters it with only those fields that are known by now.
+    model_c = _filled(_HERE / "templates" / "model.c.in", fields | {"fingerprint": ""})
     files = {"model.py": _MODEL_PY.format(_indented(attributes)), "kernels.h": source.functions.text()}
-    files |= {path.stem: _filled(path, fields) for path in sorted((_HERE / "templates").glob("*.in"))}
+    fields["fingerprint"] = write_package(request.path, files | {"model.c": model_c}, _HERE / "runtime", weights)
+
+    table = _weight_table(request.path, source.state_bytes)
+    fields |= dict(zip(("weight_rows", "weights_bytes", "state_bytes"), table))
+    with (request.path / "model.py").open("ab") as model_py:
+        model_py.write(f"    _state_bytes = {fields['state_bytes']}\n".encode())
+    files = {path.stem: _filled(path, fields) for path in sorted((_HERE / "templates").glob("*.in"))}
     for name in ["runtime.h", *source.functions.headers, *["thread_pool.c"] * source.shares_work]:
         _copy_with_includes(name, files)
     for name, text in files.items():
@@ -69,6 +73,8 @@ def _code(source: Source, macro_prefix: str) -> dict[str, object]:
         "arena_macro": "",
         "arena_remark": "It is enough for any data." if spare.is_enough else "Some data may need more.",
     }
+    fields["derive_sizes"] = list(source.derive_sizes())  # last, since all the others may name sizes
+    fields["size_count"] = max(len(source.named_sizes.formulas), 1)
     if not program.graph.symbols:
         nbytes = max(source.fixed_bytes() + int(spare.nbytes), ALIGNMENT)
         fields["arena_macro"] = f"#define {macro_prefix}_ARENA_BYTES {nbytes}\n"

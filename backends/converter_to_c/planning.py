@@ -15,11 +15,19 @@ from converter_to_c.tuned import Tuned
 _FEW_CHANNELS = 4  # an image with so few is read where it lies, even if its channels come first
 
 
-def plan(graph: Graph, optimize: bool, *, winograd: bool = True) -> Plan:
+def plan(graph: Graph, optimize: bool, *, winograd: bool = True, rounds_weights: bool = False) -> Plan:
     if not optimize:
         return plan_memory(kernels.lower(graph, optimize=False), TARGET)
-    graph = kernels.lower(graph, optimize=True, keeps=lambda layer: isinstance(layer, COMPOSITES), fuses=_never)
-    graph = kernels.lower(select_kernels(graph, winograd), optimize=False, keeps=lambda layer: isinstance(layer, Tuned))
+    graph = kernels.lower(
+        graph,
+        optimize=True,
+        rounds_weights=rounds_weights,
+        keeps=lambda layer: isinstance(layer, COMPOSITES),
+        fuses=_never,
+    )
+    # Winograd's method would enlarge weights that are to be stored small, and the error of rounding them.
+    graph = select_kernels(graph, winograd and not rounds_weights)
+    graph = kernels.lower(graph, optimize=False, keeps=lambda layer: isinstance(layer, Tuned))
     return plan_memory(fuse(graph, _accepts), TARGET)
 
 

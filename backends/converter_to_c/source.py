@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from converter.emitting import Weights
+from converter.emitting import NamedSizes, Weights
 from converter.ir import Dim, Guard, Symbol, typical_sizes
-from converter.ir.dims import is_at_least, product
+from converter.ir.dims import Call, is_at_least, product
 from converter.kernels import (
     Allocate,
     Assign,
@@ -40,6 +40,7 @@ class Source:
         self._variables = {symbol: f"inputs->{field}" for symbol, field in interface.sizes.items()}
         self._variables |= {at: f"at[{i}]" for i, (at, _) in enumerate(program.buffers) if isinstance(at, Symbol)}
         self._locals: list[str] = []
+        self.named_sizes = NamedSizes(program.graph.symbols)
         self.state_offsets, self.state_bytes = {}, 0
         for state in program.graph.states:
             self.state_offsets[state.read] = self.state_bytes
@@ -47,9 +48,15 @@ class Source:
 
     def in_range(self) -> str:
         """The condition under which no size in the planned buffers overflows."""
-        sizes = [f"(size_t)inputs->{field} <= INT32_MAX" for field in self._interface.sizes.values()]
-        products = self._bounds(buffer.nbytes for _, buffer in self.program.buffers)
-        return " &&\n           ".join([*sizes, *products]) or "1"
+        return " &&\n           ".join(self._bounds(buffer.nbytes for _, buffer in self.program.buffers)) or "1"
+
+    def derive_sizes(self) -> Iterator[str]:
+        """The statements that set the sizes which have been named so far, or give 0 where one would overflow."""
+        yield from (f"if ((size_t)inputs->{field} > INT32_MAX) return 0;" for field in self._interface.sizes.values())
+        for name, formula in self.named_sizes.formulas.items():
+            assert isinstance(formula, Call)
+            yield from (f"if (!({test})) return 0;" for test in self._short_bounds([formula.left, formula.right]))
+            yield f"{self._spell(name)} = {DIALECT.index(formula, self._spell)};"
 
     def place(self) -> Iterator[str]:
         """The body of a function that sets the buffers' offsets, and returns where they end."""
@@ -95,9 +102,8 @@ class Source:
             match step:
                 case Compute():
                     yield from self._call(step)
-                case Guard(left, relation, right, reason):
-                    message = string(f"{reason} (needs {step})")
-                    yield f"REQUIRE({self.index(left)} {relation} {self.index(right)}, {message});"
+                case Guard(left, relation, right):
+                    yield f"REQUIRE({self.index(left)} {relation} {self.index(right)}, {string(step.demand)});"
                 case Assign(symbol, value):
                     yield f"{self.index(symbol)} = {self.index(value)};"
                 case Read(symbols, source):
@@ -115,8 +121,12 @@ class Source:
                     yield from (f"while ({self.index(condition)}) {{", *self._indented(body), "}")
 
     def _bounds(self, sizes: Iterable[Dim]) -> Iterator[str]:
+        return self._short_bounds([self.named_sizes.shorten(size) for size in sizes])
+
+    def _short_bounds(self, sizes: Iterable[Dim]) -> Iterator[str]:
         for factors, coefficient in products_in(sizes).items():
-            yield f"fabs({coefficient}.0 * {' * '.join(f'(double){self.index(x)}' for x in factors)}) < MAX_BYTES"
+            doubles = [f"(double){DIALECT.index(factor, self._spell)}" for factor in factors]
+            yield f"fabs({coefficient}.0 * {' * '.join(doubles)}) < MAX_BYTES"
 
     def _indented(self, steps: Sequence[Step]) -> list[str]:
         return [f"    {line}" for line in self._steps(steps)]
@@ -156,9 +166,11 @@ class Source:
         return f"WEIGHT({index})" if operand.offset == 0 else f"WEIGHT_AT({index}, {self.index(operand.offset)})"
 
     def index(self, dim: Dim) -> str:
-        return DIALECT.index(dim, self._spell)
+        return DIALECT.index(self.named_sizes.shorten(dim), self._spell)
 
     def _spell(self, symbol: Symbol) -> str:
+        if symbol in self.named_sizes.numbers:
+            return f"sizes[{self.named_sizes.numbers[symbol]}]"
         if symbol not in self._variables:
             self._locals.append(f"v{len(self._locals)}")
             self._variables[symbol] = self._locals[-1]

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 from converter.errors import ConverterError
-from converter.plugins import Backend, EmitRequest
+from converter.plugins import Backend, EmitRequest, option
 
 if TYPE_CHECKING:
     from converter.ir import Graph
     from converter.memory import Plan
 
 
+@dataclass(frozen=True)
+class CudaOptions:
+    precision: Literal["tf32", "fp16"] | None = option(None, "Let tensor cores round their operands.")
+
+
 def _emit(graph: Graph, request: EmitRequest) -> list[str]:
     from converter.kernels.device import write_device_package
     from converter_to_cuda.target import cuda_target
 
-    return write_device_package(graph, request, cuda_target(request.precision))
+    return write_device_package(graph, request, cuda_target(request.options_as(CudaOptions).precision))
 
 
 def _plan(graph: Graph, optimize: bool) -> Plan:
@@ -40,6 +46,7 @@ BACKEND = Backend(
     title="CUDA",
     emit=_emit,
     plan=_plan,
-    options=frozenset({"precision", "weights_dtype"}),
+    options=frozenset({"weights_dtype"}),
+    options_class=CudaOptions,
     devices=_devices,
 )

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from converter.emitting.base import Array, RunError, Timings
 from converter.kernels.device.runtime.driver import STATUS, Driver, Launch, Place, Space, View
 from converter.kernels.device.runtime.memory import aligned
-from converter.kernels.device.runtime.model import DeviceModel
+from converter.kernels.device.runtime.model import DeviceModel, check_process
 
 COMPILER_OPTIONS = ("--fmad=false",)  # each operation rounds as in the source model; products ask for fmaf themselves
 
@@ -206,6 +206,7 @@ class GpuModel(DeviceModel):
 
     def _compute(self, inputs: Sequence[Array], sizes: tuple[int, ...], timings: Timings | None) -> Sequence[Array]:
         self._stays_on_device = not all(isinstance(array, np.ndarray) for array in inputs)
+        check_process()
         with self._driver.device:
             self._driver.choose_stream(callers=self._stays_on_device)
             return super()._compute(inputs, sizes, timings)

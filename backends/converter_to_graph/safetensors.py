@@ -1,5 +1,6 @@
 """Writes safetensors: the length of a JSON header, the header, and the arrays' bytes without gaps."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,14 +11,22 @@ from converter.errors import UnsupportedError
 from converter.ir import Array, DType
 
 
-def write_safetensors(file: Path, arrays: Mapping[str, Array]) -> None:
+def fingerprint_of(arrays: Mapping[str, Array]) -> str:
+    digest = hashlib.sha256()
+    for name, array in arrays.items():
+        digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+def write_safetensors(file: Path, arrays: Mapping[str, Array], metadata: Mapping[str, str]) -> None:
     names = sorted(arrays, key=lambda name: -arrays[name].itemsize)  # widest first, so that each is aligned
     entries, end = {}, 0
     for name in names:
         array = arrays[name]
         entries[name] = {"dtype": _code(array.dtype), "shape": array.shape, "data_offsets": [end, end + array.nbytes]}
         end += array.nbytes
-    header = json.dumps(entries).encode()
+    header = json.dumps({"__metadata__": dict(metadata), **entries}).encode()
     header += b" " * (-len(header) % 8)
     with file.open("wb") as stream:
         stream.write(len(header).to_bytes(8, "little") + header)

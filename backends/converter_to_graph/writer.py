@@ -11,9 +11,9 @@ import numpy as np
 from converter.errors import ConverterError, UnsupportedError
 from converter.ir import Array, Expr, Graph, Labels, Layer, Node, State, Symbol, Tensor, dims, layers, rewrite
 from converter.passes import legalize
-from converter_to_graph.safetensors import write_safetensors
+from converter_to_graph.safetensors import fingerprint_of, write_safetensors
 
-VERSION = 1
+VERSION = 2
 _MAX_INLINE_ELEMENTS = 8
 _LINE_LENGTH = 500
 
@@ -23,9 +23,11 @@ def save(graph: Graph, file: Path) -> None:
         raise ConverterError("the graph is JSON, and its weights go beside it; choose an output that ends in .json")
     graph = rewrite(legalize(graph, lambda layer, _: getattr(layers, type(layer).__name__, None) is type(layer)))
     writer = _Writer(graph)
-    file.write_text(_format(writer.document(graph)) + "\n", "utf-8")
+    document = writer.document(graph)
     if writer.stored:
-        write_safetensors(weights, writer.stored)
+        document["fingerprint"] = fingerprint_of(writer.stored)
+        write_safetensors(weights, writer.stored, {"fingerprint": document["fingerprint"]})
+    file.write_text(_format(document) + "\n", "utf-8")
 
 
 class _Writer:

@@ -4,7 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from converter.emitting import Code, Spelling, Weights, indent, label, model_attributes, plan_module, write_package
+from converter.emitting import (
+    Code,
+    Spelling,
+    Weights,
+    fetch_sizes,
+    indent,
+    label,
+    model_attributes,
+    plan_module,
+    write_package,
+)
 from converter.ir import Graph, Layer, Node, Symbol, Tensor, layers
 from converter.memory import Plan
 from converter.plugins import EmitRequest
@@ -16,20 +26,20 @@ Lines: TypeAlias = Iterator[str]
 _RESERVED = "Branch Loop Subgraph arena b finish kernels layers net plan states view weights"
 
 
-def write_model(plan: Plan, request: EmitRequest) -> None:
-    spell, weights = Spelling(_RESERVED.split()), Weights(request.weights_dtype)
+def write_model(plan: Plan, request: EmitRequest, *, winograd: bool) -> None:
+    spell, weights = Spelling(_RESERVED.split(), plan.graph.symbols), Weights(request.weights_dtype)
     arguments = Arguments(plan, spell, weights)
     files = {
+        "model.py": "\n".join(_ModelWriter(arguments, winograd).module()) + "\n",
         "plan.py": plan_module(plan.graph, plan.buffers, spell),
-        "model.py": "\n".join(_ModelWriter(arguments, request.optimize).module()) + "\n",
     }
     files |= {f"{name}.py": excerpt.text() for name, excerpt in arguments.excerpts.items() if excerpt}
     write_package(request.path, files, Path(__file__).with_name("runtime"), weights)
 
 
 class _ModelWriter:
-    def __init__(self, arguments: Arguments, optimize: bool) -> None:
-        self.arguments, self.plan, self.spell, self.optimize = arguments, arguments.plan, arguments.spell, optimize
+    def __init__(self, arguments: Arguments, winograd: bool) -> None:
+        self.arguments, self.plan, self.spell, self.winograd = arguments, arguments.plan, arguments.spell, winograd
         self._from_network = {"view"}
         self._has_guards = False
 
@@ -44,14 +54,14 @@ class _ModelWriter:
         yield "from .runtime.model import NumpyModel"
         yield f"from .runtime.network import {', '.join(sorted(self._from_network))}"
         yield f"\n\ndef {self.spell.call('network', Code('net, arena, weights, states'), *graph.symbols)}:"
-        yield from indent(network)
+        purpose = '"""Binds the layers, once for each input shape. Any in `finish` have sizes that depend on data."""'
+        yield from indent([purpose, *fetch_sizes(graph, self.spell, "plan."), *network])
         yield "\n\nclass Model(NumpyModel):"
         yield from indent([*model_attributes(graph, self.arguments.weights), "_network = staticmethod(network)"])
 
     def _network(self) -> Lines:
         graph = self.plan.graph
         first_late = next((index for index, node in enumerate(graph.nodes) if node.layer.defines), len(graph.nodes))
-        yield '"""Binds the layers, once for each input shape. Any in `finish` have sizes that depend on data."""'
         yield f"b = arena.place({self.spell.call('plan.buffers', *graph.symbols)})"
         yield from (f"{self.arguments.declare(x)} = {self.arguments.place(x)}" for x in graph.inputs)
         yield from self._nodes(graph, graph.nodes[:first_late])
@@ -79,7 +89,7 @@ class _ModelWriter:
             yield f"{self._list(node.layer.names)} = np.ravel({self.arguments.read(node.inputs[0])}).tolist()"
         elif node in self.plan.free:
             yield f"{targets} = {self.arguments.place(node.outputs[0])}"
-        elif call := choose_call(node, graph, self.optimize):
+        elif call := choose_call(node, graph, self.winograd):
             yield f"{targets} = {self._kernel_call(node, call)}"
         else:
             for subgraph in node.subgraphs:

@@ -25,15 +25,15 @@ _QUICKER_DECOMPOSED = (
 )
 
 
-def plan(graph: Graph, optimize: bool) -> Plan:
+def plan(graph: Graph, optimize: bool, *, winograd: bool = True, rounds_weights: bool = False) -> Plan:
     graph = inline_quantized(graph, "exact")
     if optimize:
-        graph = simplify(graph)
+        graph = simplify(graph, rounds_weights=rounds_weights)
     graph = legalize(set_layout(graph, -1), _is_worth_keeping if optimize else _has_evaluation)
     graph = set_layout(fit_to_kernels(graph), -1)  # a decomposition may have brought new spatial layers
     if optimize:
         graph = fuse(graph, accepts_fusion)
-    return plan_memory(graph, _target(graph, optimize))
+    return plan_memory(graph, _target(graph, optimize and winograd))
 
 
 def _has_evaluation(layer: Layer, inputs: Sequence[TensorType]) -> bool:
@@ -51,8 +51,8 @@ def _is_worth_keeping(layer: Layer, inputs: Sequence[TensorType]) -> bool:
     return not isinstance(layer, _QUICKER_DECOMPOSED) and _has_evaluation(layer, inputs)
 
 
-def _target(graph: Graph, optimize: bool) -> Target:
-    call_of = functools.cache(lambda node: choose_call(node, graph, optimize))
+def _target(graph: Graph, winograd: bool) -> Target:
+    call_of = functools.cache(lambda node: choose_call(node, graph, winograd))
 
     def reads_strided(node: Node, tensor: Tensor, view: View) -> bool:
         return call.reads_strided if (call := call_of(node)) else not node.subgraphs

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from converter.plugins import Backend, EmitRequest
+from converter.plugins import Backend, EmitRequest, option
 
 if TYPE_CHECKING:
     from converter.ir import Graph
+
+
+@dataclass(frozen=True)
+class OnnxOptions:
+    opset: int | None = option(None, "The operator set to write.")
+    dequantize: bool = option(False, "Write an integer model in plain floats.")
 
 
 def _emit(graph: Graph, request: EmitRequest) -> None:
@@ -17,5 +24,10 @@ def _emit(graph: Graph, request: EmitRequest) -> None:
 
 
 BACKEND = Backend(
-    interface=1, title="ONNX", emit=_emit, suffix=".onnx", options=frozenset({"opset", "dequantize", "weights_dtype"})
+    interface=1,
+    title="ONNX",
+    emit=_emit,
+    suffix=".onnx",
+    options=frozenset({"weights_dtype"}),
+    options_class=OnnxOptions,
 )

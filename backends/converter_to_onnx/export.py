@@ -6,7 +6,7 @@ from converter.ir import Builder, Graph, Layer, Node, Tensor, TensorType
 from converter.passes import inline_quantized, legalize, set_layout, simplify
 from converter.plugins import EmitRequest
 
-from . import exporters  # noqa: F401
+from . import OnnxOptions, exporters  # noqa: F401
 from .blocks import write_model
 from .opsets import DEFAULT_OPSET, OpsetTooOldError, check_opset
 from .program import Block
@@ -18,7 +18,8 @@ from .writer import Writer
 
 
 def export(graph: Graph, request: EmitRequest) -> None:
-    opset = DEFAULT_OPSET if request.opset is None else request.opset
+    options = request.options_as(OnnxOptions)
+    opset = DEFAULT_OPSET if options.opset is None else options.opset
     check_opset(opset)
     save(_write(graph, request, opset), opset, graph.metadata, request.path)
 
@@ -33,10 +34,10 @@ def _write(graph: Graph, request: EmitRequest, opset: int) -> Block:
 
 def _prepare(graph: Graph, request: EmitRequest, opset: int) -> Graph:
     graph = inline_quantized(graph, "real")
-    if request.dequantize:
+    if request.options_as(OnnxOptions).dequantize:
         graph = use_floats(tighten(graph))
     if request.optimize:
-        graph = simplify(graph)
+        graph = simplify(graph, rounds_weights=bool(request.weights_dtype))
     graph = _legalize(set_layout(graph, 1), opset)
     if has_quantization(graph):
         graph = spell_out_lone_dequantizes(use_unsigned_bytes(tighten(graph)))

@@ -53,7 +53,7 @@ class Guards:
         w.name = "guard"
         op_type, lengths = ("Equal", [[_HOLDS], [_FAILS]]) if guard.relation == "==" else ("Less", [[_FAILS], [_HOLDS]])
         length = w.op("Where", w.op(op_type, [guard.left], [guard.right], gives=bool), *lengths)
-        self._demand(length, guard.reason, str(guard))
+        self._demand(length, guard.demand)
 
     def _check_remainder(self, symbol: Symbol, guards: Sequence[Guard]) -> None:
         w, period = self._w, max(_period(guard, symbol) for guard in guards)
@@ -61,10 +61,10 @@ class Guards:
         allowed = [size for size in range(period) if all(_holds_at(guard, symbol, size) for guard in guards)]
         lengths = [_HOLDS if size in allowed else _FAILS for size in range(period)]
         length = w.op("Gather", lengths, w.op("Mod", [symbol], [period]))
-        self._demand(length, guards[0].reason, f"{symbol} % {period} in {allowed}")
+        self._demand(length, f"{guards[0].reason} (needs {symbol} % {period} in {allowed})")
 
-    def _demand(self, length: Value, reason: str, condition: str) -> None:
-        self._w.name = f"{reason} (needs {condition})"
+    def _demand(self, length: Value, name: str) -> None:
+        self._w.name = name
         self._zero = self._w.op("Reshape", self._zero or [0], length)
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from converter.ir import Array, DType, TensorType
+from converter.ir import Array, DType, Expr, TensorType
+
+_LONGEST_FORMULA = 100  # characters; with longer names, a chain of strided layers would grow quadratically
 
 
 @dataclass(eq=False)
@@ -37,3 +40,9 @@ class Block:
     inputs: Sequence[Value]
     operations: Sequence[Operation]
     outputs: Sequence[Value]
+
+
+def size_name(dim: Expr) -> str:
+    """Its formula, or a digest of a long one. Runtimes take sizes of equal names to be equal."""
+    text = str(dim)
+    return text if len(text) <= _LONGEST_FORMULA else f"size_{hashlib.sha256(ascii(text).encode()).hexdigest()[:16]}"

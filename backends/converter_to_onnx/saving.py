@@ -13,7 +13,7 @@ from converter.errors import UnsupportedError
 from converter.ir import Array, Dim, Symbol
 
 from .opsets import element_type
-from .program import Block, Operation, Value
+from .program import Block, Operation, Value, size_name
 
 MAX_EMBEDDED_BYTES = 2_000_000_000
 """Of weights. A protobuf message ends at 2 GiB, and the graph needs some of that."""
@@ -131,7 +131,7 @@ def _add_initializers(graph: onnx.GraphProto, constants: dict[str, Array], data_
 
 
 def _dimension(dim: Dim) -> int | str:
-    return dim if isinstance(dim, int) else _text(dim.name if isinstance(dim, Symbol) else str(dim))
+    return dim if isinstance(dim, int) else _text(dim.name if isinstance(dim, Symbol) else size_name(dim))
 
 
 def _text(name: str) -> str:

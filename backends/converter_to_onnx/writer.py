@@ -16,7 +16,7 @@ from converter.ir import Array, Dim, Expr, Symbol, Tensor
 from converter.ir.dims import Call, is_at_least, terms_of
 
 from .opsets import computing_type, element_type, find_schema
-from .program import Operation, Value
+from .program import Operation, Value, size_name
 
 Operand: TypeAlias = Tensor | Value | Array | np.generic | float | Sequence[Dim]
 """A plain number takes the type of its neighbours, and a sequence of dimensions is a vector of int64."""
@@ -107,7 +107,7 @@ class Writer:
             return self.constant(np.array([dim], np.int64))
         if dim not in self._sizes:
             self._sizes[dim] = self._call(dim) if isinstance(dim, Call) else self._polynomial(dim)
-            self._sizes[dim].name = str(dim)
+            self._sizes[dim].name = size_name(dim)
         return self._sizes[dim]
 
     def _vector(self, dims: tuple[Dim, ...]) -> Value:

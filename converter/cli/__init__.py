@@ -6,12 +6,12 @@ import gc
 import click
 
 from converter.cli.bench import bench
+from converter.cli.command import debug_option
 from converter.cli.convert import convert
 from converter.cli.inspect import inspect
 from converter.cli.installed import devices, plugins
 from converter.cli.new_frontend import new_frontend
 from converter.cli.ops import ops
-from converter.cli.options import debug_option
 from converter.cli.run import run
 from converter.cli.verify import verify
 

@@ -5,15 +5,24 @@ from typing import Any
 
 import click
 
-from converter.cli.options import PATH, Command, run_options
+from converter.cli.command import Command
+from converter.cli.options import run_options
+from converter.cli.plugin_flags import PATH
 from converter.cli.tables import print_table
 
+_LAYERS_SHOWN = 15
 
-@click.command(cls=Command)
+
+@click.command(cls=Command, plugin_groups=["frontends"])
 @click.argument("model", type=PATH, metavar="OUTPUT_OR_MODEL")
 @click.option("--runs", type=click.IntRange(1), default=20, show_default=True, metavar="N", help="Runs to time.")
+@click.option(
+    "--all", "shows_all", is_flag=True, help="List every layer in the order of the run, not only the slowest."
+)
 @run_options
-def bench(model: Path, runs: int, specs: tuple[str, ...], seed: int, threads: int | None, **options: Any) -> None:
+def bench(
+    model: Path, runs: int, shows_all: bool, specs: tuple[str, ...], seed: int, threads: int | None, **options: Any
+) -> None:
     """Time a package or a source model, as a whole and layer by layer.
 
     \b
@@ -38,6 +47,16 @@ def bench(model: Path, runs: int, specs: tuple[str, ...], seed: int, threads: in
                 timings[name, kernel].append(seconds)
     layers = {key: statistics.median(seconds) for key, seconds in timings.items()}
     total = sum(layers.values()) or 1
-    rows = [[f"{spent * 1000:.3f}", f"{spent / total:.1%}", kernel, name] for (name, kernel), spent in layers.items()]
+    shown = list(layers.items()) if shows_all else _slowest(layers)
+    rows = [[f"{spent * 1000:.3f}", f"{spent / total:.1%}", kernel, name] for (name, kernel), spent in shown]
     print_table("", ["ms", "share", "kernel", "layer"], rows, right=["ms", "share"])
     click.echo(f"\nmedian {statistics.median(wholes) * 1000:.3f} ms, best {min(wholes) * 1000:.3f} ms of {runs} runs")
+
+
+def _slowest(layers: dict[tuple[str, str], float]) -> list[tuple[tuple[str, str], float]]:
+    """With one more entry for all the others."""
+    ranked = sorted(layers.items(), key=lambda entry: entry[1], reverse=True)
+    shown, others = ranked[:_LAYERS_SHOWN], ranked[_LAYERS_SHOWN:]
+    if others:
+        shown.append(((f"({len(others)} more; --all lists them)", ""), sum(seconds for _, seconds in others)))
+    return shown

@@ -2,11 +2,11 @@
 
 import click
 
-from converter.cli.options import Command, debug_option
+from converter.cli.command import Command, debug_option
 from converter.cli.tables import print_table
 from converter.cli.terminal import printable
 from converter.errors import ConverterError
-from converter.registry import Group, installed, load_backend
+from converter.registry import GROUPS, installed, load_backend
 
 
 @click.command(cls=Command)
@@ -18,10 +18,9 @@ def plugins() -> None:
     Example:
       converter plugins
     """
-    groups: list[Group] = ["frontends", "backends"]
     rows = [
         [group.removesuffix("s"), plugin.name, plugin.distribution, plugin.version, plugin.problem or plugin.title]
-        for group in groups
+        for group in GROUPS
         for plugin in installed(group)
     ]
     print_table("", ["kind", "name", "distribution", "version", ""], rows)

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from converter.cli.options import PATH, Command, debug_option
+from converter.cli.command import Command, debug_option
+from converter.cli.plugin_flags import PATH
 from converter.cli.terminal import printable
 from converter.scaffold import write_frontend
 

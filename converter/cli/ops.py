@@ -1,6 +1,6 @@
 import click
 
-from converter.cli.options import Command, debug_option
+from converter.cli.command import Command, debug_option
 from converter.registry import frontend_names, load_frontend
 
 

@@ -1,51 +1,23 @@
-"""What the subcommands have in common: the options that select a model, and how a failure is shown."""
+"""The flags that several subcommands have."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from converter.cli.terminal import printable, showing_log
-from converter.errors import OUT_OF_MEMORY, ConverterError
+from converter.cli.command import debug_option
+from converter.cli.plugin_flags import PATH, parse_pairs
 from converter.registry import backend_names
 
 F = TypeVar("F", bound=Callable[..., Any])
-PATH = click.Path(path_type=Path, readable=False)  # a missing file is a refusal, not wrong usage
 _LAYOUT = click.Choice(["NCHW", "NHWC"], case_sensitive=False)
 
-
-def _note_debug(context: click.Context, _: click.Parameter, debug: bool) -> None:
-    if debug:
-        context.meta["converter.debug"] = True
-
-
-debug_option = click.option(
-    "--debug", is_flag=True, expose_value=False, callback=_note_debug, help="Show the traceback of a failure."
-)
 force_option = click.option("--force", is_flag=True, help="Replace an existing file, or a package that was emitted.")
 optimize_option = click.option(
     "--no-optimize", "optimize", flag_value=False, default=True, help="Keep every layer as it was read."
 )
-
-
-class Command(click.Command):
-    """Turns a failure into one message and exit status 1."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            with showing_log():
-                return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
-            raise
-        except Exception as error:
-            if ctx.meta.get("converter.debug"):
-                raise
-            unforeseen = f"{error!r}. This is a fault of the converter; please report the output of --debug"
-            message = str(error) if isinstance(error, ConverterError) else unforeseen
-            if isinstance(error, MemoryError):
-                message = OUT_OF_MEMORY
-            raise click.ClickException("\n".join(map(printable, message.split("\n")))) from error
 
 
 def model_options(command: F) -> F:
@@ -63,17 +35,26 @@ def model_options(command: F) -> F:
             callback=_parse_shapes,
             help="An input's shape; a word is a dynamic dimension. Repeat it for several inputs.",
         ),
-        click.option("--signature", metavar="NAME", help="The entry point, where a model has several."),
         click.option("--member", metavar="NAME", help="The model, where an archive holds several."),
         click.option("--plugin", "plugins", type=PATH, multiple=True, metavar="FILE.py", help="Operators of your own."),
         click.option("--input-name", "input_names", multiple=True, metavar="TENSOR", help="Start at this tensor."),
         click.option("--output-name", "output_names", multiple=True, metavar="TENSOR", help="End at this tensor."),
         click.option("--input-layout", type=_LAYOUT, metavar="NCHW|NHWC", help="Take 4-D inputs in this layout."),
         click.option("--output-layout", type=_LAYOUT, metavar="NCHW|NHWC", help="Give 4-D outputs in this layout."),
+        click.option(
+            "--channel-axis",
+            metavar="NAME=AXIS",
+            multiple=True,
+            callback=partial(parse_pairs, click.INT),
+            help="Where an input or output of the source has its channels, if the layers do not tell.",
+        ),
         click.option("--input-dtype", type=click.Choice(["uint8", "float32"]), help="Take the image as this type."),
         click.option("--swap-rb", is_flag=True, help="First reverse the image's three channels."),
         click.option(
-            "--mean", callback=_parse_numbers, metavar="M[,M,M]", help="Then subtract this from each channel."
+            "--mean",
+            callback=_parse_mean,
+            metavar="M[,M,M]|FILE",
+            help="Then subtract this: numbers for the channels, or a .binaryproto or .npy file.",
         ),
         click.option("--std", callback=_parse_numbers, metavar="S[,S,S]", help="Then divide each channel by this."),
         debug_option,
@@ -86,22 +67,15 @@ def target_options(command: F) -> F:
     options: list[Callable[[F], F]] = [
         click.option(
             "--to",
-            default="numpy",
             metavar="TARGET",
-            callback=_check_target,
-            help="numpy (the default), onnx, c, webgpu, cuda or graph.",
+            callback=check_target,
+            help="numpy, onnx, c, webgpu, cuda or graph. By default the output's suffix decides, or else numpy.",
         ),
         optimize_option,
-        click.option("--opset", type=int, help="ONNX: the operator set to write."),
-        click.option("--dequantize", is_flag=True, help="ONNX: write an integer model in plain floats."),
         click.option(
             "--weights-dtype",
             type=click.Choice(["float16", "int8"]),
             help="Store the weights smaller, and report the error.",
-        ),
-        click.option("--prefix", metavar="NAME", help="C: what its symbols start with, in place of `model`."),
-        click.option(
-            "--precision", type=click.Choice(["tf32", "fp16"]), help="CUDA: let tensor cores round their operands."
         ),
     ]
     return _decorate(command, options)
@@ -130,10 +104,19 @@ def _decorate(command: F, options: Sequence[Callable[[F], F]]) -> F:
     return command
 
 
-def _check_target(_: click.Context, __: click.Parameter, name: str) -> str:
-    if name not in backend_names():
+def check_target(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    if name is not None and name not in backend_names():
         raise click.BadParameter(f"{name!r} is not one of {', '.join(backend_names())}")
     return name
+
+
+def _parse_mean(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | Path | None:
+    try:
+        return _parse_numbers(context, parameter, text)
+    except click.BadParameter:
+        if text and (Path(text).exists() or Path(text).suffix[1:].isalpha()):
+            return Path(text)
+        raise
 
 
 def _parse_numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[float] | None:

@@ -6,16 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from converter.cli.tables import print_table
-from converter.errors import ConverterError, os_errors
+from converter.errors import ConverterError
 from converter.ir import Array
-
-
-def read_labels(file: Path) -> str:
-    with os_errors(file):
-        text = file.read_text("utf-8-sig", "surrogateescape")
-    if "\0" in text:
-        raise ConverterError(f"{file} is not UTF-8 text; save it as UTF-8, with one label a line")
-    return text.rstrip()
 
 
 def print_top(results: Mapping[str, Array], count: int, label_text: str, file: Path | None) -> None:

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from converter.cli.options import PATH, Command, force_option, run_options
+from converter.cli.command import Command
+from converter.cli.options import force_option, run_options
+from converter.cli.plugin_flags import PATH
 from converter.cli.tables import print_table
 from converter.errors import os_errors
 from converter.output import check_replaceable, staged
+from converter.sources import note_source
 
 if TYPE_CHECKING:
     from converter.ir import Array
@@ -18,7 +21,7 @@ _VALUES_SHOWN = 10
 _DEFAULT_TOP = 5
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, plugin_groups=["frontends"])
 @click.argument("model", type=PATH, metavar="OUTPUT_OR_MODEL")
 @click.option("-o", "--output", type=PATH, metavar="RESULTS.npz", help="Save the outputs under their names.")
 @force_option
@@ -48,8 +51,10 @@ def run(
     A package is Python code: run only those that you trust.
     """
     from converter.cli.feeding import prepared
-    from converter.cli.ranking import print_top, read_labels
+    from converter.cli.ranking import print_top
+    from converter.feeding.labels import read_labels
 
+    note_source(model)
     if output:
         check_replaceable(output, force)
     label_text = read_labels(labels) if labels else ""
@@ -74,12 +79,9 @@ def _summarize(name: str, array: Array) -> list[object]:
             statistics = [f"{value:.4g}" for value in (array.min(), array.mean(dtype=float), array.max())]
         statistics.append(str(array.argmax()))
     first = [f"{value:.4g}" if array.dtype.kind in "fc" else str(value) for value in array.flat[:_VALUES_SHOWN]]
-    return [
-        name,
-        f"{array.dtype}{list(array.shape)}",
-        *statistics,
-        " ".join(first) + " ..." * (array.size > len(first)),
-    ]
+    if array.size > len(first):
+        first.append("...")
+    return [name, f"{array.dtype}{list(array.shape)}", *statistics, " ".join(first)]
 
 
 def _save(path: Path, results: Mapping[str, Array]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import sys
 import threading
@@ -20,6 +21,17 @@ _PATIENCE_SECONDS = 1
 def printable(text: str) -> str:
     """`text` without characters that a terminal would obey, since a model's names may hold any."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def escape_unencodable() -> None:
+    """A pipe on Windows takes cp1252, which lacks most of the world's letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 @contextmanager
@@ -42,12 +54,15 @@ class _Display(logging.Handler):
         super().__init__()
         self._timer: threading.Timer | None = None
         self._status: Status | None = None
+        self._warnings: set[str] = set()  # a command may read its model several times
 
     def emit(self, record: logging.LogRecord) -> None:
         self.end_stage()
         message = printable(record.getMessage())
         if record.levelno > logging.INFO:
-            click.echo(message, err=True)
+            if message not in self._warnings:
+                click.echo(message, err=True)
+            self._warnings.add(message)
         elif message and sys.stderr.isatty():
             self._timer = threading.Timer(_PATIENCE_SECONDS, self._spin, [message])
             self._timer.start()

@@ -1,30 +1,32 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from converter.api import log
-from converter.cli.options import PATH, Command, run_options, target_options
-from converter.cli.tables import print_table
-from converter.cli.terminal import printable
-from converter.errors import ConverterError, unknown_name
-from converter.plugins import EmitRequest
-from converter.reading import ReadOptions, read
-from converter.registry import load_backend, refuse_foreign_options
+from converter.api import log, split_options
+from converter.cli.command import Command
+from converter.cli.options import run_options, target_options
+from converter.cli.plugin_flags import PATH
+from converter.errors import ConverterError
+from converter.failures import describe_failure
+from converter.manifest import is_package, read_manifest
+from converter.registry import GROUPS, load_backend
 
 if TYPE_CHECKING:
-    from converter.ir import Array, Graph, Origin
-    from converter.verifying.trial import Outcome
+    from converter.ir import Array
+    from converter.verifying.references import Framework, Interpreted, Source, Stored
+    from converter.verifying.subjects import Conversion, Shipped
 
 _TOLERANCE = click.FloatRange(0)
 
 
-@click.command(cls=Command)
-@click.argument("model", type=PATH)
+@click.command(cls=Command, plugin_groups=GROUPS)
+@click.argument("model", type=PATH, metavar="OUTPUT_OR_MODEL")
+@click.option("--source", type=PATH, metavar="MODEL", help="The model that this package or file was made from.")
+@click.option("--as-is", is_flag=True, help="With --expect: run this file in its framework, and convert nothing.")
 @click.option("--expect", type=PATH, metavar="FILE.npz", help="Stored outputs by name, and perhaps their inputs.")
 @click.option("--python", metavar="PATH", help="The Python that has the source framework; by default this one.")
 @click.option("--interpreter", is_flag=True, help="Compare with the converter's own interpreter, not a framework.")
@@ -33,123 +35,137 @@ _TOLERANCE = click.FloatRange(0)
 )
 @click.option("--rtol", type=_TOLERANCE, metavar="R", help="Allowed error, as a share of an output's largest value.")
 @click.option("--atol", type=_TOLERANCE, metavar="A", help="Allowed error on top of that.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @target_options
 @run_options
-def verify(
-    model: Path,
-    expect: Path | None,
-    python: str | None,
-    interpreter: bool,
-    layers: bool,
-    rtol: float | None,
-    atol: float | None,
-    to: str,
-    specs: tuple[str, ...],
-    seed: int,
-    threads: int | None,
-    **flags: Any,
-) -> None:
-    """Convert MODEL, and compare its answers with stored ones or with its own framework's.
+def verify(model: Path, as_json: bool, **options: Any) -> None:
+    """Compare the answers of a converted model with stored ones, or with those of its source's framework.
 
     \b
     Examples:
       converter verify face_landmark.tflite
       converter verify ocr_det/ --to onnx --python ~/paddle/bin/python
       converter verify deploy.prototxt --expect answers.npz --layers
+      converter verify landmarks --source face_landmark.tflite --input face.jpg
 
-    Where no framework is installed, the converter's own interpreter stands in. Floats may be off by 0.001 of an
-    output's largest value, and integers not at all. The exit status is 1 if they differ by more.
+    A source model is converted first; a package or an exported file is run as it is. Where no framework is installed,
+    the converter's own interpreter stands in. Floats may be off by 0.001 of an output's largest value, and integers
+    not at all. The exit status is 1 if they differ by more, or if the inputs prove nothing.
     """
-    from converter.cli.feeding import read_arrays
-    from converter.verifying.references import Framework, Interpreted, Stored
+    from converter.cli.findings import print_findings, print_json
+
+    try:
+        findings = _find(model, **options)
+    except ConverterError as error:
+        if as_json:
+            print_json({"model": str(model), "ok": False, "verdict": None, "error": describe_failure(error)})
+        raise
+    if as_json:
+        print_json({"model": str(model), **findings})
+    else:
+        print_findings(findings)
+    if findings["error"]:
+        raise ConverterError(f"{model}: {findings['error']}")
+
+
+def _find(
+    model: Path,
+    *,
+    source: Path | None,
+    as_is: bool,
+    expect: Path | None,
+    python: str | None,
+    interpreter: bool,
+    layers: bool,
+    rtol: float | None,
+    atol: float | None,
+    specs: tuple[str, ...],
+    seed: int,
+    threads: int | None,
+    **flags: Any,
+) -> dict[str, Any]:
+    from converter.verifying.findings import describe_findings, describe_layers
+    from converter.verifying.inner_tensors import ending_at, inner_tensors
+    from converter.verifying.references import Stored
     from converter.verifying.trial import Trial
 
-    if (expect is not None) + (python is not None) + interpreter > 1:
-        raise click.UsageError("give only one of --expect, --python and --interpreter")
-    stored = Stored(expect, read_arrays(expect)) if expect else None
-    framework = Framework(python, "Compare with --expect or --interpreter instead.")
-    reference = stored or (Interpreted("as asked") if interpreter else framework)
-    request, options = _split_flags(to, flags)
-    log.info("reading %s", model)
-    graph = read(model, **options)
-    inputs = _choose_inputs(graph, specs, seed, stored.inputs(graph) if stored else None)
-    trial = Trial(
-        model=model,
-        options=options,
-        inputs=inputs,
-        reference=reference,
-        to=to,
-        request=request,
-        threads=threads,
-        rtol=rtol,
-        atol=atol,
+    reference = _choose_reference(expect, python, interpreter)
+    is_shipped = as_is or source is not None or is_package(model)
+    if is_shipped and not source and not expect:
+        raise click.UsageError(f"say what to compare {model} with: --source MODEL, or --expect FILE.npz")
+    if is_shipped and layers:
+        raise click.UsageError("--layers converts the model again; give it the source model in place of the result")
+    log.info("reading %s", source or model)
+    subject, read, interface = (
+        _open_shipped(model, source, threads, flags) if is_shipped else _open_source(model, threads, flags)
     )
-
+    stored = reference.inputs(interface) if isinstance(reference, Stored) else None
+    inputs = _choose_inputs(interface, specs, seed, stored)
+    trial = Trial(
+        subject=subject, reference=reference, source=read, interface=interface, inputs=inputs, rtol=rtol, atol=atol
+    )
     log.info("comparing the outputs")
-    outcome = trial.compare_outputs(graph)
-    log.info("")
-    click.echo(printable(f"{outcome.got.source}, against {outcome.expected.source}"))
-    _print_differences("output", outcome, list(outcome.differences))
-    differing = outcome.differing
-    if layers and (writers := trial.source_tensors(graph)):
+    outcome, inner = trial.compare_outputs(), None
+    if layers and read and (writers := inner_tensors(read)):
         log.info("comparing the layers")
-        inner = trial.compare_layers(list(writers))
-        log.info("")
-        _print_layers(inner, writers, outputs_differ=bool(differing))
-        differing += inner.differing
-    if differing:
-        raise ConverterError(f"{model}: the answers differ" + "; --layers shows where that starts" * (not layers))
+        inner = describe_layers(trial.compare_tensors(ending_at(read, list(writers))), writers)
+    log.info("")
+    return describe_findings(outcome, inner, is_shipped=is_shipped, is_random=stored is None and not specs)
 
 
-def _split_flags(to: str, flags: dict[str, Any]) -> tuple[EmitRequest, ReadOptions]:
-    backend = load_backend(to)
-    written = {field.name: flags.pop(field.name) for field in fields(EmitRequest) if field.name in flags}
-    refuse_foreign_options(backend, written | {"optimize": None})
-    return EmitRequest(path=Path(f"model{backend.suffix}"), **written), cast(ReadOptions, flags)
+def _choose_reference(expect: Path | None, python: str | None, interpreter: bool) -> Stored | Interpreted | Framework:
+    from converter.feeding.arrays import read_arrays
+    from converter.verifying.references import Framework, Interpreted, Stored
+
+    if [expect is not None, python is not None, interpreter].count(True) > 1:
+        raise click.UsageError("give only one of --expect, --python and --interpreter")
+    if expect:
+        return Stored(expect, read_arrays(expect))
+    if interpreter:
+        return Interpreted("as asked")
+    return Framework(python, "Compare with --expect or --interpreter instead.")
+
+
+def _open_source(model: Path, threads: int | None, flags: dict[str, Any]) -> tuple[Conversion, Source, dict[str, Any]]:
+    from converter.report import describe_interface
+    from converter.verifying.references import Source
+    from converter.verifying.subjects import Conversion
+
+    to = flags.pop("to") or "numpy"
+    request, options = split_options(to, Path(f"model{load_backend(to).suffix}"), flags)
+    source = Source.read(model, options)
+    return Conversion(to, request, threads), source, describe_interface(source.graph)
+
+
+def _open_shipped(
+    path: Path, model: Path | None, threads: int | None, flags: dict[str, Any]
+) -> tuple[Shipped, Source | None, dict[str, Any]]:
+    from converter.cli.feeding import refuse_model_options
+    from converter.reading import read
+    from converter.report import describe_interface
+    from converter.verifying.packages import read_source
+    from converter.verifying.references import Source
+    from converter.verifying.subjects import Shipped
+
+    to = flags.pop("to")
+    request, options = split_options("numpy", path, flags)
+    if to or request.options or not request.optimize:
+        raise click.UsageError(f"{path} is checked as it is; leave out the flags that choose a target")
+    if model is None:
+        refuse_model_options(options)
+        interface = read_manifest(path) if is_package(path) else describe_interface(read(path))
+        return Shipped(path, threads), None, interface
+    source = read_source(path, read_manifest(path), model, options) if is_package(path) else Source.read(model, options)
+    return Shipped(path, threads), source, describe_interface(source.graph)
 
 
 def _choose_inputs(
-    graph: Graph, specs: Sequence[str], seed: int, stored: Mapping[str, Array] | None
+    interface: Mapping[str, Any], specs: Sequence[str], seed: int, stored: Mapping[str, Array] | None
 ) -> dict[str, Array]:
     """They are drawn only if there are no stored answers, which belong to inputs of their own."""
-    from converter.cli.feeding import draw_inputs, read_inputs
-    from converter.report import describe_interface
+    from converter.cli.feeding import draw_inputs
+    from converter.feeding.arrays import fit_inputs, read_inputs
 
-    interface = describe_interface(graph)
     if stored is None and not specs:
         return draw_inputs(interface, {}, seed)
-    given = [*(stored or {}).items(), *read_inputs(specs, interface).items()]
-    inputs = {graph.aliases.get(name, name): array for name, array in given}
-    dtypes = {x.name: x.dtype for x in graph.inputs}
-    if unknown := inputs.keys() - dtypes.keys():
-        raise ConverterError(unknown_name("input", min(unknown), dtypes))
-    if missing := dtypes.keys() - inputs.keys():
-        advice = "give it with --input" + ", or store it beside the answers" * (stored is not None)
-        raise ConverterError(f"input {min(missing)!r} is missing; {advice}")
-    return {
-        name: array.astype(dtypes[name]) if array.dtype.kind == dtypes[name].kind == "f" else array
-        for name, array in inputs.items()
-    }
-
-
-def _print_layers(outcome: Outcome, writers: Mapping[str, Origin], *, outputs_differ: bool) -> None:
-    compared = f"{len(outcome.differences)} of {len(writers)} source tensors compared"
-    click.echo()
-    if outcome.differing:
-        first = outcome.differing[0]
-        click.echo(printable(f"{compared}; the first that differs is {first!r}, from {writers[first]}"))
-        _print_differences("tensor", outcome, [first])
-    elif not outcome.differences:
-        click.echo(printable(f"{compared}: {outcome.expected.source} has none of them"))
-    else:
-        hint = ". Outputs are neither fused nor overwritten, so try --no-optimize" * outputs_differ
-        click.echo(f"{compared}; none differs{hint}")
-
-
-def _print_differences(kind: str, outcome: Outcome, names: Sequence[str]) -> None:
-    rows = []
-    for name in names:
-        array, (error, allowed, complaint) = outcome.got.arrays[name], outcome.differences[name]
-        numbers = ["" if number is None else f"{number:.3g}" for number in (error, allowed)]
-        rows.append([name, f"{array.dtype}{list(array.shape)}", *numbers, complaint or "agrees"])
-    print_table("", [kind, "type", "error", "allowed", ""], rows, right=["error", "allowed"])
+    return fit_inputs({**(stored or {}), **read_inputs(specs, interface)}, interface)

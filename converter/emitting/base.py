@@ -2,7 +2,10 @@
 
 import json
 import mmap
+import os
+import shlex
 import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
@@ -13,6 +16,10 @@ from numpy.typing import ArrayLike, NDArray
 Array: TypeAlias = NDArray[Any]
 Timings: TypeAlias = dict[tuple[str, str], float]
 """Seconds by (source name, kernel)."""
+
+FOLDER = Path(__file__).parent.parent
+"""Of the package. It may lie inside a zip file."""
+FINGERPRINT_BYTES = 64
 
 
 class RunError(ValueError):
@@ -31,13 +38,18 @@ class BaseModel:
     """What came with the source model, such as labels."""
     _initial_states: ClassVar[Sequence[int]] = ()
     """Positions among the weights."""
+    _fingerprint: ClassVar[str]
+    """Of the code and the weights together. The files of the weights hold it too."""
+    _maps_weights: ClassVar[bool] = True
+    """Off for a package that will be deleted while it is loaded, which Windows forbids for a mapped file."""
 
     def __init__(self, threads: int | None = None) -> None:
-        if threads is not None and threads < 1:
-            raise RunError(f"threads must be at least 1, or None, but is {threads}")
-        self.threads = threads
-        self._weights = map_weights(Path(__file__).parent.parent)
+        if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
+            raise RunError(f"threads must be a whole number of at least 1, or None, but is {threads!r}")
+        self.threads = None if threads is None else int(threads)
+        self._weights_file, self._weights = load_weights(self._fingerprint, mapped=self._maps_weights)
         self._lock = threading.Lock()
+        _FORKS.watch(self)
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """The outputs, as new arrays. Calls from several threads take turns."""
@@ -93,7 +105,8 @@ class BaseModel:
             has_type = array.dtype == dtype or array.dtype.name == dtype  # the name is slow, but ignores byte order
             if not has_type or array.ndim != len(shape) or list(array.shape) != wanted:
                 got = f"{array.dtype.name}{list(array.shape)}"
-                raise RunError(f"expected input {self._describe(name)}{known}, but got {got}")
+                advice = shape_advice(name, shape, array.shape)
+                raise RunError(f"expected input {self._describe(name)}{known}, but got {got}{advice}")
         return sizes
 
     def _describe(self, *names: str) -> str:
@@ -112,6 +125,44 @@ class BaseModel:
         raise NotImplementedError
 
 
+class ForkGuard:
+    """Makes a fork wait for the runs of other threads. A child would inherit a held lock and a half-written state."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._models: weakref.WeakSet[BaseModel] = weakref.WeakSet()
+        self._held: list[threading.Lock] = []
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=self._hold, after_in_parent=self._release, after_in_child=self._release)
+
+    def watch(self, model: BaseModel) -> None:
+        with self._lock:
+            self._models.add(model)
+
+    def _hold(self) -> None:
+        self._lock.acquire()
+        self._held = [model._lock for model in self._models]
+        for lock in self._held:
+            lock.acquire()
+
+    def _release(self) -> None:
+        for lock in [*self._held, self._lock]:
+            lock.release()
+
+
+_FORKS = ForkGuard()
+
+
+def shape_advice(name: str, declared: Sequence[int | str], given: Sequence[int]) -> str:
+    """For an input that has other sizes than the fixed ones of the model: the flag that makes it fit."""
+    sizes = [dim if isinstance(dim, str) and dim.isidentifier() else size for dim, size in zip(declared, given)]
+    differs = any(isinstance(dim, int) and dim != size for dim, size in zip(declared, given))
+    is_other_layout = sorted(map(str, declared)) == sorted(map(str, given))
+    if len(declared) != len(given) or not differs or is_other_layout:
+        return ""
+    return f"; for those sizes, convert with --input-shape {shlex.quote(name + '=' + ','.join(map(str, sizes)))}"
+
+
 def require(holds: bool, reason: str, sizes: Mapping[str, int]) -> None:
     if not holds:
         raise RunError(f"{reason}, but " + ", ".join(f"{name} is {size}" for name, size in sizes.items()))
@@ -128,16 +179,41 @@ def place_buffers(buffers: Sequence[tuple[int, int, int]], alignment: int) -> li
     return spans
 
 
-def map_weights(folder: Path) -> list[Array]:
-    """Read-only views of weights.bin, which the system loads on demand and shares between processes.
+def read_file(name: str) -> bytes:
+    """A file of the package, through the loader that imported it, which can also read a zip file."""
+    try:
+        return bytes(__spec__.loader.get_data(str(FOLDER / name)))  # type: ignore[union-attr]
+    except OSError as error:
+        raise RunError(f"{FOLDER / name} cannot be read ({error}); copy the whole package again") from error
+
+
+def foreign_file(name: str) -> RunError:
+    return RunError(
+        f"{FOLDER / name} is not from the conversion that this code is from. If the model was converted again since "
+        "it was imported, restart Python; otherwise copy the whole package again"
+    )
+
+
+def load_weights(fingerprint: str, *, mapped: bool) -> tuple[Array, list[Array]]:
+    """The bytes of weights.bin, and read-only views of them. The system loads a mapped file on demand, and shares it.
 
     A weight that is stored in a narrower type is widened into memory of its own.
     """
-    index, path = json.loads((folder / "weights.json").read_bytes()), folder / "weights.bin"
-    if (size := path.stat().st_size) != index["bytes"]:
-        raise RunError(f"{path} has {size:,} bytes, and should have {index['bytes']:,}; copy the package again")
-    with path.open("rb") as file:
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b""
+    if fingerprint.encode() not in (text := read_file("weights.json")):
+        raise foreign_file("weights.json")
+    index, path = json.loads(text), FOLDER / "weights.bin"
+    if mapped and path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            data = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+    else:
+        content = np.frombuffer(read_file("weights.bin"), np.uint8)
+        data = aligned_bytes(content.size)
+        data[...] = content
+        data.flags.writeable = False
+    if data.size != index["bytes"]:
+        raise RunError(f"{path} has {data.size:,} bytes, and should have {index['bytes']:,}; copy the package again")
+    if data.size and data[:FINGERPRINT_BYTES].tobytes() != fingerprint.encode():
+        raise foreign_file("weights.bin")
 
     def load(offset: int, stored: str, shape: list[int], dtype: str | None = None, scales: Any = None) -> Array:
         array: Array = np.ndarray(shape, stored, data, offset)
@@ -146,4 +222,10 @@ def map_weights(folder: Path) -> list[Array]:
             array.flags.writeable = False
         return array
 
-    return [load(*row) for row in index["weights"]]
+    return data, [load(*row) for row in index["weights"]]
+
+
+def aligned_bytes(nbytes: int) -> Array:
+    """New memory that starts at a multiple of 64 bytes, even if it is empty."""
+    block = np.empty(nbytes + 64, np.uint8)
+    return np.ndarray(nbytes, np.uint8, block, -block.ctypes.data % 64)

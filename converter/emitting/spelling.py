@@ -10,11 +10,12 @@ from types import EllipsisType
 
 import numpy as np
 
-from converter.ir import Expr, Guard, Layer, Symbol
+from converter.emitting.named_sizes import NamedSizes
+from converter.ir import Dim, Expr, Guard, Layer, Symbol
 from converter.ir.dims import format_dim
 
 _MAX_NAME_LENGTH = 32
-_RESERVED = (*keyword.kwlist, "float", "max", "min", "np", "require")
+_RESERVED = (*keyword.kwlist, "derived_sizes", "float", "max", "min", "np", "require", "sizes")
 
 
 class Code(str):
@@ -22,8 +23,9 @@ class Code(str):
 
 
 class Spelling:
-    def __init__(self, reserved: Iterable[str] = ()) -> None:
+    def __init__(self, reserved: Iterable[str] = (), input_sizes: Iterable[Symbol] = ()) -> None:
         """No variable is given one of the `reserved` names."""
+        self.named_sizes = NamedSizes(input_sizes)
         self._names: dict[Hashable, Code] = {}
         self._taken = {*_RESERVED, *reserved}
         self._uses: Counter[str] = Counter()
@@ -50,7 +52,7 @@ class Spelling:
         """A call of the runtime's `require`."""
         holds = Code(f"{self.literal(guard.left)} {guard.relation} {self.literal(guard.right)}")
         sizes = {symbol.name: symbol for symbol in sorted(guard.symbols, key=repr)}
-        return self.call("require", holds, f"{guard.reason}: needs {guard}", sizes)
+        return self.call("require", holds, guard.demand, sizes)
 
     def layer(self, layer: Layer, module: str) -> Code:
         """The layer as an instance of the class that `Excerpt.add_layer` copied into `module`."""
@@ -60,6 +62,12 @@ class Spelling:
             if type(value) is not type(field.default) or value != field.default:
                 fields[field.name] = None if isinstance(value, Symbol) and value in layer.defines else value
         return self.call(f"{module}.{type(layer).__name__}", **fields)
+
+    def formula(self, dim: Dim) -> str:
+        numbers = self.named_sizes.numbers
+        return format_dim(
+            dim, lambda size: f"sizes[{numbers[size]}]" if size in numbers else self.name(size, size.name)
+        )
 
     def literal(self, value: object) -> str:
         match value:
@@ -74,7 +82,7 @@ class Spelling:
             case None | str() | int() | float():
                 return repr(value)
             case Expr():
-                return format_dim(value, lambda symbol: self.name(symbol, symbol.name))
+                return self.formula(self.named_sizes.shorten(value))
             case np.dtype():
                 return f"np.dtype(np.{value.name})"
             case tuple():

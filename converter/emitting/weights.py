@@ -1,12 +1,14 @@
 """Writes the constants of a model into one file, which the runtime maps into memory."""
 
+import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from converter.emitting.base import FINGERPRINT_BYTES
 from converter.emitting.narrowing import Axes, Storage, WeightsType, narrow_storage
 from converter.ir import Array
 
@@ -33,7 +35,7 @@ class Weights:
         """The position of `array` among the weights. A transform of it is made only while that is written.
 
         The weights of products and embeddings name the axis or axes of their output channels (after the transform).
-        Only those may be stored in a narrower type, from which `map_weights` restores them.
+        Only those may be stored in a narrower type, from which `load_weights` restores them.
         """
         key = array.ctypes.data, array.dtype, array.shape, array.strides, transform, channel_axis
         if key not in self._positions:
@@ -41,11 +43,25 @@ class Weights:
             self._entries.append(_Entry(array, transform, channel_axis))
         return self._positions[key]
 
-    def write(self, folder: Path) -> None:
-        with (folder / "weights.bin").open("wb") as file:
-            rows = [json.dumps(self._write_entry(entry, file)) for entry in self._entries]
-            index = f'{{"bytes": {file.tell()}, "weights": [\n' + ",\n".join(rows) + "\n]}\n"
+    def write(self, folder: Path, code: Iterable[str]) -> str:
+        """Returns the fingerprint of the weights and of the `code` that reads them, with which weights.bin starts.
+
+        A model without weights has an empty file, so that a C program need not load it.
+        """
+        with (folder / "weights.bin").open("w+b") as file:
+            file.write(bytes(FINGERPRINT_BYTES if self._entries else 0))
+            rows = ",\n".join(json.dumps(self._write_entry(entry, file)) for entry in self._entries)
+            size = file.tell()
+            file.seek(0)
+            digest = hashlib.file_digest(file, "sha256")
+            for text in (rows, *code):
+                digest.update(text.encode())
+            fingerprint = digest.hexdigest()
+            file.seek(0)
+            file.write(fingerprint.encode()[:size])
+        index = f'{{"fingerprint": "{fingerprint}", "bytes": {size}, "weights": [\n{rows}\n]}}\n'
         (folder / "weights.json").write_bytes(index.encode())
+        return fingerprint
 
     def _write_entry(self, entry: _Entry, file: BinaryIO) -> list[object]:
         """Gives the row of the index: [offset, type, shape], and for a narrowed weight its true type and scales."""

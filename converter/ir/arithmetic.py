@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from converter.ir import broadcasting
-from converter.ir.dims import Dim
+from converter.ir.dims import Dim, is_at_least
 from converter.ir.graph import Tensor
 from converter.ir.layers import ArgReduce, Cast, Elementwise, Gather, Iota, MatMul, NonZero, Reduce, TensorDot, TopK
 from converter.ir.recorder import Operand
@@ -67,6 +67,19 @@ class Arithmetic(Shaping):
         reduced = tuple(sorted({normalize_axis(axis, x.rank) for axis in axes}))
         y = self.apply(Reduce(function, reduced), x) if reduced else x
         return y if keep else self.squeeze(y, reduced)
+
+    def centre(self, x: Tensor, axes: Iterable[int]) -> Tensor:
+        """x less its mean over `axes`.
+
+        One of the elements is subtracted first, so that a large offset costs no digits and equal elements give 0.
+        """
+        reduced, sample = [normalize_axis(axis, x.rank) for axis in axes], x
+        for axis in reduced:
+            if is_at_least(x.shape[axis], 1):
+                sample = self.narrow(sample, axis, 0, 1)
+        sample = self.reduce("max", sample, [axis for axis in reduced if sample.shape[axis] != 1], keep=True)
+        distances = self.sub(x, sample)
+        return self.sub(distances, self.reduce("mean", distances, reduced, keep=True))
 
     def arg_reduce(
         self, function: Literal["min", "max"], x: Tensor, axis: int, keep: bool = False, last: bool = False

@@ -10,6 +10,8 @@ from converter.errors import InvalidModelError
 from converter.ir.dims import Dim, Expr, Shape, Symbol, is_at_least, substitute, symbols_of
 from converter.ir.types import DType, TensorType
 
+_LONGEST_DEMAND = 400  # characters
+
 
 @dataclass(frozen=True)
 class Guard:
@@ -22,6 +24,12 @@ class Guard:
 
     def __str__(self) -> str:
         return f"{self.left} {self.relation} {self.right}"
+
+    @property
+    def demand(self) -> str:
+        """The reason and the relation, cut short where long formulas would not help a reader."""
+        text = f"{self.reason} (needs {self})"
+        return text if len(text) <= _LONGEST_DEMAND else f"{text[:_LONGEST_DEMAND]}..."
 
     @property
     def symbols(self) -> frozenset[Symbol]:

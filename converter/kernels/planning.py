@@ -18,6 +18,7 @@ def lower(
     graph: Graph,
     *,
     optimize: bool,
+    rounds_weights: bool = False,
     keeps: Callable[[Layer], bool] = lambda layer: False,
     fuses: Callable[[layers.Fused, Sequence[TensorType]], bool] = lambda layer, inputs: True,
 ) -> Graph:
@@ -35,8 +36,10 @@ def lower(
         return (type(layer.head) in ELEMENTS or isinstance(layer.head, POINTWISE)) and fuses(layer, inputs)
 
     graph = inline_quantized(graph, "exact")
+    if optimize:
+        graph = simplify(graph, rounds_weights=rounds_weights)
     # Before decomposing, so that composites move whole; and after, for the spatial layers that they leave.
-    graph = set_layout(legalize(set_layout(simplify(graph) if optimize else graph, -1), handles), -1)
+    graph = set_layout(legalize(set_layout(graph, -1), handles), -1)
     return fuse(graph, accepts) if optimize else graph
 
 

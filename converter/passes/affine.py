@@ -7,11 +7,11 @@ import numpy as np
 
 from converter.ir import Array, Layer, Node, Tensor
 from converter.ir.layers import BatchNorm, Bias, Elementwise, Scale
+from converter.ir.layers.normalization import MAX_GENTLE_SHIFT
 from converter.passes.rules import Site, fits_within
 
 AFFINE_LAYERS = (BatchNorm, Bias, Elementwise, Scale)
 _MAX_CONSTANT = 2.0**20  # a larger one may be there to overflow or to round: x + 2**23 - 2**23
-_MAX_GENTLE_SHIFT = 256.0
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Affine:
     @property
     def is_gentle(self) -> bool:
         """Whether the shift can wait until after a product: it cannot if it cancels most of a large x."""
-        return bool(np.all(np.abs(self.shift) <= _MAX_GENTLE_SHIFT))
+        return bool(np.all(np.abs(self.shift) <= MAX_GENTLE_SHIFT))
 
 
 def variable_producer(site: Site) -> Node | None:
@@ -71,7 +71,7 @@ def _terms(layer: Layer, inputs: Sequence[Tensor], x: Tensor) -> tuple[Array | f
     if isinstance(layer, BatchNorm):
         scale, bias, mean, variance = values
         factor = scale / np.sqrt(variance + layer.epsilon)
-        return factor, bias - mean * factor
+        return (factor, bias - mean * factor) if np.all(np.abs(mean * factor) <= MAX_GENTLE_SHIFT) else None
     if isinstance(layer, Bias):
         return 1, values[0]
     return values[0], values[1] if len(values) > 1 else 0

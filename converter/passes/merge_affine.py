@@ -1,5 +1,6 @@
 """Merges neighbouring layers that scale and shift."""
 
+from dataclasses import replace
 from functools import partial
 
 from converter.ir import Graph, Node, Tensor, layers
@@ -25,6 +26,8 @@ def _merge(rounded_later: set[Tensor], site: Site) -> Tensor | None:
     if not (first and first.is_gentle and (second := as_affine(site.node.layer, site.inputs))):
         return None
     if len(axes := {axis for axis in (first.axis, second.axis) if axis is not None}) > 1:
+        return None
+    if not replace(first, shift=first.shift * second.factor).is_gentle:
         return None
     b, x, axis = site.b, first.x, axes.pop() if axes else 0
     factor, shift = first.factor * second.factor, first.shift * second.factor + second.shift

@@ -25,11 +25,15 @@ PASSES = (
 )
 
 
-def simplify(graph: Graph) -> Graph:
+def simplify(graph: Graph, *, rounds_weights: bool = False) -> Graph:
     """The same answers from fewer layers, some of which may be composites that the graph did not have.
 
     Folding constants and dropping dead layers need no pass: the builder does both whenever a graph is written.
+
+    With `rounds_weights`, for weights that will be stored in a narrower type, no scale or shift of a layer's input is
+    folded into them. Rounding would wipe out the weights of large inputs, and spoil the cancelling of a mean.
     """
     for run in PASSES:
-        graph = run(graph)
+        if not (rounds_weights and run is fold_affine_forward):
+            graph = run(graph)
     return graph

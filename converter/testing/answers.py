@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from converter.api import emit, load
 from converter.errors import ConverterError
 from converter.ir import Array, Builder, Graph
 from converter.plugins import EmitRequest
-from converter.reading import PathLike, ReadOptions, read
+from converter.reading import PathLike, read
 from converter.registry import backend_names, load_backend
 
 
@@ -23,7 +23,7 @@ def check_answers(
     *,
     backends: Iterable[str] | None = None,
     tolerance: float = 1e-4,
-    **options: Unpack[ReadOptions],
+    **options: Any,
 ) -> None:
     """Demands the names, order, types, shapes and values of `expected`, by default of all `runnable_backends()`.
 

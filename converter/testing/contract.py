@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from converter.errors import ConverterError
 from converter.ir import validate
@@ -27,7 +27,7 @@ _FOREIGN = {
 }
 
 
-def check_frontend(name: str, model: PathLike, **options: Unpack[ReadOptions]) -> None:
+def check_frontend(name: str, model: PathLike, **options: Any) -> None:
     """Holds the frontend `name` to its contract, on a small model: one file, or a folder with all of its files.
 
     It alone recognizes the model, and claims no foreign file. The graph is well formed. A damaged copy gives a

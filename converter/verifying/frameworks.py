@@ -24,11 +24,15 @@ class Answers(NamedTuple):
 
 
 def ask_framework(
-    python: str, oracle: Oracle, request: ReadRequest, inputs: Mapping[str, Array], names: Sequence[str]
+    python: str, oracle: Oracle, request: ReadRequest, inputs: Mapping[str, Array], names: Sequence[str], function: str
 ) -> Answers | None:
-    """Those of the tensors `names` that the framework can give, or None if `python` has no framework."""
+    """Those of the tensors `names` that the framework can give, or None if `python` has no framework.
+
+    `function` is the one of the oracle's script to call.
+    """
     question = {
         "script": str(oracle.script),
+        "function": function,
         "inputs": list(inputs),
         "outputs": names,
         "arguments": oracle.arguments(request),

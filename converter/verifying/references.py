@@ -4,23 +4,32 @@ import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Protocol
+from typing import Any, NamedTuple
 
+from converter.adapt import Adapter
 from converter.errors import ConverterError
 from converter.ir import Array, Graph, Interpreter
-from converter.reading import ReadOptions, located
+from converter.options import flag_of, is_given
+from converter.reading import ReadOptions, located, read_adapted
 from converter.registry import load_frontend
 from converter.verifying.frameworks import Answers, ask_framework
 
-_CHANGES_UNKNOWN_TO_FRAMEWORKS = (
-    *("input_names", "input_layout", "output_layout"),
-    *("mean", "std", "swap_rb", "input_dtype"),
-)
 
+class Source(NamedTuple):
+    """A source model, and the graph that it was read into with these options."""
 
-class Reference(Protocol):
-    def answer(self, model: Path, options: ReadOptions, graph: Graph, inputs: Mapping[str, Array]) -> Answers:
-        """Those outputs that it can give of `graph`, which was read from `model` with `options`."""
+    path: Path
+    options: ReadOptions
+    graph: Graph
+    adapter: Adapter | None
+
+    @classmethod
+    def read(cls, path: Path, options: ReadOptions) -> "Source":
+        return cls(path, options, *read_adapted(path, options))
+
+    def taken(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """A graph that ends early may have fewer inputs than its model."""
+        return {x.name: inputs[x.name] for x in self.graph.inputs}
 
 
 class Stored:
@@ -31,13 +40,15 @@ class Stored:
             raise ConverterError(f"{file} holds one array without a name; save the outputs by name with numpy.savez")
         self._file, self._arrays = file, arrays
 
-    def inputs(self, graph: Graph) -> dict[str, Array]:
-        names = [*graph.aliases, *(x.name for x in graph.inputs)]
-        bare = {name: self._arrays[name] for name in names if name in self._arrays and name not in graph.outputs}
+    def inputs(self, interface: Mapping[str, Any]) -> dict[str, Array]:
+        names = [*interface["input_aliases"], *(x["name"] for x in interface["inputs"])]
+        outputs = {y["name"] for y in interface["outputs"]}
+        bare = {name: self._arrays[name] for name in names if name in self._arrays and name not in outputs}
         return bare | {name: self._arrays[f"in:{name}"] for name in names if f"in:{name}" in self._arrays}
 
-    def answer(self, model: Path, options: ReadOptions, graph: Graph, inputs: Mapping[str, Array]) -> Answers:
-        keys = {name: key for name in graph.outputs for key in (name, f"out:{name}") if key in self._arrays}
+    def outputs(self, interface: Mapping[str, Any]) -> Answers:
+        names = [y["name"] for y in interface["outputs"]]
+        keys = {name: key for name in names for key in (name, f"out:{name}") if key in self._arrays}
         return Answers(str(self._file), {name: self._arrays[key] for name, key in keys.items()})
 
 
@@ -45,8 +56,8 @@ class Interpreted:
     def __init__(self, reason: str) -> None:
         self._reason = reason
 
-    def answer(self, model: Path, options: ReadOptions, graph: Graph, inputs: Mapping[str, Array]) -> Answers:
-        arrays = Interpreter(graph).run(taken_by(graph, inputs))
+    def answer(self, source: Source, inputs: Mapping[str, Array]) -> Answers:
+        arrays = Interpreter(source.graph).run(source.taken(inputs))
         return Answers(f"the converter's own interpreter ({self._reason})", arrays)
 
 
@@ -59,30 +70,41 @@ class Framework:
             raise ConverterError(f"{python} is not a program; give --python the path of an environment's `python`")
         self._python, self._way_out = python, way_out
 
-    def answer(self, model: Path, options: ReadOptions, graph: Graph, inputs: Mapping[str, Array]) -> Answers:
-        answers = self._ask(model, options, list(graph.outputs), inputs)
+    def answer(self, source: Source, inputs: Mapping[str, Array]) -> Answers:
+        answers = self._ask(source, inputs, "answer")
         if isinstance(answers, Answers):
             return answers
         if self._python:
             raise ConverterError(f"{answers}; change --python, or leave it out")
-        return Interpreted(answers).answer(model, options, graph, inputs)
+        return Interpreted(answers).answer(source, inputs)
 
-    def _ask(self, model: Path, options: ReadOptions, names: list[str], inputs: Mapping[str, Array]) -> Answers | str:
-        """The answers, or why there are none."""
-        changes = map(options.get, _CHANGES_UNKNOWN_TO_FRAMEWORKS)
-        if any(change not in (None, False, (), []) for change in changes):
-            return "no framework runs a model with cut inputs, another layout or preprocessing"
-        with located(model, options) as (format, request):
+    def other_answer(self, source: Source, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
+        """What the framework gives with its other kernels, if it has any and they run."""
+        try:
+            answers = self._ask(source, inputs, "other_answer")
+        except ConverterError:
+            return {}
+        return answers.arrays if isinstance(answers, Answers) else {}
+
+    def _ask(self, source: Source, inputs: Mapping[str, Array], function: str) -> Answers | str:
+        """The answers, or why there are none. Preprocessing and layouts are applied around the framework."""
+        with located(source.path, source.options) as (format, request):
             frontend = load_frontend(format)
             if not (oracle := frontend.oracle):
                 return f"the plugin for {frontend.title} names no framework"
+            for name, value in source.options.items():
+                if is_given(value) and name in {"input_names", *oracle.unknown_options}:
+                    return f"{oracle.frameworks} has nothing like {flag_of(name).replace('-names', '-name')}"
+            if source.adapter:
+                inputs = {**inputs, **source.adapter.source_inputs(inputs)}
             try:
-                answers = ask_framework(self._python or sys.executable, oracle, request, inputs, names)
+                python, names = self._python or sys.executable, list(source.graph.outputs)
+                answers = ask_framework(python, oracle, request, inputs, names, function)
             except ConverterError as error:
                 raise ConverterError(f"{error}\n{self._way_out}") from error
-        return answers or f"{oracle.frameworks} is not installed in {self._python or 'this Python'}"
-
-
-def taken_by(graph: Graph, inputs: Mapping[str, Array]) -> dict[str, Array]:
-    """A graph that ends early may have fewer inputs than its model."""
-    return {x.name: inputs[x.name] for x in graph.inputs}
+        if answers is None:
+            return f"{oracle.frameworks} is not installed in {self._python or 'this Python'}"
+        if adapter := source.adapter:
+            names = [name for name in names if name in answers.arrays]
+            return Answers(answers.source, {name: adapter.adapted_output(name, answers.arrays[name]) for name in names})
+        return answers

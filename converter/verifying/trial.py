@@ -1,21 +1,20 @@
-"""Converts a model, runs the result, and compares its tensors with a reference's."""
+"""Runs a converted model and a reference on the same inputs, and judges each output."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from converter import api
-from converter.errors import ConverterError, explained, os_errors
-from converter.ir import Array, Graph, Origin, Tensor
+from converter.errors import ConverterError
+from converter.ir import Array
 from converter.ir.layers import Quantized
-from converter.plugins import EmitRequest
-from converter.reading import ReadOptions, read
-from converter.registry import load_backend
-from converter.verifying.comparison import Difference, Tolerance, compare, default_tolerance
+from converter.registry import backend_names, load_backend
+from converter.report import describe_interface
+from converter.verifying.comparison import Difference, Tolerance, Verdict, compare, default_tolerance, why_inconclusive
+from converter.verifying.detections import in_expected_order
 from converter.verifying.frameworks import Answers
-from converter.verifying.references import Framework, Reference, taken_by
+from converter.verifying.references import Framework, Interpreted, Source, Stored
+from converter.verifying.subjects import Conversion, Shipped
 
 
 class Outcome(NamedTuple):
@@ -23,89 +22,103 @@ class Outcome(NamedTuple):
     expected: Answers
     differences: dict[str, Difference]
     """For the tensors that both have."""
+    spreads: Mapping[str, float] = {}
+    """For outputs that differ: how far the framework's own kernels are from each other."""
 
-    @property
-    def differing(self) -> list[str]:
-        return [name for name, difference in self.differences.items() if difference.complaint]
+    def names(self, verdict: Verdict) -> list[str]:
+        return [name for name, difference in self.differences.items() if difference.verdict == verdict]
+
+    def is_within_spread(self, name: str) -> bool:
+        error = self.differences[name].error
+        return error is not None and name in self.spreads and error <= self.spreads[name] < float("inf")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    model: Path
-    options: ReadOptions
+    subject: Conversion | Shipped
+    reference: Stored | Interpreted | Framework
+    source: Source | None
+    """None for a package that is compared with stored answers."""
+    interface: Mapping[str, Any]
+    """The inputs and outputs, as a package's manifest describes them."""
     inputs: Mapping[str, Array]
-    reference: Reference
-    to: str
-    request: EmitRequest
-    """Its path is a bare name."""
-    threads: int | None
     rtol: float | None
     atol: float | None
 
-    def compare_outputs(self, graph: Graph) -> Outcome:
-        outcome = self._compare(graph, self.options)
-        if missing := [name for name in graph.outputs if name not in outcome.differences]:
+    def compare_outputs(self) -> Outcome:
+        outcome = self._compare()
+        if missing := [name for name in self._outputs if name not in outcome.differences]:
+            lacking = outcome.expected if missing[0] in outcome.got.arrays else outcome.got
             raise ConverterError(
-                f"{outcome.expected.source} has no answer for {', '.join(map(repr, missing))}; "
+                f"{lacking.source} has no answer for {', '.join(map(repr, missing))}; "
                 "store every output under its name, or choose the outputs with --output-name"
             )
-        return outcome
+        differences = outcome.differences | self._inconclusive(outcome)
+        return Outcome(outcome.got, outcome.expected, differences, self._spreads(outcome))
 
-    def compare_layers(self, names: Sequence[str]) -> Outcome:
-        """Converts the model again, with the source tensors `names` for its outputs."""
-        options: ReadOptions = self.options | {"output_names": names}
-        return self._compare(read(self.model, **options), options)
+    def compare_tensors(self, cut: Source) -> Outcome:
+        """`cut` is the same model with inner tensors for its outputs."""
+        return replace(self, source=cut, interface=describe_interface(cut.graph))._compare()
 
-    def source_tensors(self, graph: Graph) -> dict[str, Origin]:
-        """Those that can be outputs, each with the operator that writes it last, and in that order."""
-        writers: dict[str, Origin] = {}
-        for node in graph.nodes:
-            for name in (y.name for y in node.outputs if node.origins and y.name in node.origins[0].tensors):
-                writers.pop(name, None)
-                writers[name] = node.origins[0]
-        return {name: writers[name] for name in self._exposable(list(writers))}
+    @cached_property
+    def _outputs(self) -> dict[str, Mapping[str, Any]]:
+        return {output["name"]: output for output in self.interface["outputs"]}
 
-    def _exposable(self, names: Sequence[str]) -> list[str]:
-        """A tensor inside a function or a branch has a name too, but a model cannot end there."""
-        options: ReadOptions = self.options | {"output_names": names, "output_layout": None}
-        try:
-            read(self.model, **options)
-        except ConverterError:
-            half = len(names) // 2
-            return self._exposable(names[:half]) + self._exposable(names[half:]) if half else []
-        return list(names)
+    def _compare(self) -> Outcome:
+        got = self.subject.run(self.source, self.inputs)
+        if isinstance(self.reference, Stored):
+            expected = self.reference.outputs(self.interface)
+        else:
+            assert self.source is not None
+            expected = self.reference.answer(self.source, self.inputs)
+        return Outcome(got, expected, self._differences(got.arrays, expected.arrays))
 
-    def _compare(self, graph: Graph, options: ReadOptions) -> Outcome:
-        got = self._run_converted(graph)
-        expected = self.reference.answer(self.model, options, graph, self.inputs)
-        # A target that offers to dequantize writes integer layers as their real computation, not their exact one.
-        rounds_otherwise = "dequantize" in load_backend(self.to).options and any(
-            isinstance(node.layer, Quantized) for node in graph.walk()
-        )
-        differences = {
-            name: compare(got.arrays[name], expected.arrays[name], self._tolerance(tensor, rounds_otherwise))
-            for name, tensor in graph.outputs.items()
-            if name in expected.arrays
+    def _differences(self, got: Mapping[str, Array], expected: Mapping[str, Array]) -> dict[str, Difference]:
+        tolerances = {name: self._tolerance(name) for name in self._outputs if name in got and name in expected}
+        differences = {name: compare(got[name], expected[name], tolerances[name]) for name in tolerances}
+        rows = {name: expected[name] for name in self._detections if name in tolerances}
+        if any(differences[name].verdict == "differs" for name in rows):
+            allowed = {name: tolerances[name].allowed(y) for name, y in rows.items()}
+            images = next((len(x) for x in self.inputs.values() if x.ndim), 1)
+            for name, ordered in in_expected_order(got, rows, allowed, images).items():
+                difference = compare(ordered, expected[name], tolerances[name])
+                differences[name] = difference._replace(detail=difference.detail or "its rows are matched as a set")
+        return differences
+
+    @property
+    def _detections(self) -> Sequence[str]:
+        return list(self.interface.get("detections", ()))
+
+    def _inconclusive(self, outcome: Outcome) -> dict[str, Difference]:
+        """A detector's outputs count together, since the classes of what it found may well be all 0."""
+        expected = outcome.expected.arrays
+        reasons = {
+            name: why_inconclusive(expected[name], y, self._tolerance(name)) for name, y in self._outputs.items()
         }
-        return Outcome(got, expected, differences)
+        if any(reasons[name] is None and expected[name].size > 1 for name in self._detections):
+            reasons.update(dict.fromkeys(self._detections))
+        return {
+            name: outcome.differences[name]._replace(verdict="inconclusive", detail=reason)
+            for name in outcome.names("agrees")
+            if (reason := reasons[name])
+        }
 
-    def _run_converted(self, graph: Graph) -> Answers:
-        """A target that writes a model file is run by the framework of that file's format."""
-        inputs = taken_by(graph, self.inputs)
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            path = Path(folder, self.request.path)
-            with os_errors(path), explained(str(self.model)):
-                api.emit(graph, self.to, replace(self.request, path=path))
-            if path.is_dir():
-                try:
-                    model = api.load(path, threads=self.threads)
-                except ConverterError as error:  # the temporary path would mean nothing to the user
-                    raise ConverterError(str(error).removeprefix(f"{path}: ")) from error
-                return Answers(f"the {self.to} package", model.run(inputs))
-            framework = Framework(None, "It cannot run the converted file; upgrade it, or please report this.")
-            source, arrays = framework.answer(path, {}, read(path), inputs)
-        return Answers(f"the {self.to} file in {source}", arrays)
+    def _spreads(self, outcome: Outcome) -> dict[str, float]:
+        if not (outcome.names("differs") and isinstance(self.reference, Framework) and self.source):
+            return {}
+        own = self._differences(self.reference.other_answer(self.source, self.inputs), outcome.expected.arrays)
+        return {
+            name: error for name in outcome.names("differs") if name in own and (error := own[name].error) is not None
+        }
 
-    def _tolerance(self, tensor: Tensor, rounds_otherwise: bool) -> Tolerance:
-        relative, absolute = default_tolerance(tensor, rounds_otherwise=rounds_otherwise)
+    def _tolerance(self, name: str) -> Tolerance:
+        relative, absolute = default_tolerance(self._outputs[name], rounds_otherwise=self._rounds_otherwise)
         return Tolerance(relative if self.rtol is None else self.rtol, absolute if self.atol is None else self.atol)
+
+    @cached_property
+    def _rounds_otherwise(self) -> bool:
+        """A target that offers to dequantize writes integer layers as their real computation, not their exact one."""
+        to = self.subject.to
+        if self.source is None or to not in backend_names() or "dequantize" not in load_backend(to).options:
+            return False
+        return any(isinstance(node.layer, Quantized) for node in self.source.graph.walk())

@@ -7,6 +7,7 @@ from converter.errors import InvalidModelError, UnsupportedError, explained
 from converter.ir import Dim
 
 from .files import Files
+from .given_weights import GivenBlobs
 from .options import Options
 from .table import Operator
 from .upgrade import current_layers
@@ -30,16 +31,17 @@ class Net(NamedTuple):
     """The tops of data layers."""
     operators: list[Operator]
     outputs: list[str]
+    weights: Weights
 
 
-def build_net(definition: Options, files: Files) -> Net:
+def build_net(definition: Options, files: Files, given: GivenBlobs) -> Net:
     layers = _chosen_layers(definition, is_saved=files.prototxt is None)
     inputs = _declared_inputs(definition)
     definition.ignore(*_IRRELEVANT)
     if unread := list(definition.unread()):
         raise UnsupportedError(f"options that could change the answer are not supported: {', '.join(unread)}")
 
-    weights = Weights(files, {layer.text("name", ""): _shared_names(layer) for layer in reversed(layers)})
+    weights = Weights(files, {layer.text("name", ""): _shared_names(layer) for layer in reversed(layers)}, given)
     operators: list[Operator] = []
     fed: list[Input] = []
     for layer in layers:
@@ -53,7 +55,7 @@ def build_net(definition: Options, files: Files) -> Net:
             else:
                 operators.append(op)
     outputs = find_outputs([name for name, _ in inputs], [name for name, _ in fed], operators)
-    return Net(inputs, fed, operators, outputs)
+    return Net(inputs, fed, operators, outputs, weights)
 
 
 def shapes_in(options: Options, name: str) -> list[list[int]]:

@@ -1,6 +1,7 @@
 """The answers of pycaffe, or else of OpenCV 4, for `converter verify`. pycaffe's Python may be 3.6."""
 
 import os
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -18,14 +19,22 @@ def framework() -> "str | None":
 
 
 def answer(
-    inputs: "dict[str, Any]", names: "list[str]", prototxt: str, caffemodel: "str | None", writers: "dict[str, Any]"
+    inputs: "dict[str, Any]",
+    names: "list[str]",
+    prototxt: str,
+    caffemodel: "str | None",
+    writers: "dict[str, Any]",
+    fuses: bool = False,
 ) -> "dict[str, Any]":
     """`writers` has, for each blob, the name and type of its last writer, and its place among that layer's tops."""
     if not prototxt:
         raise SystemExit("Caffe and OpenCV need the prototxt too")
     if find_spec("caffe"):
         return _ask_caffe(inputs, names, prototxt, caffemodel)
-    return _ask_opencv(inputs, {name: writers[name] for name in names if name in writers}, prototxt, caffemodel)
+    return _ask_opencv(inputs, {name: writers[name] for name in names if name in writers}, prototxt, caffemodel, fuses)
+
+
+other_answer = partial(answer, fuses=True)
 
 
 def _ask_caffe(
@@ -41,10 +50,10 @@ def _ask_caffe(
 
 
 def _ask_opencv(
-    inputs: "dict[str, Any]", writers: "dict[str, Any]", prototxt: str, caffemodel: "str | None"
+    inputs: "dict[str, Any]", writers: "dict[str, Any]", prototxt: str, caffemodel: "str | None", fuses: bool
 ) -> "dict[str, Any]":
     net = import_module("cv2").dnn.readNetFromCaffe(prototxt, caffemodel or "")
-    net.enableFusion(False)
+    net.enableFusion(fuses)
     for name, array in inputs.items():
         net.setInput(array, name)
     layers = sorted({layer for layer, _, _ in writers.values() if net.getLayerId(layer) >= 0})

@@ -7,6 +7,7 @@ from google.protobuf.text_format import ParseError, Tokenizer
 
 from converter.errors import InvalidModelError
 from converter.lowering import check_count
+from converter.plugins import note_source
 
 from .options import Options, Quoted
 
@@ -19,6 +20,7 @@ _QUOTES = ("'", '"')
 
 
 def read_prototxt(file: Path) -> Options:
+    note_source(file)
     if file.stat().st_size > MAX_BYTES:
         raise InvalidModelError(
             f"{file.name} is over the limit of {MAX_BYTES >> 20} MiB for a prototxt; keep weights in a caffemodel"

@@ -10,9 +10,11 @@ from converter.ir import Builder, Graph
 from converter.lowering import check_names, look_up, needed_operators
 from converter.plugins import ReadRequest
 
-from . import layers  # noqa: F401 (fills the table)
+from . import CaffeOptions, layers  # noqa: F401 (layers fills the table)
+from .alignment import align_crops, warn_of_unaligned_crops
 from .caffemodel import read_definition
 from .files import find_files
+from .given_weights import read_given_blobs
 from .net import DATA_SOURCES, Input, Net, build_net
 from .prototxt import read_prototxt
 from .table import LAYERS
@@ -20,8 +22,9 @@ from .wiring import SHARED_MEMORY, with_shared_memory
 
 
 def read(request: ReadRequest) -> Graph:
-    files = find_files(request.path, request.weights)
-    net = build_net(read_prototxt(files.prototxt) if files.prototxt else read_definition(files.caffemodels[0]), files)
+    files, options = find_files(request.path, request.weights), request.options_as(CaffeOptions)
+    definition = read_prototxt(files.prototxt) if files.prototxt else read_definition(files.caffemodels[0])
+    net = build_net(definition, files, read_given_blobs(options.layer_weights))
     check_names([*request.output_names, *request.cut_inputs], net.operators, dict(net.inputs + net.fed))
     outputs = list(request.output_names) or net.outputs
     operators = needed_operators(list(with_shared_memory(net.operators, outputs)), outputs, given=request.cut_inputs)
@@ -30,10 +33,15 @@ def read(request: ReadRequest) -> Graph:
     for op in operators:
         if not LAYERS.is_custom(op.type) and not _takes(op.type, len(op.inputs)):
             raise InvalidModelError(f"{op.type} {op.name!r} cannot take {len(op.inputs)} bottoms")
+    if options.align_crops:
+        align_crops(net.operators, operators)
+    else:
+        warn_of_unaligned_crops(net.operators, operators)
 
     b = Builder(request.input_shapes)
     values = {name: b.input(name, np.float32, shape) for name, shape in inputs}
     LAYERS.lower(b, operators, values)
+    net.weights.check_given_were_used()
     return b.finish({name: look_up(values, name) for name in outputs})
 
 
@@ -48,7 +56,7 @@ def _inputs(request: ReadRequest, net: Net, used: set[str]) -> list[Input]:
 
 def oracle_arguments(request: ReadRequest) -> dict[str, object]:
     files = find_files(request.path, request.weights)
-    operators = build_net(read_prototxt(files.prototxt), files).operators if files.prototxt else []
+    operators = build_net(read_prototxt(files.prototxt), files, {}).operators if files.prototxt else []
     return {
         "prototxt": str(files.prototxt.resolve()) if files.prototxt else "",
         "caffemodel": str(files.caffemodels[0].resolve()) if len(files.caffemodels) == 1 else None,

@@ -1,15 +1,17 @@
 """Gives each layer its blobs: from the caffemodel by the layer's name, from a shared `param`, or from a filler."""
 
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from converter.errors import ConverterError, InvalidModelError
+from converter.errors import ConverterError, InvalidModelError, unknown_name
 from converter.ir import Builder, Shape, Tensor
 
 from .caffemodel import Blob, read_blobs
 from .files import Files
+from .given_weights import GivenBlobs
 from .options import Options
 
 _ADVICE = "give the caffemodel that belongs to this prototxt with --weights"
@@ -23,9 +25,10 @@ class Learned(NamedTuple):
 
 
 class Weights:
-    def __init__(self, files: Files, params: dict[str, list[str]]) -> None:
+    def __init__(self, files: Files, params: dict[str, list[str]], given: GivenBlobs) -> None:
         """`params` has, for each layer of the net, the names under which its blobs are shared, or empty ones."""
         self._files, self._params = files.caffemodels, params
+        self._unused, self._taken = dict(given), list[str]()
         self._stored: dict[str, list[Blob]] = {}
         self._shared: dict[str, Blob] = {}
         self._ambiguous: set[str] = set()  # names that are stored twice, or that a layer has used already
@@ -55,7 +58,18 @@ class Weights:
         """Whatever the caffemodel has for a layer whose needs are not known."""
         if len(self._files) > 1:
             self._check_file()
-        return self.take(b, layer, [Learned(blob.shape) for blob in self._blobs(layer).values()])
+        shapes = [blob.shape for blob in self._blobs(layer).values()]
+        while key := self._given_key(layer, len(shapes)):
+            shapes.append(self._unused[key].array.shape)
+        return self.take(b, layer, list(map(Learned, shapes)))
+
+    def check_given_were_used(self) -> None:
+        for key in self._unused:
+            raise ConverterError(f"--layer-weights: {unknown_name('blob', key, self._taken)}")
+
+    def _given_key(self, layer: str, index: int) -> str | None:
+        keys = [f"{layer}:{index}"] if index else [layer, f"{layer}:0"]
+        return next((key for key in keys if key in self._unused), None)
 
     def _blobs(self, layer: str) -> dict[int, Blob]:
         shared = {index: self._shared[name] for index, name in enumerate(self._params[layer]) if name in self._shared}
@@ -70,11 +84,15 @@ class Weights:
             raise InvalidModelError(f"{names} is another network's, with layers such as {known}; {_ADVICE}")
 
     def _tensor(self, b: Builder, layer: str, index: int, blob: Blob | None, learned: Learned) -> Tensor:
+        self._taken.append(f"{layer}:{index}" if index else layer)
+        if key := self._given_key(layer, index):
+            return b.constant(self._unused.pop(key).shaped(learned.shape), f"{layer}.{index}")
         if blob is None:
             if (filled := fill(b, *learned)) is not None:
                 return filled
             cause = f"{self._files[0].name} has no weights for it" if self._files else "its weights were not found"
-            raise InvalidModelError(f"{cause}; {_ADVICE}")
+            flag = f"--layer-weights {shlex.quote(f'{self._taken[-1]}=FILE.npy')}"
+            raise InvalidModelError(f"{cause}; {_ADVICE}, or the blob itself with {flag}")
         # Old files store every blob with four axes, by putting ones in front.
         rank = max(blob.ndim, len(learned.shape))
         found, wanted = ((1,) * (rank - len(shape)) + shape for shape in (blob.shape, learned.shape))

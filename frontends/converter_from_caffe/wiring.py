@@ -14,7 +14,10 @@ _SCORERS = ("Accuracy", "Loss", "DetectionEvaluate")
 
 
 def find_outputs(inputs: list[str], fed: list[str], operators: list[Operator]) -> list[str]:
-    """The blobs that nothing reads, in Caffe's order. A net that feeds itself gives its predictions, not its scores."""
+    """The blobs that nothing reads, in Caffe's order.
+
+    A net that feeds itself gives its predictions, not its scores. One that silences all its results gives those.
+    """
     written, unread = {*inputs, *fed}, set(inputs)
     predictions = set()
     for op in operators:
@@ -31,7 +34,8 @@ def find_outputs(inputs: list[str], fed: list[str], operators: list[Operator]) -
             predictions.update(op.inputs[:1])
         else:
             unread.update(op.outputs)
-    return sorted(unread | predictions)
+    silenced = {name for op in operators if op.type == "Silence" for name in op.inputs}
+    return sorted(unread | predictions or silenced)
 
 
 def with_shared_memory(operators: list[Operator], outputs: list[str]) -> Iterator[Operator]:

@@ -26,10 +26,11 @@ from converter.ir import (
     rewrite,
     validate,
 )
+from converter.plugins import note_source
 from converter_from_graph.safetensors import read_safetensors
 from converter_from_graph.values import ValueReader, check_keys, expect
 
-VERSION = 1
+VERSIONS = (1, 2)
 _GRAPH_KEYS = ("inputs", "nodes", "guards")
 _TYPE_KEYS = ("dtype", "shape", "quantization")
 
@@ -38,29 +39,42 @@ Scope: TypeAlias = MutableMapping[str, Tensor]
 
 
 def read(file: Path, weights: Path, input_shapes: Mapping[str, Sequence[int | str]]) -> Graph:
+    note_source(file)
     try:
         document = json.loads(file.read_bytes())
     except ValueError as error:
         raise InvalidModelError(f"{file.name} is not sound JSON ({error}); correct it, or save it again") from error
     expect(isinstance(document, dict) and document.get("format") == "converter-graph", "a saved graph", document)
-    if document.get("version") != VERSION:
-        raise UnsupportedError(f"the graph has version {document.get('version')}, not {VERSION}; upgrade the converter")
-    graph = _Reader(weights).document(document, input_shapes)
+    if document.get("version") not in VERSIONS:
+        raise UnsupportedError(
+            f"the graph has version {document.get('version')}, which is unknown; upgrade the converter"
+        )
+    graph = _Reader(weights, document.get("fingerprint")).document(document, input_shapes)
     validate(graph)
     return rewrite(graph)
 
 
 class _Reader:
-    def __init__(self, weights: Path) -> None:
-        self.weights, self.values = weights, ValueReader(self.subgraph)
+    def __init__(self, weights: Path, fingerprint: str | None) -> None:
+        self.weights, self.fingerprint, self.values = weights, fingerprint, ValueReader(self.subgraph)
         self.constants: Scope = {}
 
     @cached_property
     def stored(self) -> dict[str, Array]:
-        return read_safetensors(self.weights)
+        arrays, metadata = read_safetensors(self.weights)
+        if self.fingerprint and metadata.get("fingerprint", self.fingerprint) != self.fingerprint:
+            raise InvalidModelError(
+                f"{self.weights.name} was saved with another graph; use this graph's own weights, "
+                'or remove its "fingerprint" if you mean to exchange them'
+            )
+        return arrays
 
     def document(self, data: Any, input_shapes: Mapping[str, Sequence[int | str]]) -> Graph:
-        check_keys(data, ["format", "version", "outputs"], [*_GRAPH_KEYS, "constants", "states", "aliases", "metadata"])
+        check_keys(
+            data,
+            ["format", "version", "outputs"],
+            [*_GRAPH_KEYS, "constants", "states", "aliases", "metadata", "fingerprint"],
+        )
         aliases, metadata = (self.texts(data.get(key, {})) for key in ("aliases", "metadata"))
         for entry in data.get("constants", []):
             self.constant(entry)

@@ -1,6 +1,8 @@
 """The answers of ONNX Runtime, for `converter verify`."""
 
+import base64
 import os
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,12 +13,18 @@ def framework() -> "str | None":
     return f"ONNX Runtime {import_module('onnxruntime').__version__}" if find_spec("onnxruntime") else None
 
 
-def answer(inputs: "dict[str, Any]", names: "list[str]", model: str, appendix: str) -> "dict[str, Any]":
-    """`appendix` is a model of further outputs alone, in hexadecimal: protobuf merges messages that are joined."""
+def answer(
+    inputs: "dict[str, Any]", names: "list[str]", model: str, changed: str, optimized: bool = False
+) -> "dict[str, Any]":
+    """`changed` is empty, or holds in base 64 a model that takes the place of the file."""
     runtime = import_module("onnxruntime")
     options = runtime.SessionOptions()
-    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimized:
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     os.chdir(Path(model).parent)  # where a model that is given as bytes has its external data
-    content = Path(model).read_bytes() + bytes.fromhex(appendix)
+    content = base64.b64decode(changed) or model
     session = runtime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     return dict(zip(names, session.run(names, inputs)))
+
+
+other_answer = partial(answer, optimized=True)

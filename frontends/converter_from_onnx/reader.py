@@ -1,5 +1,6 @@
 """From a model file to the layer graph: its opset, functions, inputs, states and outputs."""
 
+import base64
 import graphlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from onnx import GraphProto, ModelProto, OperatorSetIdProto, TensorShapeProto, V
 from converter.errors import ConverterError, InvalidModelError, UnsupportedError, explained
 from converter.ir import Builder, Graph, Tensor, TensorType
 from converter.lowering import OperatorTable, check_count, check_names
-from converter.plugins import ReadRequest
+from converter.plugins import ReadRequest, note_source
 from converter_from_onnx.functions import as_graph, call
 from converter_from_onnx.graphs import Block, Context, Operator, qualified_name
 from converter_from_onnx.operators import OPERATORS
@@ -29,6 +30,7 @@ _NAMELESS = ("", "?", "*", "-1", "None")  # what exporters write for dimensions 
 def read(files: Sequence[Path], request: ReadRequest) -> Graph:
     if len(files) != 1:
         raise ConverterError(f"holds {len(files)} ONNX models; name one file: {', '.join(file.name for file in files)}")
+    note_source(files[0])
     model = _parse(files[0])
     context = Context(files[0], _opset(model.opset_import, NEWEST_OPSET), OperatorTable(_describe))
     main = Block(model.graph, context)
@@ -50,10 +52,18 @@ def read(files: Sequence[Path], request: ReadRequest) -> Graph:
 
 
 def oracle_arguments(file: Path, request: ReadRequest) -> dict[str, object]:
-    declared = {value.name for value in _parse(file).graph.output}
+    """ONNX Runtime gives only declared outputs, and takes only declared shapes, so it may need a changed model."""
+    model = _parse(file)
+    graph, declared = model.graph, {value.name for value in model.graph.output}
     added = [ValueInfoProto(name=name) for name in request.output_names if name not in declared]
-    appendix = ModelProto(graph=GraphProto(output=added)).SerializeToString()
-    return {"model": str(file.resolve()), "appendix": appendix.hex()}
+    graph.output.extend(added)
+    if request.input_shapes:
+        reshaped = [value for value in graph.input if value.name in request.input_shapes]
+        for value in (*reshaped, *graph.value_info, *graph.output):
+            if value.type.HasField("tensor_type"):
+                value.type.tensor_type.ClearField("shape")
+    changed = model.SerializeToString() if added or request.input_shapes else b""
+    return {"model": str(file.absolute()), "changed": base64.b64encode(changed).decode()}
 
 
 def _parse(path: Path) -> ModelProto:

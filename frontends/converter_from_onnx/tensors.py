@@ -8,6 +8,7 @@ from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Array, DType
+from converter.plugins import note_source
 
 PLAIN_DTYPES = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]))
 """NumPy's own types. The others (bfloat16, float8, 4-bit and so on) serve only for weights that get widened."""
@@ -49,13 +50,23 @@ def _dense(values: Array, indices: Array, shape: tuple[int, ...]) -> Array:
     return dense
 
 
+def _lies_with(model: Path, location: Path) -> bool:
+    """In a download cache the model and its data are both links into a store, wherever that lies."""
+    if model.is_symlink() and not location.anchor and ".." not in location.parts:
+        return True
+    file = (model.parent / location).resolve()
+    return any(file.is_relative_to(folder) for folder in (model.parent.resolve(), model.resolve().parent))
+
+
 def _external_bytes(stored: TensorProto, model: Path, most: int) -> Array:
     entries = {entry.key: entry.value for entry in stored.external_data}
     location = entries.get("location", "")
-    file = (model.parent / location).resolve()
-    # A download cache links both files into one store, so the folder that the model really lies in counts too.
-    if not any(file.is_relative_to(folder) for folder in (model.parent.resolve(), model.resolve().parent)):
-        raise InvalidModelError(f"its data file {location!r} lies outside the model's folder, and is not read")
+    file = model.parent / location
+    if not _lies_with(model, Path(location)):
+        raise InvalidModelError(
+            f"its data file {location!r} lies outside the model's folder, and is not read; copy both into one folder"
+        )
+    note_source(file)
     if not file.is_file():
         raise InvalidModelError(f"its data file {location!r} is missing; put that beside the model")
     offset, size = int(entries.get("offset", 0)), file.stat().st_size

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from converter.plugins import note_source
+
 _FILES = "inference.yml", "infer_cfg.yml"
 _LISTS = {"character": "character_dict", "labels": "label_list"}
 
@@ -10,7 +12,10 @@ _LISTS = {"character": "character_dict", "labels": "label_list"}
 def read_labels(folder: Path) -> dict[str, str]:
     """Each list as one entry a line. One that is not a plain block list is left out."""
     files = [folder / name for name in _FILES if (folder / name).is_file()]
-    text = files[0].read_text("utf-8-sig", "replace") if files else ""
+    if not files:
+        return {}
+    note_source(files[0])
+    text = files[0].read_text("utf-8-sig", "replace")
     lists = {key: _block_list(text, name) for key, name in _LISTS.items()}
     return {key: "\n".join(entries) for key, entries in lists.items() if entries}
 

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +13,9 @@ def framework() -> "str | None":
     return f"Paddle {import_module('paddle').__version__}" if find_spec("paddle") else None
 
 
-def answer(inputs: "dict[str, Any]", names: "list[str]", program: str, weights: str, is_pir: bool) -> "dict[str, Any]":
+def answer(
+    inputs: "dict[str, Any]", names: "list[str]", program: str, weights: str, is_pir: bool, optimized: bool = False
+) -> "dict[str, Any]":
     """`weights` is a file, a folder with a file for each, or empty."""
     paddle = import_module("paddle")
     if is_pir and paddle.__version__.startswith("2."):
@@ -28,15 +31,18 @@ def answer(inputs: "dict[str, Any]", names: "list[str]", program: str, weights: 
             config = paddle.inference.Config(folder)
         else:
             config = paddle.inference.Config(str(copy), weights)
-        config.switch_ir_optim(False)
+        config.switch_ir_optim(optimized)
         config.disable_glog_info()
-        if hasattr(config, "disable_mkldnn"):
+        if hasattr(config, "disable_mkldnn") and not optimized:
             config.disable_mkldnn()
         predictor = paddle.inference.create_predictor(config)
     for name, array in inputs.items():
         predictor.get_input_handle(name).copy_from_cpu(array)
     predictor.run()
     return {name: predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()}
+
+
+other_answer = partial(answer, optimized=True)
 
 
 def _fetch_in_program_desc(content: bytes, names: "list[str]") -> bytes:

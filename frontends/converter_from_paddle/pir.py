@@ -12,6 +12,7 @@ from converter_from_paddle.schema import element_type
 from converter_from_paddle.table import UNUSED, Signature
 
 _ABSENT = 0
+_FLOAT_TYPES = ".a_f32", ".a_f64", "float16", "float32", "float64"
 _DIALECTS = "0", "1", "2", "builtin", "pd_op", "cf"
 # Operators with a trailing underscore overwrite their first operand, except these.
 _OVERWRITTEN_OPERAND = {"assign_out_": 1, "batch_norm_": None, "sync_batch_norm_": None, "rnn_": None}
@@ -21,12 +22,18 @@ def read_pir(file: Path) -> Program:
     content = file.read_bytes()
     check_count(content.count(b'"I"'))  # each operator's list of inputs
     try:
-        document = json.loads(content)
+        document = json.loads(content, parse_float=_number)
     except (ValueError, RecursionError) as error:
         raise InvalidModelError(f"{file.name} is cut short or damaged ({error}); download or export it again") from None
     reader = _Reader()
     reader.program.operators = reader.block(document["program"]["regions"][0], [], 0)
     return reader.program
+
+
+def _number(text: str) -> float:
+    """JSON has one kind of number, so a tool may have written a size as 1.0. Attributes say which are floats."""
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) <= 2**53 and text != "-0.0" else value
 
 
 class _Reader:
@@ -146,4 +153,5 @@ def _value(attribute: Any) -> Any:
         return float(attribute["VD"])
     if attribute["#"].endswith(".a_array"):
         return [_value(item) for item in attribute["D"]]
-    return attribute["D"][1] if attribute["#"].endswith(".a_scalar") else attribute.get("D")
+    type, value = attribute["D"] if attribute["#"].endswith(".a_scalar") else (attribute["#"], attribute.get("D"))
+    return float(value) if str(type).endswith(_FLOAT_TYPES) else value

@@ -8,7 +8,7 @@ import numpy as np
 from converter.errors import UnsupportedError
 from converter.ir import Builder, Graph
 from converter.lowering import check_names, look_up
-from converter.plugins import ReadRequest
+from converter.plugins import ReadRequest, note_source
 from converter_from_paddle.files import Kind, find_weights, kind_of, locate
 from converter_from_paddle.labels import read_labels
 from converter_from_paddle.ops import TABLE
@@ -20,6 +20,7 @@ from converter_from_paddle.program_desc import read_program_desc
 
 def read(request: ReadRequest) -> Graph:
     file, weights = locate(request.path, request.weights)
+    note_source(file)
     program = _cut(_read_program(file), request)
     operators, read_first, states = _needed(program)
     nested = walk(inner for operator in operators for block in operator.blocks for inner in block)

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from converter.plugins import Frontend, Oracle, ReadRequest
+from converter.plugins import Frontend, Oracle, ReadRequest, note_source, option
 
 if TYPE_CHECKING:
     from converter.ir import Graph
 
 IDENTIFIER = b"TFL3"
+
+
+@dataclass(frozen=True)
+class TfliteOptions:
+    signature: str | None = option(None, "The entry point, where a model has several.", metavar="NAME")
 
 
 def recognizes(path: Path) -> bool:
@@ -28,6 +34,7 @@ def read(request: ReadRequest) -> Graph:
         raise ConverterError(f"the folder holds several models; name one of {', '.join(m.name for m in models)}")
     if not models:
         raise ConverterError(f"it is no TFLite model, which has {IDENTIFIER.decode()} in its first 8 bytes")
+    note_source(models[0])
     with explained(models[0].name if request.path.is_dir() else ""):
         return convert_model(read_model(models[0].read_bytes()), request)
 
@@ -60,7 +67,8 @@ FRONTEND = Frontend(
     recognizes=recognizes,
     read=read,
     operators=operators,
-    options=frozenset({"signature", "input_names", "output_names"}),
+    options=frozenset({"input_names", "output_names"}),
+    options_class=TfliteOptions,
     channel_axis=-1,
     oracle=Oracle(frameworks="LiteRT", script=Path(__file__).with_name("oracle.py"), arguments=_oracle_arguments),
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 from converter.errors import ConverterError, unknown_name
 from converter.ir import Builder, Graph, Tensor, TensorType
 from converter.plugins import ReadRequest
-from converter_from_tflite import records
+from converter_from_tflite import TfliteOptions, records
 from converter_from_tflite.program import Program
 from converter_from_tflite.reader import read_model
 
@@ -13,7 +13,7 @@ DEFAULT_SIGNATURE = "serving_default"
 
 
 def convert_model(model: records.Model, request: ReadRequest) -> Graph:
-    signature = _choose_signature(model, request.signature)
+    signature = _choose_signature(model, request.options_as(TfliteOptions).signature)
     is_cut = bool(request.cut_inputs or request.output_names)
     main = _cut(signature, request) if is_cut else signature.subgraph
     b = Builder(request.input_shapes)
@@ -32,7 +32,7 @@ def convert_model(model: records.Model, request: ReadRequest) -> Graph:
 
 def oracle_arguments(file: Path, request: ReadRequest) -> dict[str, object]:
     model = read_model(file.read_bytes())
-    chosen = _choose_signature(model, request.signature).subgraph
+    chosen = _choose_signature(model, request.options_as(TfliteOptions).signature).subgraph
     keys = [key for key, signature in model.signatures.items() if signature.subgraph is chosen]
     written = (y for subgraph in model.subgraphs for operator in subgraph.operators for y in operator.outputs)
     return {

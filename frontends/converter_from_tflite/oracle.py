@@ -49,6 +49,11 @@ def answer(
     return outputs
 
 
+def other_answer(inputs: "dict[str, Any]", names: "list[str]", is_integer: bool, **others: Any) -> "dict[str, Any]":
+    """With the fast kernels for an integer model, and with the reference ones for any other."""
+    return answer(inputs, names, is_integer=not is_integer, **others)
+
+
 def _ask_signature(runner: Any, inputs: "dict[str, Any]") -> "dict[str, Any]":
     outputs = runner(**{key: inputs[x["name"]] for key, x in runner.get_input_details().items()})
     return {y["name"]: outputs[key] for key, y in runner.get_output_details().items()}

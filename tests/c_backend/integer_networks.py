@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from converter.feeding.probing import random_array
 from converter.ir import Builder, layers
-from converter.probing import random_array
 from tests.graphs import Case
 
 

@@ -37,11 +37,19 @@ def test_every_process_writes_the_same_bytes():
     assert contents("1") == contents("2")
 
 
-def test_help_imports_neither_numpy_nor_a_plugin():
-    command = [sys.executable, "-X", "importtime", "-m", "converter", "convert", "--help"]
-    result = subprocess.run(command, check=True, capture_output=True, text=True)
-    assert "Examples" in result.stdout
-    assert not [name for name in ("numpy", "converter_from", "converter_to", "rich") if name in result.stderr]
+def imported_by(*arguments):
+    program = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from converter.cli import main; main()"
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    return set(subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()[-1].split())
+
+
+def test_help_imports_no_heavy_library():
+    assert imported_by("convert", "--help").isdisjoint(["numpy", "rich", "onnx", "google.protobuf"])
+
+
+def test_a_conversion_imports_only_its_own_plugins():
+    plugins = {name for name in imported_by("convert", DIGITS) if name.startswith("converter_") and "." not in name}
+    assert plugins == {"converter_from_tflite", "converter_to_numpy"}
 
 
 def test_a_loaded_model_refuses_with_a_converter_error_and_pickles():

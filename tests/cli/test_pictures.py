@@ -1,8 +1,12 @@
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+
+from tests.trust.support import onnx
 
 PIXELS = np.arange(18, dtype=np.uint8).reshape(2, 3, 3) * 10
 
@@ -55,3 +59,24 @@ def test_what_does_not_fit_is_refused(cli):
     Path("labels.txt").write_text("one\ntwo\n")
     assert "no picture" in cli("run", "net.prototxt", "--input", "a.png", status=1).stderr
     assert "2 labels" in cli("run", "net.prototxt", "--labels", "labels.txt", status=1).stderr
+
+
+def sixteen_bit_png(pixels):
+    """Pillow cannot write one with colours."""
+
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    height, width, channels = pixels.shape
+    header = struct.pack(">IIBBBBB", width, height, 16, {1: 0, 3: 2, 4: 6}[channels], 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels))
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_a_sixteen_bit_png_keeps_its_low_bytes_for_a_uint16_input(cli, channels):
+    pixels = np.random.default_rng(0).integers(0, 65536, (5, 6, channels), np.uint16)
+    Path("a.png").write_bytes(sixteen_bit_png(pixels))
+    Path("m.onnx").write_bytes(onnx(f"(uint16[1, 5, 6, {channels}] x) => (y) {{ y = Identity(x) }}"))
+    cli("run", "m.onnx", "--input", "a.png", "-o", "out.npz")
+    np.testing.assert_equal(np.load("out.npz")["y"][0], pixels)

@@ -28,7 +28,11 @@ def twice(b, x):
 
 
 def layer_norm(b, x):
-    return layers.LayerNorm((3,), 1e-5).decompose(b, x, constant(b, 6), constant(b, 6))
+    """As exporters spell it out."""
+    centred = b.sub(x, b.reduce("mean", x, [3], keep=True))
+    variance = b.reduce("mean", b.mul(centred, centred), [3], keep=True)
+    normalized = b.div(centred, b.elementwise("sqrt", b.add(variance, 1e-5)))
+    return b.add(b.mul(normalized, constant(b, 6)), constant(b, 6))
 
 
 SPATIAL_PADS = [(0, 0), (0, 0), (1, 2), (0, 1)]

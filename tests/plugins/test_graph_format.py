@@ -115,7 +115,7 @@ def test_the_example_of_the_manual(tmp_path):
 @pytest.mark.parametrize(
     ("sound", "damaged", "complaint"),
     [
-        ('"version": 1', '"version": 2', "upgrade"),
+        ('"version": 1', '"version": 99', "upgrade"),
         ('"Reshape"', '"os.system"', "there is no layer"),
         ('"function"', '"funktion"', "try 'function'"),
         ('"relu"', "7", "expected a value of type str"),
@@ -138,5 +138,7 @@ def test_damage_is_named(tmp_path, sound, damaged, complaint):
 def test_the_weights_follow_the_safetensors_layout(tmp_path):
     content = saved(everything(), tmp_path).with_suffix(".safetensors").read_bytes()
     start = 8 + int.from_bytes(content[:8], "little")
-    assert json.loads(content[8:start]) == {"total.initial": {"dtype": "F32", "shape": [9], "data_offsets": [0, 36]}}
+    header = json.loads(content[8:start])
+    assert list(header.pop("__metadata__")) == ["fingerprint"]
+    assert header == {"total.initial": {"dtype": "F32", "shape": [9], "data_offsets": [0, 36]}}
     assert content[start:] == np.arange(9, dtype="<f4").tobytes()

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import converter
+from converter.feeding.probing import random_inputs
 from converter.ir import Interpreter
-from converter.probing import random_inputs
 from converter.registry import backend_names, load_backend
 from tests.caffe.nets import caffemodel, layer
 from tests.trust.support import WEIGHTS, save, sound_files, tarred, zipped

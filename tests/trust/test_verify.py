@@ -1,3 +1,4 @@
+import json
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 
 import converter_from_caffe
-from converter.verifying.comparison import Tolerance, compare
+from converter.verifying.comparison import Tolerance, compare, why_inconclusive
 from tests.samples import MODELS
 from tests.tflite.writer import Graph, Tensor, serialize
 from tests.trust.support import WEIGHTS, onnx, save
@@ -104,10 +105,119 @@ def test_a_framework_that_disagrees(cli, stand_in):
     assert "against Mock 1" in printed and "expected float32[1, 1, 8, 8]" in printed
 
 
-def test_no_framework_is_asked_about_an_adapted_model(cli, stand_in):
-    stand_in("Mock 1", "raise SystemExit(1)")
-    assert "own interpreter" in cli("verify", CAFFE, "--mean", 3, "--layers").stdout
-    assert "preprocessing" in cli("verify", CAFFE, "--mean", 3, "--python", sys.executable, status=1).stderr
+def test_no_framework_is_asked_about_a_cut_input(cli, chain):
+    flags = "--input-name", "a"
+    assert "own interpreter (ONNX Runtime has nothing like --input-name)" in cli("verify", chain, *flags).stdout
+    assert "--input-name" in cli("verify", chain, *flags, "--python", sys.executable, status=1).stderr
+
+
+@pytest.fixture
+def picture_model():
+    text = "(float[1, 3, 4, 5] x) => (float[1, 2, 4, 5] y) { c = Conv(x, w) y = Tanh(c) }"
+    return save({"m.onnx": onnx(text, w=np.float32([[1, -2, 0.5], [0, 1, 3]]).reshape(2, 3, 1, 1))})[0]
+
+
+BAKED = [
+    "--input-layout",
+    "NHWC",
+    "--output-layout",
+    "NHWC",
+    "--input-dtype",
+    "uint8",
+    "--swap-rb",
+    "--mean",
+    "100,120,140",
+    "--std",
+    "200",
+]
+
+
+def test_the_framework_is_asked_when_preprocessing_and_layouts_are_baked_in(cli, picture_model):
+    printed = cli("verify", picture_model, *BAKED, "--layers").stdout
+    assert "against ONNX Runtime" in printed and "float32[1, 4, 5, 2]" in printed and "none differs" in printed
+
+
+@pytest.mark.parametrize("to", ["numpy", "c"])
+def test_a_package_is_checked_against_its_source_with_the_options_that_it_records(cli, picture_model, to):
+    cli("convert", picture_model, "-o", "net", "--to", to, *BAKED)
+    assert f"the {to} package net, against ONNX Runtime" in cli("verify", "net", "--source", picture_model).stdout
+    (other,) = save({"m.onnx": picture_model.read_bytes().replace(b"Tanh", b"Relu")}, "other")
+    assert "was made from another m.onnx" in cli("verify", "net", "--source", other, status=1).stderr
+    assert "--source MODEL, or --expect" in cli("verify", "net", status=2).stderr
+
+
+def test_a_package_finds_its_mean_file_beside_the_source(cli, picture_model):
+    np.save("model/mean.npy", np.random.default_rng(1).random((3, 4, 5)))
+    cli("convert", picture_model, "-o", "net", "--mean", "model/mean.npy")
+    cli("verify", "net", "--source", picture_model)
+    Path("model/mean.npy").rename("mean.npy")
+    assert "give that flag again" in cli("verify", "net", "--source", picture_model, status=1).stderr
+    cli("verify", "net", "--source", picture_model, "--mean", "mean.npy")
+
+
+@pytest.mark.parametrize(("output", "flags"), [("net", []), ("net.onnx", ["--as-is"])])
+def test_what_was_shipped_is_checked_against_stored_answers(cli, output, flags):
+    cli("convert", CAFFE, "-o", output)
+    arguments = "verify", output, *flags, "--input", CAFFE / "input.npz", "--expect"
+    assert "agrees" in cli(*arguments, CAFFE / "expected.npz").stdout
+    np.savez("wrong.npz", **{name: y + 1 for name, y in np.load(CAFFE / "expected.npz").items()})
+    assert "differs" in cli(*arguments, "wrong.npz", status=1).stdout
+
+
+def test_an_exported_file_is_checked_against_its_source(cli, chain):
+    cli("convert", chain, "-o", "out.onnx")
+    assert "out.onnx in ONNX Runtime" in cli("verify", "out.onnx", "--source", chain).stdout
+    Path("out.onnx").write_bytes(Path("out.onnx").read_bytes().replace(b"Neg", b"Abs"))
+    cli("verify", "out.onnx", "--source", chain, status=1)
+
+
+@pytest.mark.parametrize("factor", [0, 1e-8, np.nan])
+def test_an_answer_that_proves_nothing_is_inconclusive(cli, factor):
+    text = "(float[1, 4] x) => (float[1, 4] scores, float[1, 4] mask) { scores = Exp(x) mask = Mul(x, w) }"
+    (model,) = save({"m.onnx": onnx(text, w=np.float32(factor))})
+    result = cli("verify", model, "--json", status=1)
+    findings = json.loads(result.stdout)
+    assert (findings["ok"], findings["verdict"]) == (False, "inconclusive") and "--input" in result.stderr
+    assert [output["verdict"] for output in findings["outputs"]] == ["agrees", "inconclusive"]
+    assert json.loads(cli("verify", model, "--json", "--output-name", "scores").stdout)["ok"]
+
+
+def test_a_mask_at_its_zero_point_is_inconclusive():
+    output = {"quantization": {"zero_points": [-128]}}
+    assert why_inconclusive(np.full(9, -128, np.int8), output, Tolerance(0, 0))
+    assert not why_inconclusive(np.zeros(9, np.int8), output, Tolerance(0, 0))
+
+
+def test_a_detectors_rows_are_a_set_in_which_each_box_keeps_its_score(cli):
+    text = """(float[5] x, float[5, 4] all) => (float[3] scores, float[3, 4] boxes)
+        { scores, ranks = TopK(x, k) boxes = Gather(all, ranks) }"""
+    (model,) = save({"m.onnx": onnx(text, k=np.int64([3]))})
+    inputs = {"x": np.float32([5, 4, 3, 2, 1]), "all": np.arange(20, dtype=np.float32).reshape(5, 4)}
+    np.savez("set.npz", **inputs, scores=inputs["x"][[1, 2, 0]], boxes=inputs["all"][[1, 2, 0]])
+    np.savez("torn.npz", **inputs, scores=inputs["x"][:3], boxes=inputs["all"][[1, 2, 0]])
+    np.savez("turned.npz", **inputs, scores=inputs["x"][:3], boxes=inputs["all"][:3, ::-1])
+    assert "matched as a set" in cli("verify", model, "--expect", "set.npz").stdout
+    cli("verify", model, "--expect", "torn.npz", status=1)
+    cli("verify", model, "--expect", "turned.npz", status=1)
+
+
+def test_the_rows_of_any_other_output_keep_their_order(cli):
+    (model,) = save({"m.onnx": onnx("(float[4, 3] x) => (float[4, 3] y) { y = Neg(x) }")})
+    np.savez("flipped.npz", x=WEIGHTS, y=-WEIGHTS[::-1])
+    cli("verify", model, "--expect", "flipped.npz", status=1)
+
+
+@pytest.mark.parametrize(("spread", "is_said"), [(0.02, True), (0.005, False)])
+def test_a_difference_within_the_frameworks_own_is_named(cli, stand_in, spread, is_said):
+    load = f"__import__('numpy').load({str(CAFFE / 'expected.npz')!r})[names[0]]"
+    other = f"def other_answer(inputs, names, **files): return {{names[0]: {load} + {0.01 + spread}}}"
+    stand_in("Mock 1", f"return {{names[0]: {load} + 0.01}}\n{other}")
+    result = cli("verify", CAFFE, "--input", CAFFE / "input.npz", status=1)
+    assert ("among themselves" in result.stderr) == ("own kernels differ" in result.stdout) == is_said
+
+
+def test_a_refusal_is_json_too(cli):
+    assert "no such file" in json.loads(cli("verify", "missing.onnx", "--json", status=1).stdout)["error"]
 
 
 def test_integers_are_exact_except_in_qdq(cli):
@@ -140,4 +250,4 @@ def test_integers_are_exact_except_in_qdq(cli):
 )
 def test_comparison(got, expected, error):
     difference = compare(np.asarray(got), np.asarray(expected), Tolerance(1e-30, 0))
-    assert (difference.error, bool(difference.complaint)) == (error, error != 0)
+    assert (difference.error, difference.verdict == "differs") == (error, error != 0)

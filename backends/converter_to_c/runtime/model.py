@@ -4,16 +4,14 @@ import ctypes
 import os
 import weakref
 from collections.abc import Sequence
-from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
-from converter.emitting.base import Array, BaseModel, RunError, Timings
+from converter.emitting.base import FOLDER, Array, BaseModel, RunError, Timings, aligned_bytes, foreign_file, read_file
 
 from .build import load_library
 
-_FOLDER = Path(__file__).parent.parent
 _ALIGNMENT = 64
 _POOL_BYTES = 8192  # room for a thread_pool
 _DEFAULT_MAX_THREADS = 8
@@ -40,13 +38,15 @@ class CModel(BaseModel):
 
     def __init__(self, threads: int | None = None) -> None:
         super().__init__(threads)
-        library = load_library(_FOLDER / "model.c", _FOLDER.glob("*.h"))
+        if not FOLDER.is_dir():
+            raise RunError(f"{FOLDER} lies inside an archive, where the C compiler cannot read it; unpack it")
+        if self._fingerprint.encode() not in read_file("model.c"):
+            raise foreign_file("model.c")
+        library = load_library(FOLDER / "model.c", FOLDER.glob("*.h"))
         self._run = library[f"{self._prefix}_run"]
         self._outputs = (ctypes.c_ssize_t * sum(1 + max(rank, 1) for _, rank in self._results))()
         self._state = _aligned(self._state_bytes)
-        weights = _FOLDER / "weights.bin"
-        self._file = np.memmap(weights, mode="r") if weights.stat().st_size else _aligned(0)
-        self._context = _Context(self._file.ctypes.data, self._state.ctypes.data)
+        self._context = _Context(self._weights_file.ctypes.data, self._state.ctypes.data)
         self._process = os.getpid()
         self._grow_arena(0)
         library[f"{self._prefix}_init"](ctypes.byref(self._context))
@@ -54,11 +54,11 @@ class CModel(BaseModel):
         initial = [self._weights[index] for index in self._initial_states]
         starts = np.cumsum([0, *(-(-state.nbytes // _ALIGNMENT) * _ALIGNMENT for state in initial)])
         self._states = [np.ndarray(x.shape, x.dtype, self._state, at) for x, at in zip(initial, starts)]
-        if self._shares_work and (count := threads or _default_threads()) > 1:
+        if self._shares_work and (count := self.threads or _default_threads()) > 1:
             self._start_threads(count)
 
     def _start_threads(self, count: int) -> None:
-        library, pool = load_library(_FOLDER / "thread_pool.c", [_FOLDER / "thread_pool.h"]), _aligned(_POOL_BYTES)
+        library, pool = load_library(FOLDER / "thread_pool.c", [FOLDER / "thread_pool.h"]), _aligned(_POOL_BYTES)
         library.thread_pool_start(pool.ctypes, count)
         self._context.share = ctypes.cast(library.thread_pool_share, ctypes.c_void_p)
         self._context.pool = pool.ctypes.data
@@ -111,5 +111,5 @@ def _stop_threads(library: ctypes.CDLL, pool: Array, owner: int) -> None:
 
 
 def _aligned(nbytes: int) -> Array:
-    block = np.empty(nbytes + 2 * _ALIGNMENT, np.uint8)
-    return block[-block.ctypes.data % _ALIGNMENT :][: nbytes + _ALIGNMENT]
+    """With room to spare, so that an empty tensor at the end still lies inside."""
+    return aligned_bytes(nbytes + _ALIGNMENT)

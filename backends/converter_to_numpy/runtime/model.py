@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from converter.emitting.base import Array, BaseModel, Timings, place_buffers
+from converter.emitting.base import Array, BaseModel, RunError, Timings, aligned_bytes, place_buffers
 
 from .network import Arrays, Block, Layer, Network, run_layers
 from .threads import blas_threads
@@ -25,8 +25,7 @@ class Arena:
     def place(self, buffers: Sequence[tuple[int, int, int]]) -> list[Array]:
         spans = place_buffers(buffers, _ALIGNMENT)
         if (height := max((span.stop for span in spans), default=0)) > len(self.memory):
-            block = np.empty(height + _ALIGNMENT, np.uint8)
-            self.memory = block[-block.ctypes.data % _ALIGNMENT :][:height]
+            self.memory = aligned_bytes(height)
         return [self.memory[span] for span in spans]
 
 
@@ -44,6 +43,8 @@ class NumpyModel(BaseModel):
 
     def __init__(self, threads: int | None = None) -> None:
         """`threads` limits those of the matrix products; None leaves them as NumPy has them."""
+        if int(np.__version__.partition(".")[0]) < 2:  # NumPy 1 promotes types by other rules
+            raise RunError(f"the model needs NumPy 2, and this is {np.__version__}; run `pip install --upgrade numpy`")
         super().__init__(threads)
         self._states = [self._weights[index].copy() for index in self._initial_states]
         self._arena = Arena()

@@ -20,7 +20,7 @@ _WEIGHT_POSITIONS: dict[type, tuple[int, ...]] = {
 }
 
 
-def choose_call(node: Node, graph: Graph, optimize: bool) -> Call | None:
+def choose_call(node: Node, graph: Graph, winograd: bool) -> Call | None:
     """None for a layer without a tuned kernel, which runs through its own evaluation."""
     if len(node.outputs) != 1:
         return None
@@ -31,7 +31,7 @@ def choose_call(node: Node, graph: Graph, optimize: bool) -> Call | None:
     assert then is not None
     if ends_in_chain(head, [x.type for x in inputs]):
         in_concat = any(isinstance(reader.layer, layers.Concat) for reader in graph.readers[out])
-        return choose_head(head, inputs, then, out.type, in_concat=in_concat, optimize=optimize)
+        return choose_head(head, inputs, then, out.type, in_concat=in_concat, may_use_winograd=winograd)
     if isinstance(head, layers.Elementwise) and (first := links_of(head.function, inputs[0].dtype, inputs)):
         return _chain([*first, *then], out)
     return choose_other(head, inputs, out)

@@ -44,14 +44,20 @@ def ends_in_chain(layer: Layer, inputs: Sequence[TensorType]) -> bool:
 
 
 def choose_head(
-    layer: Layer, inputs: Sequence[Tensor], then: list[Link], out: TensorType, *, in_concat: bool, optimize: bool
+    layer: Layer,
+    inputs: Sequence[Tensor],
+    then: list[Link],
+    out: TensorType,
+    *,
+    in_concat: bool,
+    may_use_winograd: bool,
 ) -> Call:
     """With `in_concat`, the output may be a strided part of a larger tensor."""
     x, *operands = inputs
     if len(operands) == 2:
         then = [*(links_of("add", out.dtype, [..., operands[1]]) or ()), *then]
     match layer:
-        case layers.Conv() if optimize and _suits_winograd(layer, operands[0], out):
+        case layers.Conv() if may_use_winograd and _suits_winograd(layer, operands[0], out):
             call = _winograd_conv(layer, x, operands[0], out, in_concat)
         case layers.Conv():
             call = _conv(layer, x, operands[0], out, in_concat)

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 from converter.ir.layers.elementwise import Scale, from_axis
 from converter.ir.layers.pooling import AveragePool
 
+MAX_GENTLE_SHIFT = 256.0
+"""A larger shift may cancel most of its operand, and must come before a multiplication that would round that."""
+
 
 class _Normalization(Layer):
     def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
@@ -68,7 +71,10 @@ class BatchNorm(_Normalization):
 
     def decompose(self, b: Builder, x: Tensor, scale: Tensor, bias: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
         factor = b.div(scale, b.elementwise("sqrt", b.add(variance, self.epsilon)))
-        return b.apply(Scale(self.axis), x, factor, b.sub(bias, b.mul(mean, factor)))
+        shift = b.mul(mean, factor)
+        if shift.value is not None and (np.abs(shift.value) <= MAX_GENTLE_SHIFT).all():
+            return b.apply(Scale(self.axis), x, factor, b.sub(bias, shift))
+        return b.apply(Scale(self.axis), b.sub(x, b.align(mean, x.rank, self.axis)), factor, bias)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,7 +99,7 @@ class LayerNorm(_Normalization):
         return y if bias is None else y + bias
 
     def decompose(self, b: Builder, x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
-        centred = b.sub(x, b.reduce("mean", x, self.axes, keep=True))
+        centred = b.centre(x, self.axes)
         variance = b.reduce("mean", b.mul(centred, centred), self.axes, keep=True)
         y = b.div(centred, b.elementwise("sqrt", b.add(variance, self.epsilon)))
         y = y if scale is None else b.mul(y, scale)

@@ -4,7 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
-from converter.emitting import Code, Excerpt, Spelling, Weights, indent, label, model_attributes, plan_module
+from converter.emitting import (
+    Code,
+    Excerpt,
+    Spelling,
+    Weights,
+    fetch_sizes,
+    indent,
+    label,
+    model_attributes,
+    plan_module,
+)
 from converter.ir import Guard, Layer, Shape, layers
 from converter.ir.dims import product, symbols_of
 from converter.kernels.device.kernel import DeviceKernel, DeviceWriter, kernel_name
@@ -33,7 +43,7 @@ class ModelWriter:
     """Writing `text` also gathers the plan, the kernels, the weights, and the layers that run on the host."""
 
     def __init__(self, program: Program, target: DeviceTarget, request: EmitRequest) -> None:
-        self.program, self.target, self.spell = program, target, Spelling(_RESERVED)
+        self.program, self.target, self.spell = program, target, Spelling(_RESERVED, program.graph.symbols)
         self.weights = Weights(request.weights_dtype)
         self.kernels: dict[str, str] = {}
         """The source of each, by name."""
@@ -62,14 +72,8 @@ class ModelWriter:
         return "\n".join(lines) + "\n"
 
     def plan_text(self) -> str:
-        graph = self.program.graph
-        text = plan_module(graph, (buffer for _, buffer in self.program.buffers), self.spell)
-        lines = [
-            f"\n\ndef {self.spell.call('grids', *graph.symbols)}:",
-            '    """(workgroups, threads, sizes...) of the launches that depend on the sizes of the inputs."""',
-            *indent(["return [", *indent(f"{self.spell.literal(grid)}," for grid in self._grids), "]\n"]),
-        ]
-        return text + "\n".join(lines) if self._grids else text
+        buffers = (buffer for _, buffer in self.program.buffers)
+        return plan_module(self.program.graph, buffers, self.spell, list(self._grids))
 
     @property
     def remarks(self) -> list[str]:
@@ -80,12 +84,14 @@ class ModelWriter:
     def _network(self) -> Lines:
         steps = list(self._steps(self.program.steps))
         yield '"""Each launch gives: source name, kernel, (workgroups, threads, sizes...), the places of its arrays."""'
+        outputs = self.spell.literal(list(map(self._places.view, self.program.outputs)))
+        yield from fetch_sizes(self.program.graph, self.spell, "plan.")
         yield f"b = net.place({self.spell.call('plan.buffers', *self.program.graph.symbols)})"
         if self._grids:
             yield f"grids = {self.spell.call('plan.grids', *self.program.graph.symbols)}"
         yield self.spell.call("net.feed", *map(self._places.place, self.program.inputs))
         yield from steps
-        yield f"return {self.spell.literal(list(map(self._places.view, self.program.outputs)))}"
+        yield f"return {outputs}"
 
     def _steps(self, steps: Sequence[Step]) -> Lines:
         for step in steps:

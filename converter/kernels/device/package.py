@@ -11,7 +11,8 @@ from converter.plugins import EmitRequest
 
 def write_device_package(graph: Graph, request: EmitRequest, target: DeviceTarget) -> list[str]:
     """Gives a remark for each layer that runs on the host."""
-    writer = ModelWriter(target.program(graph, request.optimize), target, request)
+    program = target.program(graph, request.optimize, rounds_weights=bool(request.weights_dtype))
+    writer = ModelWriter(program, target, request)
     driver = target.driver.read_text("utf-8").replace("from converter.kernels.device.runtime.", "from .")
     files = {
         "model.py": writer.text(),
@@ -21,5 +22,7 @@ def write_device_package(graph: Graph, request: EmitRequest, target: DeviceTarge
     }
     if writer.host_layers:
         files["layers.py"] = writer.host_layers.text()
-    write_package(request.path, files, Path(__file__).with_name("runtime"), writer.weights)
+    fingerprint = write_package(request.path, files, Path(__file__).with_name("runtime"), writer.weights)
+    with (request.path / target.source_name).open("ab") as source:
+        source.write(f"\n// Fingerprint: {fingerprint}\n".encode())
     return writer.remarks

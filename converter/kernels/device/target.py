@@ -31,12 +31,14 @@ class DeviceTarget:
     """The module that defines `GpuModel`, a `DeviceModel` with its `Driver`. Each package gets a copy."""
     gpu: Gpu
 
-    def plan(self, graph: Graph, optimize: bool) -> Plan:
-        lowered = planning.lower(graph, optimize=optimize, keeps=_has_row_kernel, fuses=self._fuses)
+    def plan(self, graph: Graph, optimize: bool, *, rounds_weights: bool = False) -> Plan:
+        lowered = planning.lower(
+            graph, optimize=optimize, rounds_weights=rounds_weights, keeps=_has_row_kernel, fuses=self._fuses
+        )
         return plan_memory(lowered, self._memory)
 
-    def program(self, graph: Graph, optimize: bool) -> Program:
-        return schedule(self.plan(graph, optimize), self._memory, named_offsets=True)
+    def program(self, graph: Graph, optimize: bool, *, rounds_weights: bool = False) -> Program:
+        return schedule(self.plan(graph, optimize, rounds_weights=rounds_weights), self._memory, named_offsets=True)
 
     def why_on_host(self, layer: Layer, dtypes: Iterable[DType]) -> str | None:
         """None for a layer that runs on the device."""

@@ -90,5 +90,5 @@ class Team:
 def team_kernel(name: str, results: Shape, split: Split, write: Callable[[Team], None]) -> DeviceKernel:
     groups = ceil_div(product(results), THREADS // split.slices)
     return DeviceKernel(
-        name, (groups,), THREADS, lambda k, group, thread: write(Team(k, results, split, *group, thread))
+        name, (groups,), THREADS, lambda k, group, thread: write(Team(k, results, split, group[0], thread))
     )

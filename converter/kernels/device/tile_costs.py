@@ -25,7 +25,7 @@ class Extent(NamedTuple):
 def best_tiling(size: Extent, gpu: Gpu, blocks: tuple[Block, ...], element_bytes: int, may_split: bool) -> Tiling:
     fitting = tilings(blocks, gpu.shared_bytes // (QUAD * element_bytes))
     choices = [(tiling, parts) for tiling in fitting for parts in (useful_parts(size, tiling) if may_split else [1])]
-    tiling, parts = min(choices, key=lambda choice: cycles(size, *choice, gpu))
+    tiling, parts = min(choices, key=lambda choice: cycles(size, choice[0], choice[1], gpu))
     return replace(tiling, parts=parts)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from converter.errors import InvalidModelError, UnsupportedError, explained
 from converter.ir import Array, DType
+from converter.plugins import note_source
 from converter_from_mxnet.files import ZIP_START, is_params
 
 _DTYPES = ("<f4", "<f8", "<f2", "u1", "<i4", "i1", "<i8", "?", "<i2", "<u2", "<u4", "<u8")
@@ -25,6 +26,7 @@ def element_type(flag: int) -> DType:
 
 
 def read_params(file: Path) -> dict[str, Array]:
+    note_source(file)
     with explained(file.name):
         if not is_params(file):
             raise InvalidModelError("is no MXNet parameter file; name the .params file")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from converter.errors import InvalidModelError
+from converter.plugins import note_source
 from converter_from_mxnet.operator import Operator, parse
 
 _VARIABLE = "null"
@@ -27,6 +28,7 @@ class Symbol:
 
 
 def read_symbol(file: Path) -> Symbol:
+    note_source(file)
     try:
         document = json.loads(file.read_bytes())
     except ValueError as error:

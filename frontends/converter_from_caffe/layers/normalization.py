@@ -49,7 +49,7 @@ def mean_variance_norm(b: Builder, op: Operator, x: Tensor) -> Tensor:
     """The top always has four axes, and `eps` is added to the deviation."""
     options, x = op.options("mvn"), b.unsqueeze(x, range(x.rank, 4))
     axes, epsilon = range(1 if options.flag("across_channels", False) else 2, x.rank), options.number("eps", 1e-9)
-    centred = b.sub(x, b.reduce("mean", x, axes, keep=True))
+    centred = b.centre(x, axes)
     if not options.flag("normalize_variance", True):
         return centred
     deviation = b.elementwise("sqrt", b.reduce("mean", b.mul(centred, centred), axes, keep=True))

@@ -36,7 +36,6 @@ OPERATORS.register(
     "HannWindow",
     "LinearAttention",
     "LogCumSumExp",
-    "MeanVarianceNormalization",
     "NegativeLogLikelihoodLoss",
     "Pack",
     "RMSNormalization",

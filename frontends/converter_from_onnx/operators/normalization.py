@@ -43,8 +43,7 @@ def layer_normalization(b: Builder, op: Operator, x: Tensor, *affine: Tensor | N
     y = b.cast(b.apply(layers.LayerNorm(tuple(axes), epsilon), wide, *operands), x.dtype)
     if not any(op.outputs[1:]):
         return [y]
-    mean = b.reduce("mean", wide, axes, keep=True)
-    centred = b.sub(wide, mean)
+    mean, centred = b.reduce("mean", wide, axes, keep=True), b.centre(wide, axes)
     inverse_deviation = b.elementwise("rsqrt", b.add(b.reduce("mean", b.mul(centred, centred), axes, True), epsilon))
     return [y, b.cast(mean, np.float32), b.cast(inverse_deviation, np.float32)]
 
@@ -67,11 +66,21 @@ def group_normalization(b: Builder, op: Operator, x: Tensor, scale: Tensor, bias
 def lp_normalization(b: Builder, op: Operator, x: Tensor) -> Tensor:
     axis, p, wide = normalize_axis(op.option("axis", -1), x.rank), op.option("p", 2), at_least_float32(b, x)
     b.check.that(p in (1, 2), "p must be 1 or 2")
-    tiny = float(np.finfo(wide.dtype).tiny)  # so that a vector of zeros stays zero
     if p == 2:
-        return b.cast(b.apply(layers.L2Normalize((axis,), min_norm=tiny), wide), x.dtype)
-    norm = b.reduce("sum", b.elementwise("abs", wide), [axis], keep=True)
-    return b.cast(b.div(wide, b.maximum(norm, tiny)), x.dtype)
+        norm = b.elementwise("sqrt", b.reduce("sum", b.mul(wide, wide), [axis], keep=True))
+    else:
+        norm = b.reduce("sum", b.elementwise("abs", wide), [axis], keep=True)
+    # As in ONNX Runtime, a vector gives zeros if its norm is 0, also where its squares have only underflowed.
+    return b.cast(b.div(wide, b.where(b.elementwise("equal", norm, 0), np.inf, norm)), x.dtype)
+
+
+@OPERATORS.register("MeanVarianceNormalization")
+def mean_variance_normalization(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    """ONNX's function takes the variance as a difference of two means, which a large offset turns into NaN."""
+    axes = op.option("axes", [0, 2, 3])
+    centred = b.centre(at_least_float32(b, x), axes)
+    deviation = b.elementwise("sqrt", b.reduce("mean", b.mul(centred, centred), axes, keep=True))
+    return b.cast(b.div(centred, b.add(deviation, 1e-9)), x.dtype)
 
 
 @OPERATORS.register("LRN")

@@ -1,10 +1,11 @@
 """Binds the network once for each input shape, and from then on replays its launches."""
 
+import functools
+import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import ClassVar
 
-from converter.emitting.base import Array, BaseModel, Timings
+from converter.emitting.base import Array, BaseModel, RunError, Timings, foreign_file, read_file
 
 from .driver import Driver, View
 from .memory import Memory, Replay, keep
@@ -19,7 +20,11 @@ class DeviceModel(BaseModel):
     def __init__(self, threads: int | None = None) -> None:
         """`threads` has no effect on a GPU."""
         super().__init__(threads)
-        self._driver = self._driver_class((Path(__file__).parent.parent / self._source_name).read_text("utf-8"))
+        source = read_file(self._source_name).decode()
+        if self._fingerprint not in source:
+            raise foreign_file(self._source_name)
+        check_process()
+        self._driver = self._driver_class(source)
         self._memory = Memory(self._driver, self._weights, [self._weights[index] for index in self._initial_states])
 
     @property
@@ -28,6 +33,7 @@ class DeviceModel(BaseModel):
         return self._driver.name
 
     def _compute(self, inputs: Sequence[Array], sizes: tuple[int, ...], timings: Timings | None) -> Sequence[Array]:
+        check_process()
         if timings is not None or (replay := self._memory.replays.get(sizes)) is None:
             return self._outputs(self._bind_and_start(inputs, sizes, timings))
         for place, array in zip(replay.inputs, inputs):
@@ -53,3 +59,13 @@ class DeviceModel(BaseModel):
     def _write_states(self, values: Sequence[Array]) -> None:
         for state, value in zip(self._memory.states, values, strict=True):
             self._driver.write(state.place, value)
+
+
+@functools.cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def check_process() -> None:
+    if os.getpid() != _first_process():
+        raise RunError("a GPU's driver does not survive a fork; start the process with multiprocessing's \"spawn\"")
