@@ -29,13 +29,13 @@ import numpy as np
 from gpu_models import MODELS, SMALL, Scale
 
 import converter
-from converter.api import emit
+from converter.conversion.api import emit
+from converter.conversion.registry import load_backend
 from converter.ir import Array, Graph, Interpreter
 from converter.plugins import EmitRequest
-from converter.registry import load_backend
 
 sys.path.append(str(Path(__file__).absolute().parents[1]))
-from tests.graphs import assert_same_answers, random_case
+from tests.support.graphs import assert_same_answers, random_case
 
 TOLERANCES = {None: 1e-4, "tf32": 2e-2, "fp16": 2e-2}
 """Of an output's largest magnitude."""

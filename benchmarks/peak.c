@@ -1,5 +1,5 @@
 /* Prints one core's peak rate of float32 arithmetic, with the C runtime's vectors:
-   cc -O2 -march=native -I converter/kernels -I backends/converter_to_c/c benchmarks/peak.c -lm && ./a.out */
+   cc -O2 -march=native -I converter/codegen -I backends/converter_to_c/c benchmarks/peak.c -lm && ./a.out */
 #include <stdio.h>
 
 #include "runtime.h"

@@ -22,7 +22,7 @@ import numpy as np
 from peers import PEERS, Arrays, Engine, Files
 
 import converter
-from converter.feeding.probing import random_inputs
+from converter.conversion.feeding.probing import random_inputs
 from converter.ir import Interpreter
 
 STANDARD_SET = [

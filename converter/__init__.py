@@ -1,7 +1,7 @@
 """Converts trained models into runtimes that stand alone."""
 
-from converter.api import convert, load
+from converter.conversion.api import convert, load
+from converter.conversion.reading import read
 from converter.errors import ConverterError
-from converter.reading import read
 
 __all__ = ["ConverterError", "convert", "load", "read"]

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from converter.custom import CustomOperator, active_lowerings, call_plugin
-from converter.cutting import Operator, check_names, needed_operators, suggest_cut
 from converter.errors import InvalidModelError, UnsupportedError
+from converter.importing.custom_operators import CustomOperator, active_lowerings, call_plugin
+from converter.importing.cuts import Operator, check_names, needed_operators, suggest_cut
 from converter.ir import Builder, Origin, Tensor
 from converter.ir.recorder import MAX_LAYERS
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from converter.custom import CustomOperator, operator
-from converter.files import check_download
-from converter.options import fill_options, option
-from converter.sources import note_source
+from converter.conversion.files import check_download
+from converter.conversion.plugin_options import fill_options, option
+from converter.conversion.sources import note_source
+from converter.importing.custom_operators import CustomOperator, operator
 
 if TYPE_CHECKING:
     from converter.ir import Array, Graph, TensorType
@@ -139,6 +139,6 @@ class Backend(_Plugin):
 
 def read_array(file: Path) -> Array:
     """The one array of real numbers in a .npy or .npz file that the user has named in an option."""
-    from converter.feeding import arrays  # imports NumPy
+    from converter.conversion.feeding import arrays  # imports NumPy
 
     return arrays.read_array(file)

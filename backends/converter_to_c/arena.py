@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from converter.codegen import Allocate, Assign, Branch, Compute, Loop, Program, Step
 from converter.ir import Dim, Expr, Symbol
 from converter.ir.dims import Call, maximum, substitute, symbols_of, terms_of
-from converter.kernels import Allocate, Assign, Branch, Compute, Loop, Program, Step
 from converter_to_c.kernels.routines import largest_count
 
 ALIGNMENT = 64

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from converter.codegen import Compute, head_of
 from converter.ir import Layer, layers
-from converter.kernels import Compute, head_of
 from converter_to_c.kernels.writer import DIALECT, KernelWriter
 from converter_to_c.tuned import Tuned
 

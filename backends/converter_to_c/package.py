@@ -9,10 +9,11 @@ from string import Template
 
 import numpy as np
 
-from converter.emitting import Weights, model_attributes, write_package
+from converter.codegen import SCALARS_HEADER, schedule
 from converter.errors import ConverterError
 from converter.ir import Graph
-from converter.kernels import SCALARS_HEADER, schedule
+from converter.packaging.package import model_attributes, write_package
+from converter.packaging.weights import Weights
 from converter.plugins import EmitRequest
 from converter_to_c import COptions
 from converter_to_c.arena import ALIGNMENT, SpareRoom, aligned

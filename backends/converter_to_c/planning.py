@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from converter import kernels
+from converter import codegen
 from converter.ir import Graph, Layer, Node, Tensor, TensorType, layers
 from converter.memory import Plan, Target, View, plan_memory
 from converter.passes import fuse
@@ -17,8 +17,8 @@ _FEW_CHANNELS = 4  # an image with so few is read where it lies, even if its cha
 
 def plan(graph: Graph, optimize: bool, *, winograd: bool = True, rounds_weights: bool = False) -> Plan:
     if not optimize:
-        return plan_memory(kernels.lower(graph, optimize=False), TARGET)
-    graph = kernels.lower(
+        return plan_memory(codegen.lower(graph, optimize=False), TARGET)
+    graph = codegen.lower(
         graph,
         optimize=True,
         rounds_weights=rounds_weights,
@@ -27,7 +27,7 @@ def plan(graph: Graph, optimize: bool, *, winograd: bool = True, rounds_weights:
     )
     # Winograd's method would enlarge weights that are to be stored small, and the error of rounding them.
     graph = select_kernels(graph, winograd and not rounds_weights)
-    graph = kernels.lower(graph, optimize=False, keeps=lambda layer: isinstance(layer, Tuned))
+    graph = codegen.lower(graph, optimize=False, keeps=lambda layer: isinstance(layer, Tuned))
     return plan_memory(fuse(graph, _accepts), TARGET)
 
 
@@ -39,7 +39,7 @@ def _accepts(layer: layers.Fused, inputs: Sequence[TensorType]) -> bool:
     is_vector = layer.epilogue[-1].function in VECTOR_FUNCTIONS and inputs[0].dtype == np.float32
     if isinstance(layer.head, Tuned):
         return layer.head.takes_epilogue and is_vector
-    return kernels.has_kernel(layer) and not isinstance(layer.head, layers.CumSum | layers.ScatterND)
+    return codegen.has_kernel(layer) and not isinstance(layer.head, layers.CumSum | layers.ScatterND)
 
 
 def _tuned_head(node: Node) -> tuple[Tuned | None, Sequence[Tensor]]:
@@ -51,7 +51,7 @@ def _tuned_head(node: Node) -> tuple[Tuned | None, Sequence[Tensor]]:
 def _reads_strided(node: Node, tensor: Tensor, view: View) -> bool:
     head, inputs = _tuned_head(node)
     if head is None:
-        return kernels.reads_strided(node, tensor, view)
+        return codegen.reads_strided(node, tensor, view)
     if tensor not in inputs:
         return True
     if head.kind not in ("product", "window", "resize") or tensor.dtype != np.float32 or tensor.rank > 4:
@@ -62,11 +62,11 @@ def _reads_strided(node: Node, tensor: Tensor, view: View) -> bool:
 
 def _writes_strided(node: Node, view: View) -> bool:
     head = _tuned_head(node)[0]
-    return head.takes_epilogue and view.strides[-1] == 1 if head else kernels.writes_strided(node, view)
+    return head.takes_epilogue and view.strides[-1] == 1 if head else codegen.writes_strided(node, view)
 
 
 def _overwrites(node: Node) -> Iterable[Tensor]:
-    return node.inputs if isinstance(node.layer, Tuned) and node.layer.kind == "softmax" else kernels.overwrites(node)
+    return node.inputs if isinstance(node.layer, Tuned) and node.layer.kind == "softmax" else codegen.overwrites(node)
 
 
 TARGET = Target(

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from converter.emitting import NamedSizes, Weights
-from converter.ir import Dim, Guard, Symbol, typical_sizes
-from converter.ir.dims import Call, is_at_least, product
-from converter.kernels import (
+from converter.codegen import (
     Allocate,
     Assign,
     Branch,
@@ -19,6 +16,10 @@ from converter.kernels import (
     head_of,
     walk,
 )
+from converter.ir import Dim, Guard, Symbol, typical_sizes
+from converter.ir.dims import Call, is_at_least, product
+from converter.packaging.named_sizes import NamedSizes
+from converter.packaging.weights import Weights
 from converter.plugins import EmitRequest
 from converter_to_c.arena import aligned, products_in
 from converter_to_c.functions import Functions, kind_of

@@ -19,7 +19,7 @@ class CudaOptions:
 
 
 def _emit(graph: Graph, request: EmitRequest) -> list[str]:
-    from converter.kernels.device import write_device_package
+    from converter.codegen.device import write_device_package
     from converter_to_cuda.target import cuda_target
 
     return write_device_package(graph, request, cuda_target(request.options_as(CudaOptions).precision))
@@ -32,7 +32,7 @@ def _plan(graph: Graph, optimize: bool) -> Plan:
 
 
 def _devices() -> list[str]:
-    from converter.emitting.base import RunError
+    from converter.packaging.base import RunError
     from converter_to_cuda.driver import device_names
 
     try:

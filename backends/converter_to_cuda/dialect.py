@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from converter.codegen import CDialect, Value
+from converter.codegen.device import DeviceDialect, DeviceWriter
 from converter.ir import DType
-from converter.kernels import CDialect, Value
-from converter.kernels.device import DeviceDialect, DeviceWriter
 
 
 class CudaDialect(CDialect, DeviceDialect):

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from converter.emitting.base import Array, RunError, Timings
-from converter.kernels.device.runtime.driver import STATUS, Driver, Launch, Place, Space, View
-from converter.kernels.device.runtime.memory import aligned
-from converter.kernels.device.runtime.model import DeviceModel, check_process
+from converter.codegen.device.runtime.driver import STATUS, Driver, Launch, Place, Space, View
+from converter.codegen.device.runtime.memory import aligned
+from converter.codegen.device.runtime.model import DeviceModel, check_process
+from converter.packaging.base import Array, RunError, Timings
 
 COMPILER_OPTIONS = ("--fmad=false",)  # each operation rounds as in the source model; products ask for fmaf themselves
 

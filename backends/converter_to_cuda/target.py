@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from converter.kernels import SCALARS_HEADER
-from converter.kernels.device import PLAIN_BLOCKS, DeviceTarget, Gpu
+from converter.codegen import SCALARS_HEADER
+from converter.codegen.device import PLAIN_BLOCKS, DeviceTarget, Gpu
 from converter_to_cuda.dialect import CudaDialect
 from converter_to_cuda.tensor_cores import warp_blocks
 

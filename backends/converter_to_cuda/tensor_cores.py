@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from converter.codegen.device import QUAD, Block, DeviceWriter, Quad, Staged
 from converter.ir import Dim
-from converter.kernels.device import QUAD, Block, DeviceWriter, Quad, Staged
 
 _WARP = 32
 

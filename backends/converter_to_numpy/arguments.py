@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from converter.emitting import Code, Excerpt, Spelling, Weights
 from converter.ir import DType, Layer, Tensor
 from converter.memory import Buffer, Plan
+from converter.packaging.excerpt import Excerpt
+from converter.packaging.spelling import Code, Spelling
+from converter.packaging.weights import Weights
 from converter_to_numpy.kernels.windows import Window
 from converter_to_numpy.selection import Packed
 

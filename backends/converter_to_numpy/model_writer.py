@@ -4,19 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from converter.emitting import (
-    Code,
-    Spelling,
-    Weights,
-    fetch_sizes,
-    indent,
-    label,
-    model_attributes,
-    plan_module,
-    write_package,
-)
 from converter.ir import Graph, Layer, Node, Symbol, Tensor, layers
 from converter.memory import Plan
+from converter.packaging.package import fetch_sizes, indent, label, model_attributes, plan_module, write_package
+from converter.packaging.spelling import Code, Spelling
+from converter.packaging.weights import Weights
 from converter.plugins import EmitRequest
 from converter_to_numpy.arguments import Arguments, scalar_type
 from converter_to_numpy.selection import Call, choose_call, evaluation_inputs

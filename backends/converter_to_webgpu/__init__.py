@@ -19,14 +19,14 @@ def _plan(graph: Graph, optimize: bool) -> Plan:
 
 
 def _emit(graph: Graph, request: EmitRequest) -> list[str]:
-    from converter.kernels.device import write_device_package
+    from converter.codegen.device import write_device_package
     from converter_to_webgpu.target import TARGET
 
     return write_device_package(graph, request, TARGET)
 
 
 def _devices() -> list[str]:
-    from converter.emitting.base import RunError
+    from converter.packaging.base import RunError
     from converter_to_webgpu.driver import adapter_name, find_adapters
 
     try:

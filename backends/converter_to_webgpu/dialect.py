@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from converter.emitting import indent
+from converter.codegen import Value
+from converter.codegen.device import DeviceDialect, DeviceWriter
 from converter.ir import Array, DType
-from converter.kernels import Value
-from converter.kernels.device import DeviceDialect, DeviceWriter
+from converter.packaging.package import indent
 
 _INT32 = np.dtype(np.int32)
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*"}

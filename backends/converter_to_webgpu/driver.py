@@ -11,9 +11,9 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from converter.emitting.base import Array, RunError
-from converter.kernels.device.runtime.driver import ALIGNMENT, STATUS, Driver, Launch, Place, Space, View
-from converter.kernels.device.runtime.model import DeviceModel
+from converter.codegen.device.runtime.driver import ALIGNMENT, STATUS, Driver, Launch, Place, Space, View
+from converter.codegen.device.runtime.model import DeviceModel
+from converter.packaging.base import Array, RunError
 
 Page: TypeAlias = tuple[Space, int]
 

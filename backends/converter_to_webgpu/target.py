@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from converter.kernels.device import DeviceTarget, Gpu
+from converter.codegen.device import DeviceTarget, Gpu
 from converter_to_webgpu.dialect import WgslDialect
 
 _FOLDER = Path(__file__).parent

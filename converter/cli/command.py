@@ -7,10 +7,10 @@ import click
 
 from converter.cli.plugin_flags import plugin_flags
 from converter.cli.terminal import escape_unencodable, printable_lines, showing_log
-from converter.failures import describe_failure
-from converter.output import tidying_up_when_ended
-from converter.registry import Group
-from converter.sources import noting_sources
+from converter.conversion.failures import describe_failure
+from converter.conversion.output import tidying_up_when_ended
+from converter.conversion.registry import Group
+from converter.conversion.sources import noting_sources
 
 
 def _note_debug(context: click.Context, _: click.Parameter, debug: bool) -> None:

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from converter import api
 from converter.cli.command import Command
 from converter.cli.options import force_option, model_options, target_options
 from converter.cli.plugin_flags import PATH
 from converter.cli.terminal import printable, printable_lines
-from converter.registry import GROUPS
+from converter.conversion import api
+from converter.conversion.registry import GROUPS
 
 if TYPE_CHECKING:
-    from converter.batch import Job, Result
+    from converter.conversion.batch import Job, Result
 
 
 @click.command(cls=Command, plugin_groups=GROUPS)
@@ -53,7 +53,7 @@ def convert(
     if len(models) == 1 and not as_json:
         click.echo(printable(str(api.convert(models[0], output, output_dir=output_dir, **options))))
         return
-    from converter.batch import Job, plan_jobs
+    from converter.conversion.batch import Job, plan_jobs
 
     planned = [Job(models[0], output)] if output else plan_jobs(models, output_dir or Path(), options["to"] or "numpy")
     results = _run_showing_progress(planned, options, jobs, as_json=as_json)
@@ -70,7 +70,7 @@ def _run_showing_progress(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from converter.batch import run_jobs
+    from converter.conversion.batch import run_jobs
 
     results = {}
     columns = *Progress.get_default_columns(), MofNCompleteColumn()

@@ -9,13 +9,13 @@ from typing import Any
 import click
 import numpy as np
 
-from converter import api
+from converter.conversion import api
+from converter.conversion.feeding.arrays import Arrays, read_inputs
+from converter.conversion.feeding.probing import random_array
+from converter.conversion.sources import note_source
 from converter.errors import ConverterError, unknown_name
-from converter.feeding.arrays import Arrays, read_inputs
-from converter.feeding.probing import random_array
-from converter.loading import LoadedModel
-from converter.manifest import FILE_NAME, is_package, read_manifest
-from converter.sources import note_source
+from converter.packaging.loading import LoadedModel
+from converter.packaging.manifest import FILE_NAME, is_package, read_manifest
 
 
 @contextmanager

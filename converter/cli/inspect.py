@@ -5,18 +5,18 @@ from typing import Any
 
 import click
 
-from converter.api import log
 from converter.cli.command import Command
 from converter.cli.options import check_target, force_option, model_options, optimize_option
 from converter.cli.plugin_flags import PATH
 from converter.cli.tables import print_table
 from converter.cli.terminal import printable
+from converter.conversion.api import log
+from converter.conversion.output import check_replaceable, staged
+from converter.conversion.reading import read
+from converter.conversion.registry import load_backend
+from converter.conversion.sources import note_source
 from converter.errors import ConverterError, explained, os_errors
-from converter.manifest import edited_files, is_package, read_manifest
-from converter.output import check_replaceable, staged
-from converter.reading import read
-from converter.registry import load_backend
-from converter.sources import note_source
+from converter.packaging.manifest import edited_files, is_package, read_manifest
 
 
 @click.command(cls=Command, plugin_groups=["frontends"])
@@ -44,8 +44,8 @@ def inspect(
     The layers are those that were read. The memory is that of the target, after its optimizations.
     """
     from converter.ir import format_graph
-    from converter.page import render_page
-    from converter.report import describe
+    from converter.tools.page import render_page
+    from converter.tools.report import describe
 
     if is_package(model):
         if html or to or style == "graph" or not optimize or any(options.values()):
@@ -94,14 +94,14 @@ def _print_package(package: Path, *, as_json: bool) -> None:
 
 
 def _print_interface(interface: Mapping[str, Any]) -> None:
-    from converter.report import format_type
+    from converter.tools.report import format_type
 
     for part in ("inputs", "outputs", "states"):
         _print_section(part.capitalize(), ["name", "type"], [[x["name"], format_type(x)] for x in interface[part]])
 
 
 def _print_report(report: Mapping[str, Any]) -> None:
-    from converter.report import format_type, summarize
+    from converter.tools.report import format_type, summarize
 
     memory = report["memory"]
     _print_interface(report)

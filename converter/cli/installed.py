@@ -5,8 +5,8 @@ import click
 from converter.cli.command import Command, debug_option
 from converter.cli.tables import print_table
 from converter.cli.terminal import printable
+from converter.conversion.registry import GROUPS, installed, load_backend
 from converter.errors import ConverterError
-from converter.registry import GROUPS, installed, load_backend
 
 
 @click.command(cls=Command)

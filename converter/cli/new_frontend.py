@@ -5,7 +5,7 @@ import click
 from converter.cli.command import Command, debug_option
 from converter.cli.plugin_flags import PATH
 from converter.cli.terminal import printable
-from converter.scaffold import write_frontend
+from converter.tools.scaffold import write_frontend
 
 
 @click.command("new-frontend", cls=Command)

@@ -1,7 +1,7 @@
 import click
 
 from converter.cli.command import Command, debug_option
-from converter.registry import frontend_names, load_frontend
+from converter.conversion.registry import frontend_names, load_frontend
 
 
 @click.command(cls=Command)

@@ -9,7 +9,7 @@ import click
 
 from converter.cli.command import debug_option
 from converter.cli.plugin_flags import PATH, parse_pairs
-from converter.registry import backend_names
+from converter.conversion.registry import backend_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 _LAYOUT = click.Choice(["NCHW", "NHWC"], case_sensitive=False)

@@ -8,8 +8,8 @@ from typing import Any, get_args
 
 import click
 
-from converter.options import Declared, declared_options
-from converter.registry import Group, working_plugins
+from converter.conversion.plugin_options import Declared, declared_options
+from converter.conversion.registry import Group, working_plugins
 
 PATH = click.Path(path_type=Path, readable=False)  # a missing file is a refusal, not wrong usage
 _TYPES: dict[Any, Any] = {int: click.INT, float: click.FLOAT, Path: PATH}

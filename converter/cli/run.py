@@ -10,9 +10,9 @@ from converter.cli.command import Command
 from converter.cli.options import force_option, run_options
 from converter.cli.plugin_flags import PATH
 from converter.cli.tables import print_table
+from converter.conversion.output import check_replaceable, staged
+from converter.conversion.sources import note_source
 from converter.errors import os_errors
-from converter.output import check_replaceable, staged
-from converter.sources import note_source
 
 if TYPE_CHECKING:
     from converter.ir import Array
@@ -52,7 +52,7 @@ def run(
     """
     from converter.cli.feeding import prepared
     from converter.cli.ranking import print_top
-    from converter.feeding.labels import read_labels
+    from converter.conversion.feeding.labels import read_labels
 
     note_source(model)
     if output:

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from converter.api import log, split_options
 from converter.cli.command import Command
 from converter.cli.options import run_options, target_options
 from converter.cli.plugin_flags import PATH
+from converter.conversion.api import log, split_options
+from converter.conversion.failures import describe_failure
+from converter.conversion.registry import GROUPS, load_backend
 from converter.errors import ConverterError
-from converter.failures import describe_failure
-from converter.manifest import is_package, read_manifest
-from converter.registry import GROUPS, load_backend
+from converter.packaging.manifest import is_package, read_manifest
 
 if TYPE_CHECKING:
     from converter.ir import Array
-    from converter.verifying.references import Framework, Interpreted, Source, Stored
-    from converter.verifying.subjects import Conversion, Shipped
+    from converter.tools.verify.references import Framework, Interpreted, Source, Stored
+    from converter.tools.verify.subjects import Conversion, Shipped
 
 _TOLERANCE = click.FloatRange(0)
 
@@ -84,10 +84,10 @@ def _find(
     threads: int | None,
     **flags: Any,
 ) -> dict[str, Any]:
-    from converter.verifying.findings import describe_findings, describe_layers
-    from converter.verifying.inner_tensors import ending_at, inner_tensors
-    from converter.verifying.references import Stored
-    from converter.verifying.trial import Trial
+    from converter.tools.verify.findings import describe_findings, describe_layers
+    from converter.tools.verify.inner_tensors import ending_at, inner_tensors
+    from converter.tools.verify.references import Stored
+    from converter.tools.verify.trial import Trial
 
     reference = _choose_reference(expect, python, interpreter)
     is_shipped = as_is or source is not None or is_package(model)
@@ -114,8 +114,8 @@ def _find(
 
 
 def _choose_reference(expect: Path | None, python: str | None, interpreter: bool) -> Stored | Interpreted | Framework:
-    from converter.feeding.arrays import read_arrays
-    from converter.verifying.references import Framework, Interpreted, Stored
+    from converter.conversion.feeding.arrays import read_arrays
+    from converter.tools.verify.references import Framework, Interpreted, Stored
 
     if [expect is not None, python is not None, interpreter].count(True) > 1:
         raise click.UsageError("give only one of --expect, --python and --interpreter")
@@ -127,9 +127,9 @@ def _choose_reference(expect: Path | None, python: str | None, interpreter: bool
 
 
 def _open_source(model: Path, threads: int | None, flags: dict[str, Any]) -> tuple[Conversion, Source, dict[str, Any]]:
-    from converter.report import describe_interface
-    from converter.verifying.references import Source
-    from converter.verifying.subjects import Conversion
+    from converter.tools.report import describe_interface
+    from converter.tools.verify.references import Source
+    from converter.tools.verify.subjects import Conversion
 
     to = flags.pop("to") or "numpy"
     request, options = split_options(to, Path(f"model{load_backend(to).suffix}"), flags)
@@ -141,11 +141,11 @@ def _open_shipped(
     path: Path, model: Path | None, threads: int | None, flags: dict[str, Any]
 ) -> tuple[Shipped, Source | None, dict[str, Any]]:
     from converter.cli.feeding import refuse_model_options
-    from converter.reading import read
-    from converter.report import describe_interface
-    from converter.verifying.packages import read_source
-    from converter.verifying.references import Source
-    from converter.verifying.subjects import Shipped
+    from converter.conversion.reading import read
+    from converter.tools.report import describe_interface
+    from converter.tools.verify.packages import read_source
+    from converter.tools.verify.references import Source
+    from converter.tools.verify.subjects import Shipped
 
     to = flags.pop("to")
     request, options = split_options("numpy", path, flags)
@@ -164,7 +164,7 @@ def _choose_inputs(
 ) -> dict[str, Array]:
     """They are drawn only if there are no stored answers, which belong to inputs of their own."""
     from converter.cli.feeding import draw_inputs
-    from converter.feeding.arrays import fit_inputs, read_inputs
+    from converter.conversion.feeding.arrays import fit_inputs, read_inputs
 
     if stored is None and not specs:
         return draw_inputs(interface, {}, seed)

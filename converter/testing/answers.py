@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from converter.api import emit, load
+from converter.conversion.api import emit, load
+from converter.conversion.reading import PathLike, read
+from converter.conversion.registry import backend_names, load_backend
 from converter.errors import ConverterError
 from converter.ir import Array, Builder, Graph
 from converter.plugins import EmitRequest
-from converter.reading import PathLike, read
-from converter.registry import backend_names, load_backend
 
 
 def check_answers(

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from converter.conversion.reading import PathLike, ReadOptions, read
+from converter.conversion.registry import claiming_formats, load_frontend
 from converter.errors import ConverterError
 from converter.ir import validate
-from converter.reading import PathLike, ReadOptions, read
-from converter.registry import claiming_formats, load_frontend
 
 _CHANGED_BYTES = 12
 _FOREIGN = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
+from converter.codegen import Compute, generic_kernel, has_kernel, head_of
 from converter.ir import Symbol, layers
-from converter.kernels import Compute, generic_kernel, has_kernel, head_of
 from converter_to_c.kernels import images, lanes, products, routines, rows, sums
 from converter_to_c.kernels.writer import VECTOR_FUNCTIONS, KernelWriter, VectorWriter
 from converter_to_c.tuned import Kind, Tuned

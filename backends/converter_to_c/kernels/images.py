@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from converter.codegen import Compute, Operand, Value, finish
 from converter.ir import Dim, layers
 from converter.ir.dims import ceil_div, maximum, minimum, product
-from converter.kernels import Compute, Operand, Value, finish
 from converter_to_c.kernels.sums import PANEL, as_image, packed_weights, store_sum, two_axes, value_of
 from converter_to_c.kernels.writer import DIALECT, LANES, VectorWriter
 from converter_to_c.tuned import WinogradGather, WinogradSpread

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from converter.codegen import Compute, Copy, generic_kernel, head_of
 from converter.ir import layers
 from converter.ir.dims import ceil_div, minimum, product
-from converter.kernels import Compute, Copy, generic_kernel, head_of
 from converter_to_c.kernels.writer import LANES, VECTOR_FUNCTIONS, VectorWriter
 
 _TASK_ELEMENTS = 2048

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from converter.codegen import Compute, Operand, head_of
 from converter.ir import Dim, Shape, layers
 from converter.ir.broadcasting import merge_axes
 from converter.ir.dims import ceil_div, product
-from converter.kernels import Compute, Operand, head_of
 from converter_to_c.kernels.sums import PANEL, as_image, packed_weights, store_sum, two_axes, value_of
 from converter_to_c.kernels.tiling import choose_tiling
 from converter_to_c.kernels.writer import VectorWriter

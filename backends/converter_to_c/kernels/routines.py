@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from converter.codegen import Compute
 from converter.errors import UnsupportedError
 from converter.ir import Dim, Node, layers, with_dim
 from converter.ir.dims import maximum, minimum, product
-from converter.kernels import Compute
 from converter_to_c.kernels.writer import KernelWriter
 
 _RANKED_BYTES = 16  # sizeof(ranked)

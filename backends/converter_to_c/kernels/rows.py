@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from converter.codegen import Compute, Operand
 from converter.ir import layers
 from converter.ir.dims import product
-from converter.kernels import Compute, Operand
 from converter_to_c.kernels.sums import value_of
 from converter_to_c.kernels.writer import DIALECT, VectorWriter
 

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from converter.codegen import Compute, Operand, Value, finish, head_of
 from converter.ir import Array, Dim, layers
 from converter.ir.dims import ceil_div, minimum, product
-from converter.kernels import Compute, Operand, Value, finish, head_of
 from converter_to_c.kernels.writer import Packing, VectorWriter
 from converter_to_c.tuned import Tuned
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from converter.codegen import CDialect, Operand, Value, Writer
 from converter.errors import UnsupportedError
 from converter.ir import Array, Dim, DType, Symbol
 from converter.ir.dims import product, substitute, symbols_of
-from converter.kernels import CDialect, Operand, Value, Writer
 
 LANES = 16
 """Of the widest vectors, for which tiles are chosen and costs estimated."""

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from converter.emitting.base import RunError
+from converter.packaging.base import RunError
 
 _FLAGS = "-O2 -ftree-vectorize" + " -march=native" * (platform.machine() == "x86_64")
 

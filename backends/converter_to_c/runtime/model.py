@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from converter.emitting.base import FOLDER, Array, BaseModel, RunError, Timings, aligned_bytes, foreign_file, read_file
+from converter.packaging.base import FOLDER, Array, BaseModel, RunError, Timings, aligned_bytes, foreign_file, read_file
 
 from .build import load_library
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from converter.emitting.base import Array, BaseModel, RunError, Timings, aligned_bytes, place_buffers
+from converter.packaging.base import Array, BaseModel, RunError, Timings, aligned_bytes, place_buffers
 
 from .network import Arrays, Block, Layer, Network, run_layers
 from .threads import blas_threads

@@ -1,0 +1,72 @@
+"""Products that fill no tile. Threads share a long sum, and one thread takes several short ones."""
+
+from functools import cache, partial
+
+from converter.codegen.device.kernel import QUAD, DeviceKernel, DeviceWriter, spread
+from converter.codegen.device.teams import Split, Team, team_kernel
+from converter.codegen.device.tiled_products import At, Element, Product, add_product, coordinates, overhang
+from converter.codegen.dialect import Value
+from converter.codegen.generic import Kernel
+from converter.codegen.writer import Writer
+from converter.ir import Dim, Shape
+from converter.ir.dims import ceil_div, product
+
+_LONGEST_UNROLLED = 7
+
+
+def split_product(name: str, p: Product, split: Split) -> DeviceKernel:
+    """The form for few columns and many terms."""
+
+    def write(team: Team) -> None:
+        k, row, (*batch, column) = team.k, team.at[: len(p.rows)], team.at[len(p.rows) :]
+
+        def term(number: Dim) -> Value:
+            at = coordinates(number, p.terms)
+            return k.apply(
+                "mul", *p.load_left(k, [p.left(batch, row, at)]), *p.load_right(k, [p.right(batch, at, column)])
+            )
+
+        total = team.reduce("add", k.constant(0, p.dtype), product(p.terms), term)
+        with team.leader():
+            p.finish(k, [p.result(batch, row, column)], [total])
+
+    return team_kernel(name, (*p.rows, *p.batches, p.columns), split, write)
+
+
+def strip_kernel(name: str, p: Product, length: int, *, quads: bool) -> DeviceKernel:
+    """The form for depthwise and other narrow convolutions: a thread takes `length` cells in a line.
+
+    It takes them of one channel, or with `quads` of four neighbouring groups.
+    """
+    lanes = QUAD if quads else 1
+    grid = (*p.rows[:-1], ceil_div(p.rows[-1], length), *p.batches[:-1], p.batches[-1] // lanes, p.columns)
+    return spread(name, Kernel(grid, partial(_write_strip, p, length, lanes)))
+
+
+def _write_strip(p: Product, length: int, lanes: int, k: Writer, at: Shape) -> None:
+    """The last axis of the window is unrolled, so that the strip loads each input once."""
+    assert isinstance(k, DeviceWriter)
+    (*line, strip), (*phase, group, column) = at[: len(p.rows)], at[len(p.rows) :]
+    rows = [(*line, strip * length + cell) for cell in range(length)]
+    batches = [(*phase, group * lanes + lane) for lane in range(lanes)]
+    sums = [[k.variable(k.constant(0, p.dtype)) for _ in batches] for _ in rows]
+    *outer, width, depth = p.terms
+    unrolled = width if isinstance(width, int) and width <= _LONGEST_UNROLLED else 1
+    load_left = cache(partial(p.load_left, k))
+
+    def input_element(batch: At, row: At, term: At) -> Element:
+        element = p.left(batch, row, term)
+        limit = element.at[-2], p.x.shape[-2]  # the last strip of a line may reach past the input
+        return element if p.rows[-1] % length == 0 or limit in element.limits else element.within((limit,))
+
+    with k.loops([*outer, width // unrolled, depth]) as (*taps, first, channel):
+        for tap in range(unrolled):
+            term = (*taps, first + tap, channel)
+            weights = p.load_right(k, [p.right(batch, term, column) for batch in batches])
+            for row, totals in zip(rows, sums):
+                inputs = load_left(tuple(input_element(batch, row, term) for batch in batches))
+                for total, value, weight in zip(totals, inputs, weights):
+                    add_product(k, total, value, weight)
+    for row, totals in zip(rows, sums):
+        limits = overhang(row[-1], p.rows[-1], length)
+        p.finish(k, [p.result(batch, row, column).within(limits) for batch in batches], totals)

@@ -1,0 +1,73 @@
+"""A kernel for any step that needs no order among its elements: a grid, and what to do at each point of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from converter.codegen.bodies import ELEMENTS, movement, reduction
+from converter.codegen.dialect import Value
+from converter.codegen.program import Compute, Copy, Operand
+from converter.codegen.writer import Writer
+from converter.ir import Dim, Layer, Shape, layers, with_dim
+from converter.ir.broadcasting import merge_axes
+
+POINTWISE = (Copy, layers.Elementwise, layers.Cast, layers.Requantize)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    grid: Shape
+    """The points are independent of each other. Along the last axis the output is most nearly contiguous."""
+    write: Callable[[Writer, Shape], None]
+    """Writes the statements for the point with the given coordinates."""
+
+
+def has_kernel(layer: Layer) -> bool:
+    head = layer.head if isinstance(layer, layers.Fused) else layer
+    return type(head) in ELEMENTS or isinstance(head, (*POINTWISE, layers.CumSum, layers.ScatterND))
+
+
+def generic_kernel(step: Compute) -> Kernel:
+    (output,) = step.outputs
+    match step.layer:
+        case layers.CumSum(axis) as summed:
+            grid = with_dim(output.shape, axis, 1)
+            return Kernel(grid, lambda k, at: reduction.cumulative_sum(k, summed, at, step.inputs[0], output))
+        case layers.ScatterND() as scatter:
+            indices, updates = step.inputs
+            grid = output.shape[int(indices.shape[-1]) :]
+            return Kernel(grid, lambda k, at: movement.scatter(k, scatter, at, indices, updates, output))
+    if isinstance(head_of(step)[0], POINTWISE):
+        step = _collapsed(step)
+    return Kernel(step.outputs[0].shape, partial(_write_element, step))
+
+
+def head_of(step: Compute) -> tuple[Layer, tuple[Operand, ...]]:
+    """The layer and its inputs, without the epilogue."""
+    if isinstance(step.layer, layers.Fused):
+        return step.layer.head, step.inputs[: step.layer.head_inputs]
+    return step.layer, step.inputs
+
+
+def finish(k: Writer, step: Compute, at: Sequence[Dim], value: Value) -> None:
+    """Applies the step's epilogue to the head's `value` at `at`, and stores the result. Tuned kernels end with it."""
+    for part in step.layer.epilogue if isinstance(step.layer, layers.Fused) else ():
+        value = k.apply(part.function, *(value if i is None else k.load(step.inputs[i], at) for i in part.operands))
+    k.store(step.outputs[0], at, value)
+
+
+def _write_element(step: Compute, k: Writer, at: Shape) -> None:
+    head, inputs = head_of(step)
+    if isinstance(head, POINTWISE):
+        values = [k.load(operand, at) for operand in inputs]
+        finish(k, step, at, values[0] if isinstance(head, Copy) else k.pointwise(head, values))
+    else:
+        finish(k, step, at, ELEMENTS[type(head)](k, head, at, *inputs))
+
+
+def _collapsed(step: Compute) -> Compute:
+    """The same step over as few axes as the operands' strides allow."""
+    operands, shape = (*step.inputs, *step.outputs), step.outputs[0].shape
+    sizes, strides = merge_axes(shape, [operand.strides_within(len(shape)) for operand in operands])
+    *inputs, output = (replace(operand, shape=sizes, strides=steps) for operand, steps in zip(operands, strides))
+    return replace(step, inputs=tuple(inputs), outputs=(output,))

@@ -1,0 +1,1 @@
+"""What the frontends share. `converter.lowering` and `converter.plugins` publish it."""

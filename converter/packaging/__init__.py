@@ -1,0 +1,1 @@
+"""Emitted packages: what all backends that write one share, its manifest, and loading it."""

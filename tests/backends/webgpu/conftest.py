@@ -1,0 +1,34 @@
+import itertools
+import os
+
+import pytest
+
+import converter
+from converter.conversion.api import emit
+from converter.plugins import EmitRequest
+from converter_to_webgpu import BACKEND
+
+
+@pytest.fixture(scope="session")
+def adapter():
+    try:
+        return BACKEND.devices()[0]
+    except converter.ConverterError as error:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+
+
+@pytest.fixture
+def model_of(adapter, tmp_path):
+    """Emits a graph and loads it. `page_bytes` stands in for the 128 MiB of a binding."""
+    numbers = itertools.count()
+
+    def load(graph, page_bytes=None, **options):
+        path = tmp_path / f"package{next(numbers)}"
+        emit(graph, "webgpu", EmitRequest(path=path, **options))
+        if page_bytes:
+            text = (path / "runtime/device.py").read_text()
+            assert "128 * 2**20" in text
+            (path / "runtime/device.py").write_text(text.replace("128 * 2**20", str(page_bytes)))
+        return converter.load(path)
+
+    return load
