@@ -19,7 +19,7 @@ TASKS = {
         "converter convert models/tflite/digits.tflite -o build/digits --force",
         "converter run build/digits --input models/tflite/input.npz",
     ],
-    "test": ["pytest"],
+    "test": ["pytest --numprocesses auto --durations 10"],
     "lint": ["ruff check", "ruff format --check", "mypy", "lint-imports"],
 }
 

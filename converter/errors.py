@@ -10,7 +10,20 @@ OUT_OF_MEMORY = "out of memory; free some, or choose smaller input shapes"
 
 
 class ConverterError(Exception):
-    """Base of every refusal. The message gives the cause and the way out."""
+    """Base of every refusal. Its text gives the problem, and then the `hint`: a way out that works."""
+
+    hint: str | None = None
+
+    def __init__(self, *problem: object, hint: str | None = None) -> None:
+        super().__init__(*problem)
+        self.hint = hint
+
+    @property
+    def problem(self) -> str:
+        return super().__str__()
+
+    def __str__(self) -> str:
+        return f"{self.problem}; {self.hint}" if self.hint else self.problem
 
 
 class InvalidModelError(ConverterError):
@@ -21,6 +34,10 @@ class UnsupportedError(ConverterError):
     """The model may be sound, but its answer cannot be reproduced."""
 
 
+class UnforeseenError(InvalidModelError):
+    """A reader tripped over something that it should have checked. The fuzzer counts each one as a finding."""
+
+
 @contextmanager
 def explained(context: str) -> Iterator[None]:
     """Puts `context` before the message of a refusal, and makes a refusal of what damaged input trips over."""
@@ -28,12 +45,12 @@ def explained(context: str) -> Iterator[None]:
     try:
         yield
     except ConverterError as error:
-        error.args = (f"{prefix}{error}",)
+        error.args = (f"{prefix}{error.problem}",)
         raise
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError, struct.error) as error:
-        raise InvalidModelError(
-            f"{prefix}cannot be made sense of ({type(error).__name__}: {error}); "
-            "if its own framework runs this model, please report the output of --debug"
+        raise UnforeseenError(
+            f"{prefix}cannot be made sense of ({type(error).__name__}: {error})",
+            hint="if its own framework runs this model, please report the output of --debug",
         ) from error
 
 
@@ -43,7 +60,7 @@ def os_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ConverterError(f"{path}: {error}; check the path, its permissions and the free space") from error
+        raise ConverterError(f"{path}: {error}", hint="check the path, its permissions and the free space") from error
     except MemoryError as error:
         raise ConverterError(f"{path}: {OUT_OF_MEMORY}") from error
 

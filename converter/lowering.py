@@ -6,11 +6,24 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.importing.custom_operators import CustomOperator, active_lowerings, call_plugin
-from converter.importing.cuts import Operator, check_names, needed_operators, suggest_cut
+from converter.importing.cuts import Cut, Operator, check_names, needed_operators, needed_states, suggest_cut
+from converter.importing.options import TrackedOptions
 from converter.ir import Builder, Origin, Tensor
 from converter.ir.recorder import MAX_LAYERS
 
-__all__ = ["Lowering", "Operator", "OperatorTable", "check_count", "check_names", "look_up", "needed_operators"]
+__all__ = [
+    "Cut",
+    "Lowering",
+    "Operator",
+    "OperatorTable",
+    "Results",
+    "TrackedOptions",
+    "check_count",
+    "check_names",
+    "look_up",
+    "needed_operators",
+    "needed_states",
+]
 
 _NAMES_SHOWN = 3
 
@@ -60,9 +73,8 @@ class OperatorTable(Generic[Op]):
             return
         lines = ["these operators are not supported:"]
         for type, names in sorted(missing.items()):
-            lines.append(
-                f"  {type!r} x {len(names)}: {', '.join(names[:_NAMES_SHOWN])}{', ...' * (len(names) > _NAMES_SHOWN)}"
-            )
+            shown = names if len(names) <= _NAMES_SHOWN else [*names[:_NAMES_SHOWN], "..."]
+            lines.append(f"  {type!r} x {len(names)}: {', '.join(shown)}")
         lines.append("Write them in a few lines of Python, and pass that file with --plugin (see docs/plugins.md).")
         if not in_subgraphs and (flags := suggest_cut(operators, inputs, lambda operator: operator.type in self)):
             lines.append(f"Or leave them out, with: {flags}")
@@ -98,7 +110,7 @@ class OperatorTable(Generic[Op]):
 def check_count(operators: int) -> None:
     """Refuses too many operators before the time is spent to read them."""
     if operators > MAX_LAYERS:
-        raise UnsupportedError(f"the model is past the limit of {MAX_LAYERS:,} layers; export it in parts")
+        raise UnsupportedError(f"the model is past the limit of {MAX_LAYERS:,} layers", hint="export it in parts")
 
 
 def look_up(values: MutableMapping[str, Tensor], name: str) -> Tensor:
@@ -106,5 +118,5 @@ def look_up(values: MutableMapping[str, Tensor], name: str) -> Tensor:
         return values[name]
     except KeyError:
         raise InvalidModelError(
-            f"tensor {name!r} is read, but no supported operator before it writes it; export the model again"
+            f"tensor {name!r} is read, but no supported operator before it writes it", hint="export the model again"
         ) from None

@@ -29,7 +29,7 @@ _MODEL_PY = '"""The model, for Python."""\n\nfrom .runtime.model import CModel\n
 def write_c_package(graph: Graph, request: EmitRequest, options: COptions) -> None:
     prefix = options.prefix or "model"
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", prefix):
-        raise ConverterError(f"--prefix is {prefix!r}; choose a C identifier that starts with a letter")
+        raise ConverterError(f"--prefix is {prefix!r}", hint="choose a C identifier that starts with a letter")
     planned = plan(graph, request.optimize, winograd=options.winograd, rounds_weights=bool(request.weights_dtype))
     program = schedule(planned, TARGET)
     graph, weights, interface = program.graph, Weights(request.weights_dtype), Interface(program.graph)

@@ -1,13 +1,14 @@
 """From the graph as it was read to the steps that model.c takes."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
 from converter import codegen
-from converter.ir import Graph, Layer, Node, Tensor, TensorType, layers
+from converter.ir import Graph, Node, Tensor, TensorType, layers
 from converter.memory import Plan, Target, View, plan_memory
-from converter.passes import fuse
+from converter.passes import Pass, fuse, run_passes
 from converter_to_c.kernels import VECTOR_FUNCTIONS, routines
 from converter_to_c.selection import COMPOSITES, select_kernels
 from converter_to_c.tuned import Tuned
@@ -16,23 +17,20 @@ _FEW_CHANNELS = 4  # an image with so few is read where it lies, even if its cha
 
 
 def plan(graph: Graph, optimize: bool, *, winograd: bool = True, rounds_weights: bool = False) -> Plan:
+    return plan_memory(run_passes(graph, _pipeline(optimize, winograd, rounds_weights)), TARGET)
+
+
+def _pipeline(optimize: bool, winograd: bool, rounds_weights: bool) -> list[Pass]:
+    lower = partial(codegen.lowering_passes, rounds_weights=rounds_weights)
     if not optimize:
-        return plan_memory(codegen.lower(graph, optimize=False), TARGET)
-    graph = codegen.lower(
-        graph,
-        optimize=True,
-        rounds_weights=rounds_weights,
-        keeps=lambda layer: isinstance(layer, COMPOSITES),
-        fuses=_never,
-    )
-    # Winograd's method would enlarge weights that are to be stored small, and the error of rounding them.
-    graph = select_kernels(graph, winograd and not rounds_weights)
-    graph = codegen.lower(graph, optimize=False, keeps=lambda layer: isinstance(layer, Tuned))
-    return plan_memory(fuse(graph, _accepts), TARGET)
-
-
-def _never(layer: Layer, inputs: Sequence[TensorType]) -> bool:
-    return False
+        return lower(optimize=False, keeps=lambda layer: False)
+    return [
+        *lower(optimize=True, keeps=lambda layer: isinstance(layer, COMPOSITES)),
+        # Winograd's method would enlarge weights that are to be stored small, and the error of rounding them.
+        Pass("select_kernels", partial(select_kernels, winograd=winograd and not rounds_weights)),
+        *lower(optimize=False, keeps=lambda layer: isinstance(layer, Tuned)),
+        Pass("fuse", partial(fuse, accepts=_accepts)),
+    ]
 
 
 def _accepts(layer: layers.Fused, inputs: Sequence[TensorType]) -> bool:

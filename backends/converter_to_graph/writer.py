@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from converter.errors import ConverterError, UnsupportedError
+from converter.formats.safetensors import fingerprint_of, write_safetensors
 from converter.ir import Array, Expr, Graph, Labels, Layer, Node, State, Symbol, Tensor, dims, layers, rewrite
 from converter.passes import legalize
-from converter_to_graph.safetensors import fingerprint_of, write_safetensors
 
 VERSION = 2
 _MAX_INLINE_ELEMENTS = 8
@@ -20,8 +20,10 @@ _LINE_LENGTH = 500
 
 def save(graph: Graph, file: Path) -> None:
     if (weights := file.with_suffix(".safetensors")) == file:
-        raise ConverterError("the graph is JSON, and its weights go beside it; choose an output that ends in .json")
-    graph = rewrite(legalize(graph, lambda layer, _: getattr(layers, type(layer).__name__, None) is type(layer)))
+        raise ConverterError(
+            "the graph is JSON, and its weights go beside it", hint="choose an output that ends in .json"
+        )
+    graph = rewrite(legalize(graph, lambda layer, _: layers.is_built_in(layer)))
     writer = _Writer(graph)
     document = writer.document(graph)
     if writer.stored:

@@ -1,11 +1,11 @@
 """From the graph as it was read to the memory plan of the layers that will run."""
 
-import functools
 from collections.abc import Sequence
+from functools import cache, partial
 
 from converter.ir import Graph, Layer, Nested, Node, Tensor, TensorType, layers
 from converter.memory import Plan, Target, View, plan_memory
-from converter.passes import fuse, inline_quantized, legalize, set_layout, simplify
+from converter.passes import Pass, fuse, inline_quantized, legalize, run_passes, set_layout, simplifying_passes
 from converter_to_numpy.rewrites import fit_to_kernels
 from converter_to_numpy.selection import accepts_fusion, choose_call, has_links
 
@@ -26,21 +26,26 @@ _QUICKER_DECOMPOSED = (
 
 
 def plan(graph: Graph, optimize: bool, *, winograd: bool = True, rounds_weights: bool = False) -> Plan:
-    graph = inline_quantized(graph, "exact")
-    if optimize:
-        graph = simplify(graph, rounds_weights=rounds_weights)
-    graph = legalize(set_layout(graph, -1), _is_worth_keeping if optimize else _has_evaluation)
-    graph = set_layout(fit_to_kernels(graph), -1)  # a decomposition may have brought new spatial layers
-    if optimize:
-        graph = fuse(graph, accepts_fusion)
+    graph = run_passes(graph, _pipeline(optimize, rounds_weights))
     return plan_memory(graph, _target(graph, optimize and winograd))
+
+
+def _pipeline(optimize: bool, rounds_weights: bool) -> list[Pass]:
+    return [
+        Pass("inline_quantized", partial(inline_quantized, form="exact")),
+        *(simplifying_passes(rounds_weights=rounds_weights) if optimize else []),
+        Pass("set_layout", partial(set_layout, channel_axis=-1)),  # first, so that composites move whole
+        Pass("legalize", partial(legalize, handles=_is_worth_keeping if optimize else _has_evaluation)),
+        Pass("fit_to_kernels", fit_to_kernels),
+        Pass("set_layout", partial(set_layout, channel_axis=-1)),  # for the spatial layers that composites leave
+        *([Pass("fuse", partial(fuse, accepts=accepts_fusion))] if optimize else []),
+    ]
 
 
 def _has_evaluation(layer: Layer, inputs: Sequence[TensorType]) -> bool:
     if isinstance(layer, Nested):
         return isinstance(layer, layers.If | layers.While)
-    evaluate = type(layer).evaluate
-    return evaluate is not Layer.evaluate and evaluate.__module__.startswith(layers.__name__)
+    return layers.is_built_in(layer) and type(layer).evaluate is not Layer.evaluate
 
 
 def _is_worth_keeping(layer: Layer, inputs: Sequence[TensorType]) -> bool:
@@ -52,7 +57,7 @@ def _is_worth_keeping(layer: Layer, inputs: Sequence[TensorType]) -> bool:
 
 
 def _target(graph: Graph, winograd: bool) -> Target:
-    call_of = functools.cache(lambda node: choose_call(node, graph, winograd))
+    call_of = cache(lambda node: choose_call(node, graph, winograd))
 
     def reads_strided(node: Node, tensor: Tensor, view: View) -> bool:
         return call.reads_strided if (call := call_of(node)) else not node.subgraphs

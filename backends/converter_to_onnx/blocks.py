@@ -27,12 +27,12 @@ def write_model(w: Writer, graph: Graph) -> Block:
         names.append(name + _NEXT_STATE)
         inputs.append(Value(state.read.dtype, name, state.read.type, default=state.initial))
     if "" in taken:
-        raise UnsupportedError("an input or output has an empty name, which ONNX forbids; try --to numpy")
+        raise UnsupportedError("an input or output has an empty name, which ONNX forbids", hint="try --to numpy")
     outputs: list[Value] = []
     for name, tensor, result in zip(names, graph.results, _write_layers(w, graph, inputs)):
         namesake = next((x for x in inputs if x.name == name), None)
         if namesake and namesake is not w.value(tensor):
-            raise UnsupportedError(f"{name!r} names an input and another output, which ONNX forbids; rename one")
+            raise UnsupportedError(f"{name!r} names an input and another output, which ONNX forbids", hint="rename one")
         outputs.append(namesake or _as_output(w, result, tensor.type, name, outputs))
     return Block(inputs, w.operations, outputs)
 

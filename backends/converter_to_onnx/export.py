@@ -1,9 +1,10 @@
 """From a layer graph to a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from converter.ir import Builder, Graph, Layer, Node, Tensor, TensorType
-from converter.passes import inline_quantized, legalize, set_layout, simplify
+from converter.passes import Pass, inline_quantized, legalize, run_passes, set_layout, simplifying_passes
 from converter.plugins import EmitRequest
 
 from . import OnnxOptions, exporters  # noqa: F401
@@ -26,22 +27,31 @@ def export(graph: Graph, request: EmitRequest) -> None:
 
 def _write(graph: Graph, request: EmitRequest, opset: int) -> Block:
     try:
-        return write_model(Writer(opset, request.weights_dtype), _prepare(graph, request, opset))
+        return write_model(Writer(opset, request.weights_dtype), run_passes(graph, _pipeline(request, opset)))
     except OpsetTooOldError as error:
         _write(graph, request, error.needed)  # a later layer may need still more, and the refusal must name enough
         raise
 
 
-def _prepare(graph: Graph, request: EmitRequest, opset: int) -> Graph:
-    graph = inline_quantized(graph, "real")
+def _pipeline(request: EmitRequest, opset: int) -> list[Pass]:
+    passes = [Pass("inline_quantized", partial(inline_quantized, form="real"))]
     if request.options_as(OnnxOptions).dequantize:
-        graph = use_floats(tighten(graph))
+        passes += [Pass("tighten", tighten), Pass("use_floats", use_floats)]
     if request.optimize:
-        graph = simplify(graph, rounds_weights=bool(request.weights_dtype))
-    graph = _legalize(set_layout(graph, 1), opset)
-    if has_quantization(graph):
-        graph = spell_out_lone_dequantizes(use_unsigned_bytes(tighten(graph)))
-    return graph
+        passes += simplifying_passes(rounds_weights=bool(request.weights_dtype))
+    return [
+        *passes,
+        Pass("set_layout", partial(set_layout, channel_axis=1)),
+        Pass("legalize", partial(_legalize, opset=opset)),
+        # These come last, since the others may part a Dequantize from its reader.
+        _if_quantized(tighten),
+        _if_quantized(use_unsigned_bytes),
+        _if_quantized(spell_out_lone_dequantizes),
+    ]
+
+
+def _if_quantized(run: Callable[[Graph], Graph]) -> Pass:
+    return Pass(run.__name__, lambda graph: run(graph) if has_quantization(graph) else graph)
 
 
 def _legalize(graph: Graph, opset: int) -> Graph:

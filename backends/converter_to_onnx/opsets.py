@@ -36,7 +36,7 @@ _WIDER = tuple(map(np.dtype, ["int32", "int64", "float32", "float64"]))
 
 def check_opset(opset: int) -> None:
     if opset not in OPSETS:
-        raise ConverterError(f"--opset {opset} cannot be written; choose one from {OPSETS[0]} to {OPSETS[-1]}")
+        raise ConverterError(f"--opset {opset} cannot be written", hint=f"choose one from {OPSETS[0]} to {OPSETS[-1]}")
 
 
 class OpsetTooOldError(UnsupportedError):
@@ -55,7 +55,7 @@ def find_schema(op_type: str, options: Collection[str], opset: int) -> defs.OpSc
                 if version > opset:
                     raise OpsetTooOldError(f"{op_type}({', '.join(options)})" if options else op_type, version)
                 return schema
-    raise UnsupportedError(f"{op_type} is newer than the installed onnx package; upgrade that")
+    raise UnsupportedError(f"{op_type} is newer than the installed onnx package", hint="upgrade that")
 
 
 @cache
@@ -69,7 +69,7 @@ def computing_type(op_type: str, position: int, dtype: DType, opset: int) -> DTy
                 if version > opset:
                     raise OpsetTooOldError(f"{op_type} on {dtype}", version)
                 return wider
-    raise UnsupportedError(f"ONNX runtimes have no {op_type} for {dtype}; try --to numpy")
+    raise UnsupportedError(f"ONNX runtimes have no {op_type} for {dtype}", hint="try --to numpy")
 
 
 def element_type(dtype: DType) -> int:

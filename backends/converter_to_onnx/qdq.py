@@ -9,7 +9,6 @@ from converter.ir import Builder, Graph, Node, Tensor, layers, rewrite
 
 _REARRANGING = (layers.Reshape, layers.Transpose)
 _SELECTING = (*_REARRANGING, layers.Slice, layers.MaxPool)
-_PRODUCTS = (layers.Conv, layers.ConvTranspose, layers.FullyConnected, layers.MatMul)
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ def spell_out_lone_dequantizes(graph: Graph) -> Graph:
     activations = {real for real, stored in decoded.items() if stored.value is None}
     lone: set[Tensor] = set()
     for node in nodes:
-        is_mixed_product = isinstance(node.layer, _PRODUCTS) and any(x not in decoded for x in node.inputs[:2])
+        is_mixed_product = node.layer.sums_products and any(x not in decoded for x in node.inputs[:2])
         if is_mixed_product or activations.isdisjoint(node.inputs):
             lone.update(node.inputs)
 

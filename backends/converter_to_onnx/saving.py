@@ -38,7 +38,7 @@ def save(block: Block, opset: int, metadata: Mapping[str, str], path: Path) -> N
     try:
         onnx.checker.check_model(path, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        raise UnsupportedError(f"ONNX's checker rejects the result ({error}); try another --opset") from error
+        raise UnsupportedError(f"ONNX's checker rejects the result ({error})", hint="try another --opset") from error
 
 
 class _Names:

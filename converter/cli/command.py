@@ -15,7 +15,10 @@ from converter.conversion.sources import noting_sources
 
 def _note_debug(context: click.Context, _: click.Parameter, debug: bool) -> None:
     if debug:
+        from converter.passes.pipeline import watching_passes  # imports NumPy
+
         context.meta["converter.debug"] = True
+        context.with_resource(watching_passes(validates=True))
 
 
 def is_debugging() -> bool:
@@ -23,7 +26,11 @@ def is_debugging() -> bool:
 
 
 debug_option = click.option(
-    "--debug", is_flag=True, expose_value=False, callback=_note_debug, help="Show the traceback of a failure."
+    "--debug",
+    is_flag=True,
+    expose_value=False,
+    callback=_note_debug,
+    help="Check the graph after each pass, and show the traceback of a failure.",
 )
 
 

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     "--input", multiple=True, metavar="[NAME=]FILE", help="Data to measure the error of --weights-dtype on; as for run."
 )
 @click.option("--labels", type=PATH, metavar="FILE", help="The names of the classes, one a line, to keep with it.")
+@click.option("--print-after", multiple=True, metavar="PASS", help="Print the graph after this pass, or after `all`.")
 @model_options
 def convert(
     models: tuple[Path, ...], output: Path | None, output_dir: Path | None, jobs: int, as_json: bool, **options: Any

@@ -57,7 +57,9 @@ def inspect(
         check_replaceable(html, force)
     backend = load_backend(to or "numpy")
     if backend.plan is None:
-        raise ConverterError(f"the {backend.title} target plans no memory; choose one that emits a runtime, such as c")
+        raise ConverterError(
+            f"the {backend.title} target plans no memory", hint="choose one that emits a runtime, such as c"
+        )
     log.info("reading %s", model)
     graph = read(model, **options)
     with explained(str(model)):
@@ -107,7 +109,7 @@ def _print_report(report: Mapping[str, Any]) -> None:
     _print_interface(report)
     layers = [
         [
-            layer["type"],
+            layer["title"],
             " ".join(map(format_type, layer["outputs"])),
             f"{layer['parameters']:,}" if layer["parameters"] else "",
             f"{layer['flops']:,}" if layer["flops"] else "",

@@ -15,10 +15,14 @@ def print_top(results: Mapping[str, Array], count: int, label_text: str, file: P
     labels = label_text.rstrip("\n").split("\n") if label_text else []
     scores = {name: rows for name, array in results.items() if (rows := _as_rows(array)) is not None}
     if not scores:
-        raise ConverterError("--top needs an output of one score for each class, and the model has none; leave it out")
+        raise ConverterError(
+            "--top needs an output of one score for each class, and the model has none", hint="leave it out"
+        )
     if file and all(rows.shape[1] != len(labels) for rows in scores.values()):
         classes = " or ".join(str(rows.shape[1]) for rows in scores.values())
-        raise ConverterError(f"{file} has {len(labels)} labels, and the model {classes} classes; give one a line")
+        raise ConverterError(
+            f"{file} has {len(labels)} labels, and the model {classes} classes", hint="give one a line"
+        )
     table = [
         [name, item, *entry]
         for name, rows in scores.items()

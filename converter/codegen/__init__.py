@@ -1,12 +1,19 @@
 """What the C, CUDA and WGSL backends share: from a graph to steps, and from a step to a kernel in any dialect.
 
-lower -> plan_memory -> schedule -> for each Compute, a tuned kernel or generic_kernel, through a Writer
+lowering_passes -> plan_memory -> schedule -> for each Compute, a tuned kernel or generic_kernel, through a Writer
 """
 
 from converter.codegen.c_dialect import SCALARS_HEADER, CDialect
 from converter.codegen.dialect import Dialect, Value
 from converter.codegen.generic import Kernel, finish, generic_kernel, has_kernel, head_of
-from converter.codegen.planning import SEQUENTIAL, lower, overwrites, reads_strided, writes_strided
+from converter.codegen.planning import (
+    SEQUENTIAL,
+    lowering_passes,
+    overwrites,
+    reads_strided,
+    takes_epilogue,
+    writes_strided,
+)
 from converter.codegen.program import (
     Allocate,
     Assign,
@@ -47,10 +54,11 @@ __all__ = [
     "generic_kernel",
     "has_kernel",
     "head_of",
-    "lower",
+    "lowering_passes",
     "overwrites",
     "reads_strided",
     "schedule",
+    "takes_epilogue",
     "walk",
     "writes_strided",
 ]

@@ -11,8 +11,6 @@ from converter.codegen.writer import Writer
 from converter.ir import Dim, Layer, Shape, layers, with_dim
 from converter.ir.broadcasting import merge_axes
 
-POINTWISE = (Copy, layers.Elementwise, layers.Cast, layers.Requantize)
-
 
 @dataclass(frozen=True)
 class Kernel:
@@ -24,7 +22,7 @@ class Kernel:
 
 def has_kernel(layer: Layer) -> bool:
     head = layer.head if isinstance(layer, layers.Fused) else layer
-    return type(head) in ELEMENTS or isinstance(head, (*POINTWISE, layers.CumSum, layers.ScatterND))
+    return type(head) in ELEMENTS or head.is_pointwise or isinstance(head, layers.CumSum | layers.ScatterND)
 
 
 def generic_kernel(step: Compute) -> Kernel:
@@ -37,7 +35,7 @@ def generic_kernel(step: Compute) -> Kernel:
             indices, updates = step.inputs
             grid = output.shape[int(indices.shape[-1]) :]
             return Kernel(grid, lambda k, at: movement.scatter(k, scatter, at, indices, updates, output))
-    if isinstance(head_of(step)[0], POINTWISE):
+    if head_of(step)[0].is_pointwise:
         step = _collapsed(step)
     return Kernel(step.outputs[0].shape, partial(_write_element, step))
 
@@ -58,7 +56,7 @@ def finish(k: Writer, step: Compute, at: Sequence[Dim], value: Value) -> None:
 
 def _write_element(step: Compute, k: Writer, at: Shape) -> None:
     head, inputs = head_of(step)
-    if isinstance(head, POINTWISE):
+    if head.is_pointwise:
         values = [k.load(operand, at) for operand in inputs]
         finish(k, step, at, values[0] if isinstance(head, Copy) else k.pointwise(head, values))
     else:

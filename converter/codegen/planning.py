@@ -1,12 +1,13 @@
 """From the graph as it was read to a memory plan of layers that have kernels."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from converter.codegen.bodies import ELEMENTS
-from converter.codegen.generic import POINTWISE, has_kernel
-from converter.ir import Graph, Layer, Node, Tensor, TensorType, layers
+from converter.codegen.generic import has_kernel
+from converter.ir import Layer, Node, Tensor, TensorType, layers
 from converter.memory import View
-from converter.passes import fuse, inline_quantized, legalize, set_layout, simplify
+from converter.passes import Pass, inline_quantized, legalize, set_layout, simplifying_passes
 
 _SCHEDULED = (layers.If, layers.While, layers.ReadSizes)
 _COPIED = (layers.Concat, layers.Slice, layers.Transpose, layers.Broadcast)
@@ -14,17 +15,10 @@ SEQUENTIAL = (layers.TopK, layers.NonZero, layers.NonMaxSuppression, layers.Bitc
 """The primitives that have no generic kernel. A backend brings routines for them, on contiguous operands."""
 
 
-def lower(
-    graph: Graph,
-    *,
-    optimize: bool,
-    rounds_weights: bool = False,
-    keeps: Callable[[Layer], bool] = lambda layer: False,
-    fuses: Callable[[layers.Fused, Sequence[TensorType]], bool] = lambda layer, inputs: True,
-) -> Graph:
-    """The graph with its channels last and its epilogues fused.
+def lowering_passes(*, optimize: bool, rounds_weights: bool, keeps: Callable[[Layer], bool]) -> list[Pass]:
+    """To a graph that has its channels last, and a kernel for each layer.
 
-    `keeps` names the composites that the backend has kernels of its own for, and `fuses` may decline an epilogue.
+    `keeps` names the composites that the backend has kernels of its own for.
     """
 
     def handles(layer: Layer, inputs: Sequence[TensorType]) -> bool:
@@ -32,15 +26,18 @@ def lower(
             has_kernel(layer) or isinstance(layer, (*_SCHEDULED, *_COPIED, *SEQUENTIAL, layers.Reshape)) or keeps(layer)
         )
 
-    def accepts(layer: layers.Fused, inputs: Sequence[TensorType]) -> bool:
-        return (type(layer.head) in ELEMENTS or isinstance(layer.head, POINTWISE)) and fuses(layer, inputs)
+    return [
+        Pass("inline_quantized", partial(inline_quantized, form="exact")),
+        *(simplifying_passes(rounds_weights=rounds_weights) if optimize else []),
+        Pass("set_layout", partial(set_layout, channel_axis=-1)),  # first, so that composites move whole
+        Pass("legalize", partial(legalize, handles=handles)),
+        Pass("set_layout", partial(set_layout, channel_axis=-1)),  # for the spatial layers that composites leave
+    ]
 
-    graph = inline_quantized(graph, "exact")
-    if optimize:
-        graph = simplify(graph, rounds_weights=rounds_weights)
-    # Before decomposing, so that composites move whole; and after, for the spatial layers that they leave.
-    graph = set_layout(legalize(set_layout(graph, -1), handles), -1)
-    return fuse(graph, accepts) if optimize else graph
+
+def takes_epilogue(layer: Layer) -> bool:
+    """Whether its generic kernel computes one element at a time, to which further functions can be applied."""
+    return type(layer) in ELEMENTS or layer.is_pointwise
 
 
 def reads_strided(node: Node, tensor: Tensor, view: View) -> bool:
@@ -56,5 +53,5 @@ def overwrites(node: Node) -> Iterable[Tensor]:
     """The inputs of which each point of the grid reads its own element alone."""
     layer = node.layer
     head, count = (layer.head, layer.head_inputs) if isinstance(layer, layers.Fused) else (layer, len(node.inputs))
-    shared = () if isinstance(head, POINTWISE) else node.inputs[:count]
+    shared = () if head.is_pointwise else node.inputs[:count]
     return [tensor for tensor in node.inputs if tensor not in shared and tensor.dtype == node.outputs[0].dtype]

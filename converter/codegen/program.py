@@ -50,6 +50,8 @@ class Operand:
 class Copy(Layer):
     """Writes its input to its output, which has the same shape and other strides."""
 
+    is_pointwise = True
+
 
 @dataclass(frozen=True)
 class Compute:

@@ -78,7 +78,7 @@ class Adapter:
         x = (x.astype(mean.dtype) - mean) / std
         if old.quantization:
             return np.asarray(layers.Quantize(old.quantization, old.dtype, "round_away").evaluate(x))
-        return x
+        return np.asarray(x)
 
     def _enter(self, b: Builder, old: Tensor) -> Tensor:
         if old.rank != IMAGE_RANK:
@@ -120,7 +120,7 @@ class Adapter:
         """(x - mean) / std, as the model's own input."""
         if old.dtype.kind != "f" and not old.quantization:
             raise ConverterError(
-                f"the input is plain {old.dtype}, which cannot hold the result; leave out the preprocessing"
+                f"the input is plain {old.dtype}, which cannot hold the result", hint="leave out the preprocessing"
             )
         mean, std = self._statistics(old, axis)
         x = b.cast(x, mean.dtype)
@@ -140,9 +140,9 @@ class Adapter:
         mean = np.asarray(0 if self.wanted.mean is None else self.wanted.mean, dtype)
         std = np.asarray(1 if self.wanted.std is None else self.wanted.std, dtype).ravel()
         if not np.isfinite(mean).all():
-            raise ConverterError("--mean holds NaN or an infinity; give finite numbers")
+            raise ConverterError("--mean holds NaN or an infinity", hint="give finite numbers")
         if not np.isfinite(std).all() or not std.all():
-            raise ConverterError(f"--std is {std.tolist()}; give finite numbers, and no deviation of 0")
+            raise ConverterError(f"--std is {std.tolist()}", hint="give finite numbers, and no deviation of 0")
         is_picture = sum(size > 1 for size in mean.shape) > 1
         mean = (
             _fit_mean_picture(mean, with_dim(old.shape, axis)[1:], old.shape[axis])
@@ -160,8 +160,8 @@ def _fit_mean_picture(mean: Array, sizes: Shape, channels: Dim) -> Array:
     picture = mean[None] if mean.ndim == 2 else mean[0] if mean.ndim == IMAGE_RANK and len(mean) == 1 else mean
     if picture.ndim != 3 or (mean.ndim > 2 and channels not in (picture.shape[0], picture.shape[2])):
         raise ConverterError(
-            f"--mean has the shape {list(mean.shape)}, which is no picture of {channels} channels; "
-            "give the mean that belongs to this model"
+            f"--mean has the shape {list(mean.shape)}, which is no picture of {channels} channels",
+            hint="give the mean that belongs to this model",
         )
     if mean.ndim == 2 and isinstance(channels, int):
         picture = np.repeat(picture, channels, 0)
@@ -185,19 +185,19 @@ def _check(graph: Graph, wanted: Adaptation) -> None:
         ("output", wanted.output_layout, graph.outputs.values()),
     ]:
         if layout is not None and layout not in CHANNEL_AXES:
-            raise ConverterError(f"--{flag}-layout is {layout!r}; choose NCHW or NHWC")
+            raise ConverterError(f"--{flag}-layout is {layout!r}", hint="choose NCHW or NHWC")
         if layout is not None and all(tensor.rank != IMAGE_RANK for tensor in tensors):
-            raise ConverterError(f"--{flag}-layout needs a 4-D {flag}, and the model has none; leave it out")
+            raise ConverterError(f"--{flag}-layout needs a 4-D {flag}, and the model has none", hint="leave it out")
     if wanted.input_dtype not in (None, "uint8", "float32"):
-        raise ConverterError(f"--input-dtype is {wanted.input_dtype!r}; choose uint8 or float32")
+        raise ConverterError(f"--input-dtype is {wanted.input_dtype!r}", hint="choose uint8 or float32")
     images = [tensor.name for tensor in graph.inputs if tensor.rank == IMAGE_RANK]
     if wanted.preprocesses and len(images) != 1:
         raise ConverterError(
-            f"preprocessing needs exactly one 4-D input, and the model has {images or 'none'}; do it outside"
+            f"preprocessing needs exactly one 4-D input, and the model has {images or 'none'}", hint="do it outside"
         )
     images += [name for name, tensor in graph.outputs.items() if tensor.rank == IMAGE_RANK]
     for name, axis in wanted.channel_axis.items():
         if graph.aliases.get(name, name) not in images:
             raise ConverterError(f"--channel-axis: {unknown_name('4-D input or output', name, images)}")
         if axis not in (1, 2, 3, -1):
-            raise ConverterError(f"--channel-axis is {axis} for {name!r}; choose 1, 2 or 3")
+            raise ConverterError(f"--channel-axis is {axis} for {name!r}", hint="choose 1, 2 or 3")

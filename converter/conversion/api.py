@@ -9,7 +9,7 @@ import re
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
@@ -53,7 +53,7 @@ def convert(
     Given a list of models, it goes on past failures, and returns the list that `--json` prints.
     """
     if output is not None and (output_dir is not None or not isinstance(model, str | os.PathLike)):
-        raise ConverterError("`output` names the result of one model; for several, give only `output_dir`")
+        raise ConverterError("`output` names the result of one model", hint="for several, give only `output_dir`")
     folder = Path(output_dir or ".")
     if not isinstance(model, str | os.PathLike):
         from converter.conversion.batch import convert_all
@@ -74,11 +74,12 @@ def _convert_one(
     force: bool = False,
     input: PathLike | Sequence[PathLike] | Mapping[str, Array] | None = None,
     labels: PathLike | None = None,
+    print_after: Collection[str] = (),
     **options: Any,
 ) -> None:
     request, read_options = split_options(to, output, options)
     if input and not request.weights_dtype:
-        raise ConverterError("--input is for measuring the error of --weights-dtype; give both, or neither")
+        raise ConverterError("--input is for measuring the error of --weights-dtype", hint="give both, or neither")
     for source in filter(None, (model, options.get("weights"))):
         note_source(Path(source))
     with os_errors(output):
@@ -95,7 +96,8 @@ def _convert_one(
     log.info("writing %s", output)
     recorded = recorded_options(request, {**read_options, "labels": labels and Path(labels)})
     with os_errors(output), explained(str(model)):
-        emit(graph, to, request, force=force, origin=partial(describe_origin, model, files, recorded))
+        origin = partial(describe_origin, model, files, recorded)
+        emit(graph, to, request, force=force, origin=origin, print_after=print_after)
     _check_importable(output)
     if request.weights_dtype:
         log.info("measuring the error of %s weights", request.weights_dtype)
@@ -137,13 +139,21 @@ def default_name(stem: str, to: str) -> str:
 
 
 def emit(
-    graph: Graph, to: str, request: EmitRequest, *, force: bool = False, origin: Callable[[], dict[str, Any]] = dict
+    graph: Graph,
+    to: str,
+    request: EmitRequest,
+    *,
+    force: bool = False,
+    origin: Callable[[], dict[str, Any]] = dict,
+    print_after: Collection[str] = (),
 ) -> None:
     """`origin` gives what a package records of its source."""
-    from converter.tools.report import describe_interface  # imports NumPy
+    from converter.passes.pipeline import watching_passes  # these import NumPy
+    from converter.tools.report import describe_interface
 
     with staged(request.path, force) as path:
-        remarks = list(load_backend(to).emit(graph, replace(request, path=path)) or ())
+        with watching_passes(print_after=[print_after] if isinstance(print_after, str) else print_after):
+            remarks = list(load_backend(to).emit(graph, replace(request, path=path)) or ())
         if path.is_dir():
             write_manifest(path, {"backend": to, **origin(), **describe_interface(graph)})
     for remark in remarks:
@@ -170,7 +180,7 @@ def _with_labels(graph: Graph, file: Path) -> Graph:
     from converter.conversion.feeding.labels import read_labels
 
     if not (text := read_labels(file)):
-        raise ConverterError(f"{file} holds no labels; give one a line")
+        raise ConverterError(f"{file} holds no labels", hint="give one a line")
     count = text.count("\n") + 1
     if not any(count in y.shape for y in graph.outputs.values()):
         log.warning("%s has %d labels, and no output has that many classes", file, count)

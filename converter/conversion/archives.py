@@ -45,12 +45,13 @@ def unpacked(archive: Path, member: str | None) -> Iterator[Path]:
             _Unpacker().unpack(archive, folder, _MAX_NESTING)
         except _DAMAGE as error:
             raise ConverterError(
-                "the archive is cut short, damaged, or no plain zip or tar; download it again, or unpack it"
+                "the archive is cut short, damaged, or no plain zip or tar", hint="download it again, or unpack it"
             ) from error
         try:
             yield _choose(folder, member)
         except ConverterError as error:
-            error.args = (str(error).replace(str(folder), archive.name),)
+            error.args = (error.problem.replace(str(folder), archive.name),)
+            error.hint = error.hint and error.hint.replace(str(folder), archive.name)
             raise
 
 
@@ -90,7 +91,7 @@ class _Unpacker:
         self.bytes, self.members = self.bytes + size, self.members + members
         if self.bytes > MAX_BYTES or self.members > MAX_MEMBERS:
             raise UnsupportedError(
-                f"the archive holds more than {MAX_BYTES >> 30} GiB or {MAX_MEMBERS:,} files; unpack it yourself"
+                f"the archive holds more than {MAX_BYTES >> 30} GiB or {MAX_MEMBERS:,} files", hint="unpack it yourself"
             )
 
 
@@ -109,7 +110,7 @@ def _write(folder: Path, name: str, content: IO[bytes] | None) -> None:
         return
     target = folder.joinpath(*parts)
     if not target.resolve().is_relative_to(folder.resolve()):
-        raise ConverterError(f"the archive's member {name!r} points outside it; get a sound copy")
+        raise ConverterError(f"the archive's member {name!r} points outside it", hint="get a sound copy")
     target.parent.mkdir(parents=True, exist_ok=True)
     with content, target.open("wb") as file:
         shutil.copyfileobj(content, file)
@@ -128,10 +129,12 @@ def _choose(folder: Path, member: str | None) -> Path:
             raise ConverterError(unknown_name("member", member, models))
         return paths[member] if member in paths else matches[0]
     if not models and any(map(is_package, paths.values())):
-        raise ConverterError("holds a package that was converted already; unpack it, and name the package's folder")
+        raise ConverterError(
+            "holds a package that was converted already", hint="unpack it, and name the package's folder"
+        )
     if not models:
         guesses = filter(None, (name_other_format(path) for path in paths.values() if path.is_dir()))
         raise ConverterError(next(guesses, "holds no model in a known format; check that it is the right download"))
     if len(models) > 1:
-        raise ConverterError(f"the archive holds several models; choose with --member: {', '.join(models)}")
+        raise ConverterError("the archive holds several models", hint=f"choose with --member: {', '.join(models)}")
     return paths[next(iter(models))]

@@ -44,7 +44,7 @@ def convert_all(
 ) -> list[dict[str, Any]]:
     """An object for each model, in their order."""
     if processes < 1:
-        raise ConverterError(f"--jobs is {processes}; give 1 or more")
+        raise ConverterError(f"--jobs is {processes}", hint="give 1 or more")
     jobs = plan_jobs(models, folder, options["to"] or "numpy")
     results = {result.job: result for result in run_jobs(jobs, options, processes)}
     return [results[job].as_data() for job in jobs]

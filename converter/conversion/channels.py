@@ -58,8 +58,8 @@ class ChannelFinder:
         if len(axes := [axis for axis in votes if axis is not None]) == 1:
             return axes[0]
         raise ConverterError(
-            f"the layers do not tell which axis of {name!r}, {list(image.shape)}, holds the channels; "
-            f"name it with --channel-axis {shlex.quote(f'{name}=1')} or {shlex.quote(f'{name}=3')}"
+            f"the layers do not tell which axis of {name!r}, {list(image.shape)}, holds the channels",
+            hint=f"name it with --channel-axis {shlex.quote(f'{name}=1')} or {shlex.quote(f'{name}=3')}",
         )
 
     def _looks_unusual(self, image: Tensor) -> bool:
@@ -73,7 +73,7 @@ class ChannelFinder:
         towards_image: dict[Tensor, _Hop | None] = {image: None}
         for tensor in waiting:
             for node in graph.readers[tensor] if is_input else filter(None, [graph.producers.get(tensor)]):
-                if (channel_axis := getattr(node.layer, "channel_axis", None)) is not None:
+                if (channel_axis := node.layer.image_channel_axis) is not None:
                     if not is_input or tensor is node.inputs[0]:
                         yield self._follow(tensor, channel_axis, towards_image)
                     continue

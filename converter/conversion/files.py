@@ -42,9 +42,9 @@ _SUFFIXES = {  # of formats that have no signature
 def check_readable(path: Path) -> None:
     """Refuses a path from the user that cannot be a model's file or folder."""
     if not path.exists():
-        raise ConverterError("there is no such file or folder; check the path")
+        raise ConverterError("there is no such file or folder", hint="check the path")
     if not path.is_dir() and not path.is_file():
-        raise ConverterError("is not a plain file; save the model to one")
+        raise ConverterError("is not a plain file", hint="save the model to one")
     if complaint := _failed_download(path):
         raise ConverterError(complaint)
 

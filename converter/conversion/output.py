@@ -27,11 +27,11 @@ def check_replaceable(path: Path, force: bool) -> None:
         return
     check_not_a_source(path)
     if path.is_dir() and not is_package(path):
-        raise ConverterError(f"{path} is a folder that the converter did not write; choose another output")
+        raise ConverterError(f"{path} is a folder that the converter did not write", hint="choose another output")
     if not path.is_dir() and not path.is_file():
-        raise ConverterError(f"{path} is neither a plain file nor a package; choose another output")
+        raise ConverterError(f"{path} is neither a plain file nor a package", hint="choose another output")
     if not force:
-        raise ConverterError(f"{path} exists; replace it with --force, or choose another output")
+        raise ConverterError(f"{path} exists", hint="replace it with --force, or choose another output")
 
 
 @contextmanager
@@ -107,7 +107,9 @@ def _keep_added(old: Path, new: Path, ours: set[str], folder: Path) -> None:
             _keep_added(old, new, ours, name)
             continue
         if not new.is_dir() or (new / name).exists():
-            raise ConverterError(f"{old} holds {name.as_posix()}, which the converter did not write; move it away")
+            raise ConverterError(
+                f"{old} holds {name.as_posix()}, which the converter did not write", hint="move it away"
+            )
         (new / folder).mkdir(parents=True, exist_ok=True)
         if is_folder:
             shutil.copytree(item, new / name, symlinks=True)
@@ -118,7 +120,7 @@ def _keep_added(old: Path, new: Path, ours: set[str], folder: Path) -> None:
 def _keep_edited(old: Path, new: Path, name: str) -> str:
     """Copies the file into the new package under a free name, which it returns."""
     if not new.is_dir():
-        raise ConverterError(f"{old / name} was changed since it was written; move it away")
+        raise ConverterError(f"{old / name} was changed since it was written", hint="move it away")
     names = (f"{name}.edited{number or ''}" for number in itertools.count())
     kept = next(new / candidate for candidate in names if not (new / candidate).exists())
     kept.parent.mkdir(parents=True, exist_ok=True)
@@ -141,8 +143,9 @@ def _replace(source: Path, target: Path, aside: Path) -> None:
             target.rename(aside)
         except PermissionError as error:
             raise ConverterError(
-                f"{target} cannot be replaced ({error.strerror}); on Windows, end the program that has the model "
-                "loaded, and otherwise check the permissions or choose another output"
+                f"{target} cannot be replaced ({error.strerror})",
+                hint="on Windows, end the program that has the model "
+                "loaded, and otherwise check the permissions or choose another output",
             ) from error
         try:
             source.rename(target)

@@ -46,11 +46,13 @@ class Declared(NamedTuple):
     def checked(self, value: Any) -> Any:
         """`value` as the declared type. A type that no flag can give is left to the plugin to check."""
         if self.choices and value not in self.choices:
-            raise ConverterError(f"{self.flag} is {value!r}; choose {' or '.join(map(str, self.choices))}")
+            raise ConverterError(f"{self.flag} is {value!r}", hint=f"choose {' or '.join(map(str, self.choices))}")
         if self.annotation not in _ACCEPTED:
             return value
         if not isinstance(value, _ACCEPTED[self.annotation]):
-            raise ConverterError(f"{self.flag} is {value!r}; give a value of the type {self.annotation.__name__}")
+            raise ConverterError(
+                f"{self.flag} is {value!r}", hint=f"give a value of the type {self.annotation.__name__}"
+            )
         return self.annotation(value)
 
 

@@ -86,8 +86,7 @@ def located(model: PathLike, options: ReadOptions) -> Iterator[tuple[str, ReadRe
         try:
             yield format, request
         except InvalidModelError as error:
-            if "; " not in str(error):  # a way out follows a semicolon
-                error.args = (f"{error}; check that the model's own framework runs it, or get it again",)
+            error.hint = error.hint or "check that the model's own framework runs it, or get it again"
             raise
 
 
@@ -116,14 +115,14 @@ def _opened(path: Path, options: ReadOptions) -> Iterator[tuple[str, Path]]:
         with unpacked(path, member) as inner:
             yield format or _only_format(inner, claiming_formats(inner)), inner
     elif member is not None:
-        raise ConverterError("--member is for an archive, and this is none; leave it out")
+        raise ConverterError("--member is for an archive, and this is none", hint="leave it out")
     else:
         yield format or _only_format(path, claims), path
 
 
 def _only_format(path: Path, claims: Sequence[str]) -> str:
     if len(claims) > 1:
-        raise ConverterError(f"could be {' or '.join(claims)}; name one file, or choose with --from")
+        raise ConverterError(f"could be {' or '.join(claims)}", hint="name one file, or choose with --from")
     if not claims:
         what = "holds no model" if path.is_dir() else "is not a model"
         advice = "if it should be one, download it again, or name its format with --from"

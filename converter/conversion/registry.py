@@ -107,7 +107,7 @@ def refuse_foreign_options(plugin: Frontend | Backend, given: Mapping[str, objec
     for name, value in given.items():
         if is_given(value) and name not in plugin.options:
             flag = flag_of(name).replace("-names", "-name")
-            raise ConverterError(f"{flag} means nothing for {plugin.title}; leave it out")
+            raise ConverterError(f"{flag} means nothing for {plugin.title}", hint="leave it out")
 
 
 @cache
@@ -134,13 +134,15 @@ def _load(group: Group, kind: str, name: str, expected: type[Plugin]) -> Plugin:
     except (Exception, SystemExit) as error:
         where = where_raised(error, {_claims(group)[name][0].module.partition(".")[0]})
         raise ConverterError(
-            f"the plugin for {name} failed to import ({error!r}{where}); reinstall or remove it"
+            f"the plugin for {name} failed to import ({error!r}{where})", hint="reinstall or remove it"
         ) from error
     if not isinstance(plugin, expected):
-        raise ConverterError(f"the plugin for {name} is no converter.plugins.{expected.__name__}; upgrade or remove it")
+        raise ConverterError(
+            f"the plugin for {name} is no converter.plugins.{expected.__name__}", hint="upgrade or remove it"
+        )
     if plugin.interface != INTERFACE_VERSION:
         raise ConverterError(
-            f"the plugin for {name} wants interface {plugin.interface}, and this converter has {INTERFACE_VERSION}; "
-            "upgrade the older of the two"
+            f"the plugin for {name} wants interface {plugin.interface}, and this converter has {INTERFACE_VERSION}",
+            hint="upgrade the older of the two",
         )
     return plugin

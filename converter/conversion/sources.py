@@ -32,5 +32,5 @@ def check_not_a_source(output: Path) -> None:
     for file in dict.fromkeys(file for files in _open_lists.get() for file in files):
         if file.exists() and output.exists() and output.samefile(file):
             raise ConverterError(
-                f"{output} is the model itself, or a file that was read with it; choose another output"
+                f"{output} is the model itself, or a file that was read with it", hint="choose another output"
             )

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from converter.conversion.sources import note_source
 from converter.errors import ConverterError, InvalidModelError, where_raised
+from converter.importing.options import TrackedOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "converter_operators"
@@ -36,21 +37,21 @@ class CustomOperator:
 
     def __init__(self, type: str, name: str, options: Mapping[str, Any]) -> None:
         self.type, self.name = type, name
-        self._options, self._unread = options, set(options)
+        self._options = TrackedOptions(options)
 
     def option(self, name: str, default: Any = _REQUIRED) -> Any:
         """A number, a boolean, a string, or a list of those. Nested ones have dotted names: "scale_param.axis"."""
         if name not in self._options and default is _REQUIRED:
-            raise InvalidModelError(f"the option {name} is missing; there are {sorted(self._options)}")
-        self._unread.discard(name)
+            raise InvalidModelError(f"the option {name} is missing", hint=f"there are {sorted(self._options.values)}")
         return self._options.get(name, default)
 
     def ignore(self, *names: str) -> None:
         """Passes over options, and whole blocks of them, that cannot change the answer."""
-        self._unread = {key for key in self._unread if not any(f"{key}.".startswith(f"{name}.") for name in names)}
+        blocks = tuple(f"{name}." for name in names)
+        self._options.ignore(*(key for key in self._options.values if f"{key}.".startswith(blocks)))
 
     def unread_options(self) -> Iterable[str]:
-        return self._unread
+        return self._options.unread()
 
 
 def load_plugin_files(files: Iterable[Path]) -> dict[tuple[str, str], Callable[..., Any]]:
@@ -62,10 +63,12 @@ def load_plugin_files(files: Iterable[Path]) -> dict[tuple[str, str], Callable[.
             names = runpy.run_path(str(file), run_name=_MODULE)
         except Exception as error:
             failure = f"{type(error).__name__}: {error}{where_raised(error, {_MODULE})}"
-            raise ConverterError(f"{file}: the plugin failed to load ({failure}); correct it") from error
+            raise ConverterError(f"{file}: the plugin failed to load ({failure})", hint="correct it") from error
         found = {key: value for value in names.values() if callable(value) for key in getattr(value, _MARK, ())}
         if not found:
-            raise ConverterError(f"{file}: no function is marked with @converter.plugins.operator; see docs/plugins.md")
+            raise ConverterError(
+                f"{file}: no function is marked with @converter.plugins.operator", hint="see docs/plugins.md"
+            )
         lowerings.update(found)
     return lowerings
 
@@ -75,13 +78,13 @@ def call_plugin(lowering: Callable[..., Any], *arguments: object) -> Any:
     try:
         return lowering(*arguments)
     except ConverterError as error:
-        error.args = (f"{error} (raised{where_raised(error, {_MODULE})})",)
+        error.args = (f"{error.problem} (raised{where_raised(error, {_MODULE})})",)
         raise
     except Exception as error:
         where = where_raised(error, {_MODULE})
         if not where and (code := getattr(lowering, "__code__", None)):  # the call itself did not fit
             where = f" in {code.co_filename}, line {code.co_firstlineno}"
-        raise ConverterError(f"the plugin failed ({error!r}{where}); correct it") from error
+        raise ConverterError(f"the plugin failed ({error!r}{where})", hint="correct it") from error
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Protocol, TypeVar
 
 from converter.errors import ConverterError, unknown_name
+from converter.plugins import ReadRequest
 
 
 class Operator(Protocol):
@@ -24,6 +25,34 @@ class Operator(Protocol):
 
 
 Op = TypeVar("Op", bound=Operator)
+State = TypeVar("State")
+
+
+class Cut:
+    """The part of a model that `--input-name` and `--output-name` ask for, or else all of it."""
+
+    def __init__(self, request: ReadRequest, known: Iterable[str], outputs: Iterable[str]) -> None:
+        """`known` are the names of all tensors where the model can be cut, and `outputs` those of its own outputs."""
+        check_names([*request.cut_inputs, *request.output_names], (), known)
+        self.given = request.cut_inputs
+        """The tensors that become inputs, each with its type if that is known."""
+        self.outputs = list(request.output_names or outputs)
+        self.is_whole = not request.cut_inputs and not request.output_names
+
+    def keeps_input(self, name: str, *, is_read: bool) -> bool:
+        """A whole model keeps even an input that nothing reads."""
+        return self.is_whole or is_read or name in self.given
+
+
+def needed_states(states_read: Callable[[set[State]], Iterable[State]]) -> set[State]:
+    """A state that is read must be written, and writing it may read further states.
+
+    `states_read(written)` gives those that are read to compute the outputs and the states `written`.
+    """
+    needed: set[State] = set()
+    while not needed.issuperset(read := set(states_read(needed))):
+        needed |= read
+    return needed
 
 
 def check_names(names: Iterable[str], operators: Iterable[Operator], inputs: Iterable[str]) -> None:
@@ -53,7 +82,8 @@ def needed_operators(
             if torn := assigned_later.intersection([*operator.inputs, *operator.outputs]):
                 raise ConverterError(
                     f"cannot cut at {torn.pop()!r}: {operator.type} {operator.name!r} is still needed, and writes it "
-                    "or reads an earlier value of it; cut at all of that operator's outputs"
+                    "or reads an earlier value of it",
+                    hint="cut at all of that operator's outputs",
                 )
             wanted.difference_update(operator.outputs)
             wanted.update(name for name in operator.inputs if name is not None and name not in given)

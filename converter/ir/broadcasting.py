@@ -89,3 +89,8 @@ def _may_stretch(dim: Dim) -> bool:
     if isinstance(dim, Call) and dim.function == "max":
         return all(side == 0 or _may_stretch(side) for side in (dim.left, dim.right))
     return isinstance(dim, Symbol) or (isinstance(dim, Expr) and dim.high <= 1)
+
+
+def fits_within(operand: Shape, shape: Shape) -> bool:
+    """Whether broadcasting with `operand` leaves `shape` as it is."""
+    return len(operand) <= len(shape) and all(a == 1 or a == b for a, b in zip(operand[::-1], shape[::-1]))

@@ -105,7 +105,9 @@ class Builder(Arithmetic):
     def _either(self, one: TensorType, other: TensorType, fresh: list[Symbol]) -> TensorType:
         """A type for a value that may have either; where sizes differ it has a symbol of `fresh`, which grows."""
         if (one.dtype, one.rank) != (other.dtype, other.rank):
-            raise UnsupportedError(f"a value is {one} on one path and {other} on another; its type and rank must stay")
+            raise UnsupportedError(
+                f"a value is {one} on one path and {other} on another", hint="its type and rank must stay"
+            )
         shape = list(one.shape)
         for axis, dim in enumerate(one.shape):
             if dim != other.shape[axis] and dim not in fresh:

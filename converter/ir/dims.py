@@ -23,7 +23,7 @@ class Expr:
 
     def __init__(self, text: str, low: float, high: float, symbols: frozenset[Symbol]) -> None:
         if len(text) > MAX_EXPRESSION_LENGTH:
-            raise UnsupportedError("a dynamic size grows too intricate to follow; fix it with --input-shape")
+            raise UnsupportedError("a dynamic size grows too intricate to follow", hint="fix it with --input-shape")
         self.text, self.low, self.high, self.symbols = text, low, high, symbols
 
     def __repr__(self) -> str:
@@ -36,7 +36,7 @@ class Expr:
         return hash(self.text)
 
     def __index__(self) -> NoReturn:
-        raise UnsupportedError(f"needs a fixed size where the model has {self}; fix it with --input-shape")
+        raise UnsupportedError(f"needs a fixed size where the model has {self}", hint="fix it with --input-shape")
 
     def __bool__(self) -> NoReturn:
         self.__index__()

@@ -97,7 +97,9 @@ class Recorder:
         self._aliases.update((alias, name) for alias in aliases if alias != name)
         shape = next((self._input_shapes[key] for key in (name, *aliases) if key in self._input_shapes), shape)
         if shape is None:
-            raise UnsupportedError(f"the model gives no shape for input {name!r}; add --input-shape {name}=1,3,h,w")
+            raise UnsupportedError(
+                f"the model gives no shape for input {name!r}", hint=f"add --input-shape {name}=1,3,h,w"
+            )
         named = [f"{name}_{axis}" if dim is None else dim for axis, dim in enumerate(shape)]
         type = TensorType(dtype, (Symbol(dim) if isinstance(dim, str) else dim for dim in named), quantization)
         with explained(f"input {name!r}"):
@@ -159,7 +161,9 @@ class Recorder:
         """
         self.check.same_dtype(tensor.type, kinds="iu")
         if int(tensor.size) > MAX_SIZES_READ:
-            raise UnsupportedError(f"{tensor.type} is too large to be a list of sizes; the limit is {MAX_SIZES_READ}")
+            raise UnsupportedError(
+                f"{tensor.type} is too large to be a list of sizes", hint=f"the limit is {MAX_SIZES_READ}"
+            )
         return tuple(self._trace_sizes(tensor, _SIZE_TRACE_DEPTH).flat)
 
     def as_sizes(self, dims: Iterable[Dim]) -> Shape:
@@ -222,7 +226,8 @@ class Recorder:
                 self.check.at_least(dim, 0, f"a size in {type} is negative")
         if type.rank > MAX_RANK or count > MAX_ELEMENTS:
             raise UnsupportedError(
-                f"{type} is past the limits of {MAX_RANK} axes and {MAX_ELEMENTS:,} elements; choose smaller shapes"
+                f"{type} is past the limits of {MAX_RANK} axes and {MAX_ELEMENTS:,} elements",
+                hint="choose smaller shapes",
             )
 
     def _name_size(self, dim: Dim) -> Symbol:

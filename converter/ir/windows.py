@@ -79,3 +79,12 @@ def sliding_windows(
     extents = [(width - 1) * dilation + 1 for width, dilation in zip(kernel, dilations)]
     windows = sliding_window_view(padded, tuple(extents), axis=tuple(range(2, x.ndim)))
     return windows[tuple(slice(None, None, step) for step in (1, 1, *strides, *dilations))]
+
+
+def describe_window(kernel: Sequence[Dim], strides: Sequence[Dim], dilations: Sequence[int]) -> str:
+    """As in "3x3, stride 2"."""
+    parts = ["x".join(map(str, kernel))]
+    for name, values in ("stride", strides), ("dilation", dilations):
+        if set(values) != {1}:
+            parts.append(f"{name} {values[0] if len(set(values)) == 1 else 'x'.join(map(str, values))}")
+    return ", ".join(parts)

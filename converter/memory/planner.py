@@ -23,8 +23,8 @@ def plan_memory(graph: Graph, target: Target) -> Plan:
     )
     if target.max_arena_bytes is not None and (needed := plan.layout().arena_bytes) > target.max_arena_bytes:
         raise UnsupportedError(
-            f"the model needs {needed:,} bytes at once, and the target has {target.max_arena_bytes:,}; "
-            "choose smaller inputs with --input-shape"
+            f"the model needs {needed:,} bytes at once, and the target has {target.max_arena_bytes:,}",
+            hint="choose smaller inputs with --input-shape",
         )
     return plan
 

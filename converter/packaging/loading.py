@@ -56,7 +56,7 @@ class LoadedModel:
 
 def _import_package(package: Path) -> ModuleType:
     if missing := [name for name in read_manifest(package)["files"] if not (package / name).is_file()]:
-        raise ConverterError(f"{package} lacks {', '.join(missing)}; convert the model again")
+        raise ConverterError(f"{package} lacks {', '.join(missing)}", hint="convert the model again")
     name = f"converter_emitted_{next(_import_numbers)}"  # a new one, as the package may have been replaced since
     spec = importlib.util.spec_from_file_location(name, package.resolve() / "__init__.py")
     assert spec is not None and spec.loader is not None

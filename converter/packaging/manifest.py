@@ -29,9 +29,9 @@ def read_manifest(package: Path) -> dict[str, Any]:
         is_newer = content["format"] > FORMAT_VERSION
         content["files"] = list(content["files"])
     except (ValueError, KeyError, TypeError) as error:
-        raise ConverterError(f"{package / FILE_NAME} is damaged; remove the folder and convert again") from error
+        raise ConverterError(f"{package / FILE_NAME} is damaged", hint="remove the folder and convert again") from error
     if is_newer:
-        raise ConverterError(f"{package} was written by a newer converter; upgrade this one")
+        raise ConverterError(f"{package} was written by a newer converter", hint="upgrade this one")
     return content
 
 

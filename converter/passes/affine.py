@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from converter.ir import Array, Layer, Node, Tensor
+from converter.ir.broadcasting import fits_within
 from converter.ir.layers import BatchNorm, Bias, Elementwise, Scale
 from converter.ir.layers.normalization import MAX_GENTLE_SHIFT
-from converter.passes.rules import Site, fits_within
+from converter.passes.rules import Site
 
 AFFINE_LAYERS = (BatchNorm, Bias, Elementwise, Scale)
 _MAX_CONSTANT = 2.0**20  # a larger one may be there to overflow or to round: x + 2**23 - 2**23
@@ -56,7 +57,7 @@ def _terms(layer: Layer, inputs: Sequence[Tensor], x: Tensor) -> tuple[Array | f
     """The factor and the shift, in shapes that broadcast from the right."""
     constants = [tensor for tensor in inputs if tensor is not x]
     if isinstance(layer, Elementwise):
-        if layer.function not in ("add", "sub", "mul", "div") or not fits_within(constants[0], x):
+        if layer.function not in ("add", "sub", "mul", "div") or not fits_within(constants[0].shape, x.shape):
             return None
         value = np.asarray(constants[0].value, np.float64)
         if layer.function == "sub":

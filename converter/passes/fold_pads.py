@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from converter.ir import Graph, Tensor
 from converter.ir.layers import Conv, Pad
-from converter.passes.rules import Site, apply_rule, is_filled_with
+from converter.ir.layers.elementwise import is_filled_with
+from converter.passes.rules import Site, apply_rule
 
 
 def fold_pads(graph: Graph) -> Graph:

@@ -5,8 +5,9 @@ from functools import partial
 from typing import TypeAlias
 
 from converter.ir import Graph, Node, Tensor, TensorType
+from converter.ir.broadcasting import fits_within
 from converter.ir.layers import Elementwise, Fused, Step
-from converter.passes.rules import Site, apply_rule, fits_within
+from converter.passes.rules import Site, apply_rule
 
 Accepts: TypeAlias = Callable[[Fused, Sequence[TensorType]], bool]
 _MAX_STEPS = 8
@@ -27,7 +28,9 @@ def _fuse(accepts: Accepts, site: Site) -> Tensor | None:
         before = site.private_producer(position)
         if not before or len(before.outputs) > 1 or before.subgraphs or before.layer.defines:
             continue
-        if value.dtype != site.node.outputs[0].dtype or not all(fits_within(other, value) for other in site.inputs):
+        if value.dtype != site.node.outputs[0].dtype or not all(
+            fits_within(other.shape, value.shape) for other in site.inputs
+        ):
             continue
         fused, inputs = _extended(before, site.node.layer.function, site.inputs)
         if len(fused.epilogue) <= _MAX_STEPS and accepts(fused, [tensor.type for tensor in inputs]):

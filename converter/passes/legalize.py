@@ -28,7 +28,9 @@ def legalize(graph: Graph, handles: Callable[[Layer, Sequence[TensorType]], bool
             return results
         if (results := node.layer.decompose(b, *inputs)) is None:
             types = ", ".join(str(tensor.type) for tensor in inputs)
-            raise UnsupportedError(f"the target cannot compute {format_layer(node.layer)} on {types}; try --to numpy")
+            raise UnsupportedError(
+                f"the target cannot compute {format_layer(node.layer)} on {types}", hint="try --to numpy"
+            )
         return results
 
     def exact_form(layer: Nested) -> Graph | None:

@@ -42,8 +42,7 @@ def _rounded_later(graph: Graph) -> set[Tensor]:
     """Values whose last bit can change a whole number, as in floor(x * 5 / 3), with no sum of products in between."""
     tensors: set[Tensor] = set()
     for node in reversed(list(graph.walk())):
-        mixes = isinstance(node.layer, layers.Conv | layers.ConvTranspose | layers.FullyConnected | layers.MatMul)
-        if _rounds(node) or not (mixes or tensors.isdisjoint(node.outputs)):
+        if _rounds(node) or not (node.layer.sums_products or tensors.isdisjoint(node.outputs)):
             tensors.update(node.inputs)
     return tensors
 

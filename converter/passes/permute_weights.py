@@ -2,8 +2,8 @@
 
 from converter.ir import Graph, Tensor
 from converter.ir.dims import product
-from converter.ir.layers import FullyConnected, IntegerProduct, Reshape, Transpose
-from converter.passes.permutation import inverse
+from converter.ir.layer import inverse
+from converter.ir.layers import FullyConnected, IntegerOperator, IntegerProduct, Reshape, Transpose
 from converter.passes.rules import Site, apply_rule
 
 _MAX_WEIGHTS = 1 << 22  # beside a larger matrix the Transpose costs nothing, and a copy of the matrix costs much
@@ -14,11 +14,11 @@ def permute_weights(graph: Graph) -> Graph:
     Given:  FullyConnected(Reshape(Transpose(x)), weights), where the Transpose moves only axes that are flattened
     Result: FullyConnected(Reshape(x), weights with their columns in another order)
     """
-    return apply_rule(graph, _permute, FullyConnected, IntegerProduct)
+    return apply_rule(graph, _permute, FullyConnected, IntegerOperator, IntegerProduct)
 
 
 def _permute(site: Site) -> Tensor | None:
-    if isinstance(site.node.layer, IntegerProduct) and not isinstance(site.node.layer.product, FullyConnected):
+    if not isinstance(site.node.layer.innermost, FullyConnected):
         return None
     b, (flat, weights, *bias) = site.b, site.inputs
     if weights.value is None or weights.value.size > _MAX_WEIGHTS:
@@ -39,4 +39,6 @@ def _permute(site: Site) -> Tensor | None:
     with site.merging(reshape, transpose):
         x = b.apply(reshape.layer, *transpose.inputs)
     x.name = flat.name
-    return b.apply(site.node.layer, x, b.constant(columns.reshape(weights.value.shape), weights.name), *bias)
+    return b.apply(
+        site.node.layer, x, b.constant(columns.reshape(weights.value.shape), weights.name, weights.quantization), *bias
+    )

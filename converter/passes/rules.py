@@ -53,12 +53,3 @@ def apply_rule(graph: Graph, rule: Callable[[Site], Tensor | None], *layer_types
 
 def all_graphs(graph: Graph) -> list[Graph]:
     return [graph, *(subgraph for node in graph.walk() for subgraph in node.subgraphs)]
-
-
-def is_filled_with(tensor: Tensor, number: float) -> bool:
-    return tensor.value is not None and bool((tensor.value == number).all())
-
-
-def fits_within(operand: Tensor, x: Tensor) -> bool:
-    """Whether broadcasting with `operand` leaves the shape of x as it is."""
-    return operand.rank <= x.rank and all(a == 1 or a == b for a, b in zip(operand.shape[::-1], x.shape[::-1]))

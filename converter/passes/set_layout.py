@@ -6,24 +6,14 @@ meets the one before the next spatial layer, and the two cancel.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from converter.ir import Builder, Graph, Layer, Node, Tensor, layers, rewrite
+from converter.ir.layer import Order, inverse
 from converter.passes.merge_movement import merge_movement, moves_elements
 from converter.passes.move_quantized_weights import move_quantized_weights
-from converter.passes.permutation import Order, inverse, permuted_inputs, permuted_layer, permuted_reshape
 from converter.passes.permute_weights import permute_weights
+from converter.passes.permuted_reshape import permuted_reshape
 from converter.passes.remove_duplicates import remove_duplicates
-
-_Spatial = (
-    layers.Conv
-    | layers.ConvTranspose
-    | layers.MaxPool
-    | layers.ArgMaxPool
-    | layers.AveragePool
-    | layers.GlobalAveragePool
-)
-_BEST_ON_THEIR_OWN_AXES = (layers.LayerNorm, layers.Softmax)  # targets are quickest, or only able, along the last ones
 
 
 def set_layout(graph: Graph, channel_axis: int) -> Graph:
@@ -41,14 +31,7 @@ def set_layout(graph: Graph, channel_axis: int) -> Graph:
 
 
 def _is_misplaced(layer: Layer, channel_axis: int) -> bool:
-    spatial = layer.product if isinstance(layer, layers.IntegerProduct) else layer
-    return isinstance(spatial, _Spatial) and spatial.channel_axis != channel_axis
-
-
-def _placed(layer: Any, channel_axis: int) -> Any:
-    if isinstance(layer, layers.IntegerProduct):
-        return replace(layer, product=_placed(layer.product, channel_axis))
-    return replace(layer, channel_axis=channel_axis)
+    return layer.image_channel_axis not in (None, channel_axis)
 
 
 class _Mover:
@@ -58,13 +41,15 @@ class _Mover:
         for node in reversed(list(graph.walk())):
             if _is_misplaced(node.layer, channel_axis):
                 self.wanted.add(node.inputs[0])
-            elif self._is_wanted(node) and permuted_layer(node.layer, node.inputs, self._back(node.outputs[0].rank)):
-                self.wanted.update(node.inputs[position] for position in permuted_inputs(node.layer, node.inputs))
+            elif self._is_wanted(node) and node.layer.permuted(self._back(node.outputs[0].rank), *node.inputs):
+                self.wanted.update(node.inputs[position] for position in node.layer.permuted_inputs(*node.inputs))
 
     def move(self, b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
         layer = node.layer
         if _is_misplaced(layer, self.channel_axis):
-            return _apply_beneath(b, node, _placed(layer, self.channel_axis), inputs, self._back(inputs[0].rank))
+            return _apply_beneath(
+                b, node, layer.with_channel_axis(self.channel_axis), inputs, self._back(inputs[0].rank)
+            )
         if isinstance(layer, layers.Transpose):
             return _transpose(b, inputs[0], layer.order)
         if isinstance(layer, layers.Reshape):
@@ -81,7 +66,7 @@ class _Mover:
     def _sink(self, b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
         """Moves a Transpose from before the layer to after it, if that adds none or a spatial layer will cancel it."""
         (output,) = node.outputs
-        operands = [inputs[position] for position in permuted_inputs(node.layer, inputs)]
+        operands = [inputs[position] for position in node.layer.permuted_inputs(*inputs)]
         orders = [order for x in operands if x.rank == output.rank and (order := _beneath(b, x)[1])]
         # Runtimes look for a Dequantize right before its reader, so that one moves even with no Transpose before it.
         if not orders and not isinstance(node.layer, layers.Dequantize):
@@ -89,9 +74,9 @@ class _Mover:
         order = next((order for order in orders if all(_is_free(b, x, order) for x in operands)), None)
         if self._is_wanted(node):
             order = order or self._back(output.rank)
-        elif isinstance(node.layer, _BEST_ON_THEIR_OWN_AXES):
+        elif node.layer.innermost.prefers_own_axes:
             return None
-        if order is None or (layer := permuted_layer(node.layer, inputs, order)) is None:
+        if order is None or (layer := node.layer.permuted(order, *inputs)) is None:
             return None
         return _apply_beneath(b, node, layer, inputs, order)
 
@@ -116,7 +101,7 @@ class _Mover:
 def _apply_beneath(b: Builder, node: Node, layer: Layer, inputs: Sequence[Tensor], order: Order) -> Tensor:
     """`layer` on the inputs with `order` undone, and then transposed by it."""
     moved = list(inputs)
-    for position in permuted_inputs(layer, inputs):
+    for position in layer.permuted_inputs(*inputs):
         x = inputs[position]
         moved[position] = _transpose(b, b.unsqueeze(x, range(len(order) - x.rank)), inverse(order))
         moved[position].name = moved[position].name or x.name

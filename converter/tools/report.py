@@ -87,6 +87,7 @@ def _describe_node(node: Node, labels: Labels, sizes: Mapping[Symbol, int]) -> d
     return {
         "name": node.name,
         "type": type(node.layer).__name__,
+        "title": node.layer.title(*node.inputs),
         "definition": format_layer(node.layer),
         "source": [asdict(origin) for origin in node.origins],
         "inputs": [labels[tensor] for tensor in node.inputs if tensor.value is None],

@@ -42,8 +42,8 @@ def align_crops(net: Sequence[Operator], needed: Sequence[Operator]) -> None:
     for crop, offsets in list(_aligning_offsets(net, needed)):
         if offsets is None:
             raise UnsupportedError(
-                f"Crop {crop.name!r} cannot be aligned, as its bottoms do not cover one image at one scale; "
-                "give it a crop_param with its offsets"
+                f"Crop {crop.name!r} cannot be aligned, as its bottoms do not cover one image at one scale",
+                hint="give it a crop_param with its offsets",
             )
         crop.fields.add("crop_param", block := Options())
         block.add("offset", *map(str, offsets))

@@ -34,7 +34,9 @@ def read_blobs(file: Path) -> list[tuple[str, list[Blob]]]:
         try:
             stored.append((name, [_array(blob) for blob in layer.blobs]))
         except ValueError as error:
-            raise InvalidModelError(f"{file.name} is damaged: a blob of layer {name!r} {error}; get it again") from None
+            raise InvalidModelError(
+                f"{file.name} is damaged: a blob of layer {name!r} {error}", hint="get it again"
+            ) from None
     return [(name, blobs) for name, blobs in stored if blobs]
 
 
@@ -52,13 +54,15 @@ def _parse(file: Path, *, with_definition: bool) -> Any:
     check_download(file)
     content = file.read_bytes()
     if content.startswith(b"\x89HDF"):
-        raise UnsupportedError(f"{file.name} holds weights as HDF5; load them in Caffe and write them with net.save()")
+        raise UnsupportedError(
+            f"{file.name} holds weights as HDF5", hint="load them in Caffe and write them with net.save()"
+        )
     try:
         net = _net_class(with_definition).FromString(content)
     except DecodeError:
-        raise InvalidModelError(f"{file.name} is cut short, damaged or not a caffemodel; get it again") from None
+        raise InvalidModelError(f"{file.name} is cut short, damaged or not a caffemodel", hint="get it again") from None
     if not net.layer and not net.layers:
-        raise InvalidModelError(f"{file.name} holds no layers: it is empty or not a caffemodel; get it again")
+        raise InvalidModelError(f"{file.name} holds no layers: it is empty or not a caffemodel", hint="get it again")
     check_count(len(net.layer) + len(net.layers))
     return net
 

@@ -72,7 +72,7 @@ def _only(files: list[Path]) -> Path:
         raise ConverterError("holds no .prototxt or .caffemodel file")
     if len(files) > 1:
         names = ", ".join(file.name for file in files)
-        raise ConverterError(f"could mean any of {names}; name the prototxt, and the caffemodel with --weights")
+        raise ConverterError(f"could mean any of {names}", hint="name the prototxt, and the caffemodel with --weights")
     return files[0]
 
 
@@ -99,8 +99,8 @@ def _is_text(file: Path) -> bool:
     kind = _kind(file)
     if kind == "solver":
         raise ConverterError(
-            f"{file.name} is a solver file, which sets up training; "
-            "give the net's own prototxt (often deploy.prototxt) and its caffemodel"
+            f"{file.name} is a solver file, which sets up training",
+            hint="give the net's own prototxt (often deploy.prototxt) and its caffemodel",
         )
     return kind == "net" if kind else ".prototxt" in file.name.lower()
 

@@ -25,7 +25,8 @@ class GivenBlob(NamedTuple):
             array = array.T
         if array.shape != sizes:
             raise ConverterError(
-                f"{self.description} has the shape {list(self.array.shape)}; save an array of the shape {list(shape)}"
+                f"{self.description} has the shape {list(self.array.shape)}",
+                hint=f"save an array of the shape {list(shape)}",
             )
         return np.ascontiguousarray(array, np.float32).reshape([int(size) for size in shape])
 

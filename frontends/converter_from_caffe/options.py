@@ -10,6 +10,7 @@ import numpy as np
 from google.protobuf import text_format
 
 from converter.errors import InvalidModelError
+from converter.lowering import TrackedOptions
 
 T = TypeVar("T")
 
@@ -26,7 +27,7 @@ class Options:
 
     def __init__(self) -> None:
         self.fields: dict[str, list[str | Options]] = {}
-        self._read: set[str] = set()
+        self._tracked = TrackedOptions(self.fields)
 
     def __contains__(self, name: str) -> bool:
         return name in self.fields
@@ -42,8 +43,9 @@ class Options:
 
     def unread(self) -> Iterator[str]:
         """The dotted names of the fields that nothing has read."""
+        unread = set(self._tracked.unread())
         for name, values in self.fields.items():
-            if name not in self._read:
+            if name in unread:
                 yield name
                 continue
             for value in values:
@@ -87,7 +89,7 @@ class Options:
     def integer(self, name: str, default: int | None = None, *, least: int | None = None) -> int:
         value = _single(name, self.integers(name), default)
         if least is not None and value < least:
-            raise InvalidModelError(f"{name} is {value}; it must be at least {least}")
+            raise InvalidModelError(f"{name} is {value}", hint=f"it must be at least {least}")
         return value
 
     def number(self, name: str, default: float | None = None) -> float:
@@ -102,11 +104,10 @@ class Options:
         for number, choice in enumerate(choices, first):
             if value in (choice, str(number)):
                 return choice
-        raise InvalidModelError(f"{name} is {value!r}; it must be one of {', '.join(choices)}")
+        raise InvalidModelError(f"{name} is {value!r}", hint=f"it must be one of {', '.join(choices)}")
 
     def _values(self, name: str, kind: type[T], expected: str) -> list[T]:
-        self._read.add(name)
-        values = self.fields.get(name, [])
+        values = self._tracked.get(name, [])
         fitting: list[T] = [value for value in values if isinstance(value, kind)]
         if len(fitting) != len(values):
             raise InvalidModelError(f"{name} must be {expected}")
@@ -122,7 +123,7 @@ class Options:
 
 def _single(name: str, values: list[T], default: T | None) -> T:
     if len(values) > 1:
-        raise InvalidModelError(f"{name} is given {len(values)} times; keep one")
+        raise InvalidModelError(f"{name} is given {len(values)} times", hint="keep one")
     if values:
         return values[0]
     if default is None:

@@ -23,18 +23,21 @@ def read_prototxt(file: Path) -> Options:
     note_source(file)
     if file.stat().st_size > MAX_BYTES:
         raise InvalidModelError(
-            f"{file.name} is over the limit of {MAX_BYTES >> 20} MiB for a prototxt; keep weights in a caffemodel"
+            f"{file.name} is over the limit of {MAX_BYTES >> 20} MiB for a prototxt",
+            hint="keep weights in a caffemodel",
         )
     text = file.read_text("utf-8-sig", "surrogateescape")
     if text.count("\0") > len(text) // 4:
-        raise InvalidModelError(f"{file.name} seems to be UTF-16 text; save it as UTF-8")
+        raise InvalidModelError(f"{file.name} seems to be UTF-16 text", hint="save it as UTF-8")
     check_count(len(_LAYER_START.findall(text)))
     try:
         return _message(Tokenizer(text.split("\n")), closer="", depth=0)
     except ParseError as error:
         where = f"line {error.GetLine()}, column {error.GetColumn()}"
         cause = str(error).rpartition("': ")[2]  # without the quoted line, which may be the whole file
-        raise InvalidModelError(f"{file.name} is not a valid prototxt: at {where}: {cause}; {_ADVICE}") from None
+        raise InvalidModelError(
+            f"{file.name} is not a valid prototxt: at {where}: {cause}", hint=f"{_ADVICE}"
+        ) from None
 
 
 def decode_name(raw: bytes) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from converter.errors import InvalidModelError
 from converter.ir import Builder, Graph
-from converter.lowering import check_names, look_up, needed_operators
+from converter.lowering import Cut, look_up, needed_operators
 from converter.plugins import ReadRequest
 
 from . import CaffeOptions, layers  # noqa: F401 (layers fills the table)
@@ -25,10 +25,9 @@ def read(request: ReadRequest) -> Graph:
     files, options = find_files(request.path, request.weights), request.options_as(CaffeOptions)
     definition = read_prototxt(files.prototxt) if files.prototxt else read_definition(files.caffemodels[0])
     net = build_net(definition, files, read_given_blobs(options.layer_weights))
-    check_names([*request.output_names, *request.cut_inputs], net.operators, dict(net.inputs + net.fed))
-    outputs = list(request.output_names) or net.outputs
-    operators = needed_operators(list(with_shared_memory(net.operators, outputs)), outputs, given=request.cut_inputs)
-    inputs = _inputs(request, net, used={*outputs, *(name for op in operators for name in op.inputs)})
+    cut = Cut(request, [*dict(net.inputs + net.fed), *(top for op in net.operators for top in op.outputs)], net.outputs)
+    operators = needed_operators(list(with_shared_memory(net.operators, cut.outputs)), cut.outputs, given=cut.given)
+    inputs = _inputs(cut, net, read={*cut.outputs, *(name for op in operators for name in op.inputs)})
     LAYERS.refuse_unsupported(operators, dict(inputs))
     for op in operators:
         if not LAYERS.is_custom(op.type) and not _takes(op.type, len(op.inputs)):
@@ -42,16 +41,16 @@ def read(request: ReadRequest) -> Graph:
     values = {name: b.input(name, np.float32, shape) for name, shape in inputs}
     LAYERS.lower(b, operators, values)
     net.weights.check_given_were_used()
-    return b.finish({name: look_up(values, name) for name in outputs})
+    return b.finish({name: look_up(values, name) for name in cut.outputs})
 
 
-def _inputs(request: ReadRequest, net: Net, used: set[str]) -> list[Input]:
-    """The blobs that are `used` and come from outside; without a cut, also the other declared ones."""
+def _inputs(cut: Cut, net: Net, read: set[str]) -> list[Input]:
+    """The top of a data layer is an input only if something reads it."""
+    kept = [(name, shape) for name, shape in net.inputs if cut.keeps_input(name, is_read=name in read)]
+    kept += [(name, shape) for name, shape in net.fed if name in read]
     shapes = dict(net.inputs + net.fed)
-    if not request.cut_inputs and not request.output_names:
-        used = used.union(dict(net.inputs))
-    kept = [(name, shape) for name, shape in net.inputs + net.fed if name in used and name not in request.cut_inputs]
-    return kept + [(name, type.shape if type else shapes.get(name)) for name, type in request.cut_inputs.items()]
+    given = [(name, type.shape if type else shapes.get(name)) for name, type in cut.given.items()]
+    return [(name, shape) for name, shape in kept if name not in cut.given] + given
 
 
 def oracle_arguments(request: ReadRequest) -> dict[str, object]:

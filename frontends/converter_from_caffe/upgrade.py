@@ -38,7 +38,9 @@ def current_layers(net: Options) -> list[Options]:
     if "layers" not in net:
         return net.messages("layer")
     if "layer" in net:
-        raise InvalidModelError("the net has both `layer` and the older `layers` blocks; Caffe takes one kind only")
+        raise InvalidModelError(
+            "the net has both `layer` and the older `layers` blocks", hint="Caffe takes one kind only"
+        )
     layers = net.messages("layers")
     for layer in layers:
         _upgrade(layer)

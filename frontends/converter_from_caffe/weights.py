@@ -50,7 +50,7 @@ class Weights:
         stored, blobs = self._stored.get(layer, []), self._blobs(layer)
         if stored and len(stored) != len(needed):
             raise InvalidModelError(
-                f"needs {len(needed)} blobs, but {self._files[0].name} has {len(stored)}; {_ADVICE}"
+                f"needs {len(needed)} blobs, but {self._files[0].name} has {len(stored)}", hint=f"{_ADVICE}"
             )
         return [self._tensor(b, layer, index, blobs.get(index), learned) for index, learned in enumerate(needed)]
 
@@ -78,10 +78,10 @@ class Weights:
     def _check_file(self) -> None:
         names = ", ".join(file.name for file in self._files)
         if len(self._files) > 1:
-            raise ConverterError(f"the weights could be any of {names}; {_ADVICE}")
+            raise ConverterError(f"the weights could be any of {names}", hint=f"{_ADVICE}")
         if self._stored and not any(layer in self._params for layer in self._stored):
             known = ", ".join(map(repr, list(self._stored)[:3]))
-            raise InvalidModelError(f"{names} is another network's, with layers such as {known}; {_ADVICE}")
+            raise InvalidModelError(f"{names} is another network's, with layers such as {known}", hint=f"{_ADVICE}")
 
     def _tensor(self, b: Builder, layer: str, index: int, blob: Blob | None, learned: Learned) -> Tensor:
         self._taken.append(f"{layer}:{index}" if index else layer)
@@ -92,7 +92,7 @@ class Weights:
                 return filled
             cause = f"{self._files[0].name} has no weights for it" if self._files else "its weights were not found"
             flag = f"--layer-weights {shlex.quote(f'{self._taken[-1]}=FILE.npy')}"
-            raise InvalidModelError(f"{cause}; {_ADVICE}, or the blob itself with {flag}")
+            raise InvalidModelError(f"{cause}", hint=f"{_ADVICE}, or the blob itself with {flag}")
         # Old files store every blob with four axes, by putting ones in front.
         rank = max(blob.ndim, len(learned.shape))
         found, wanted = ((1,) * (rank - len(shape)) + shape for shape in (blob.shape, learned.shape))

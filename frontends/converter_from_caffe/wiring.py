@@ -23,11 +23,11 @@ def find_outputs(inputs: list[str], fed: list[str], operators: list[Operator]) -
     for op in operators:
         if missing := [name for name in op.inputs if name not in written]:
             raise InvalidModelError(
-                f"layer {op.name!r} reads {missing[0]!r}, which no layer before it writes; "
-                "correct the name or order, or give the deploy prototxt if this one only trains"
+                f"layer {op.name!r} reads {missing[0]!r}, which no layer before it writes",
+                hint="correct the name or order, or give the deploy prototxt if this one only trains",
             )
         if again := [name for name in op.outputs if name in written and name not in op.inputs]:
-            raise InvalidModelError(f"layer {op.name!r} writes {again[0]!r}, which exists already; rename one")
+            raise InvalidModelError(f"layer {op.name!r} writes {again[0]!r}, which exists already", hint="rename one")
         written.update(op.outputs)
         unread.difference_update(op.inputs)
         if fed and any(word in op.type for word in _SCORERS):

@@ -34,7 +34,7 @@ def _read(request: ReadRequest) -> Graph:
 
     file, *others = _graphs_at(request.path) or [request.path]
     if others:
-        raise ConverterError(f"could mean {file.name} or {others[0].name}; name one")
+        raise ConverterError(f"could mean {file.name} or {others[0].name}", hint="name one")
     return read(file, request.weights or file.with_suffix(".safetensors"), request.input_shapes)
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from converter.errors import ConverterError, InvalidModelError, UnsupportedError, explained, unknown_name
+from converter.formats.safetensors import read_safetensors
 from converter.ir import (
     Array,
     Checks,
@@ -27,7 +28,6 @@ from converter.ir import (
     validate,
 )
 from converter.plugins import note_source
-from converter_from_graph.safetensors import read_safetensors
 from converter_from_graph.values import ValueReader, check_keys, expect
 
 VERSIONS = (1, 2)
@@ -43,11 +43,13 @@ def read(file: Path, weights: Path, input_shapes: Mapping[str, Sequence[int | st
     try:
         document = json.loads(file.read_bytes())
     except ValueError as error:
-        raise InvalidModelError(f"{file.name} is not sound JSON ({error}); correct it, or save it again") from error
+        raise InvalidModelError(
+            f"{file.name} is not sound JSON ({error})", hint="correct it, or save it again"
+        ) from error
     expect(isinstance(document, dict) and document.get("format") == "converter-graph", "a saved graph", document)
     if document.get("version") not in VERSIONS:
         raise UnsupportedError(
-            f"the graph has version {document.get('version')}, which is unknown; upgrade the converter"
+            f"the graph has version {document.get('version')}, which is unknown", hint="upgrade the converter"
         )
     graph = _Reader(weights, document.get("fingerprint")).document(document, input_shapes)
     validate(graph)
@@ -64,8 +66,8 @@ class _Reader:
         arrays, metadata = read_safetensors(self.weights)
         if self.fingerprint and metadata.get("fingerprint", self.fingerprint) != self.fingerprint:
             raise InvalidModelError(
-                f"{self.weights.name} was saved with another graph; use this graph's own weights, "
-                'or remove its "fingerprint" if you mean to exchange them'
+                f"{self.weights.name} was saved with another graph",
+                hint='use this graph\'s own weights, or remove its "fingerprint" if you mean to exchange them',
             )
         return arrays
 
@@ -171,8 +173,8 @@ class _Reader:
         ]
         if len(shape) != tensor.rank or tuple(allowed) != chosen:
             raise ConverterError(
-                f"input {tensor.name!r} was saved as {tensor.type} and cannot become {list(shape)}; "
-                "save the source model again with this --input-shape"
+                f"input {tensor.name!r} was saved as {tensor.type} and cannot become {list(shape)}",
+                hint="save the source model again with this --input-shape",
             )
 
 

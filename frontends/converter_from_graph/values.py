@@ -104,6 +104,9 @@ class ValueReader:
         if kind is Symbol:
             expect(isinstance(symbol := self.dimension(data), Symbol), "a symbol", data)
             return symbol
+        if kind is Layer:
+            check_keys(data, ["layer"], ["fields"])
+            return self.layer(data)
         if kind in LAYERS.values():
             return self._either((kind,), data)
         if kind is TensorType:

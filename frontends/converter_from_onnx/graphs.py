@@ -12,7 +12,7 @@ from onnx import AttributeProto, GraphProto, NodeProto, SparseTensorProto, Tenso
 
 from converter.errors import InvalidModelError, UnsupportedError, explained
 from converter.ir import Builder, Tensor
-from converter.lowering import OperatorTable, look_up, needed_operators
+from converter.lowering import OperatorTable, TrackedOptions, look_up, needed_operators
 from converter_from_onnx.tensors import PLAIN_DTYPES, read_array
 
 T = TypeVar("T")
@@ -48,14 +48,11 @@ class Operator:
         self.captured = list(dict.fromkeys(name for block in self.blocks.values() for name in block.captured))
         self.inputs = [name or None for name in (*node.input, *self.captured)]
         self.outputs = [name or None for name in node.output]
-        self._unread = set(self.attributes).difference(self.blocks)
+        self._options = TrackedOptions(self.attributes, lambda name, _: name in self.blocks)
 
     def required(self, name: str) -> Any:
         """An attribute's value, with strings for bytes and arrays for tensors."""
-        if name not in self.attributes:
-            raise InvalidModelError(f"attribute {name} is missing")
-        self._unread.discard(name)
-        return self._plain(helper.get_attribute_value(self.attributes[name]))
+        return self._plain(helper.get_attribute_value(self._options.required(name)))
 
     def option(self, name: str, default: T) -> T:
         return cast(T, self.required(name)) if name in self.attributes else default
@@ -75,10 +72,10 @@ class Operator:
 
     def ignore(self, *names: str) -> None:
         """For attributes that cannot change the answer."""
-        self._unread.difference_update(names)
+        self._options.ignore(*names)
 
     def unread_options(self) -> Iterable[str]:
-        return self._unread
+        return self._options.unread()
 
     def _plain(self, value: Any) -> Any:
         if isinstance(value, TensorProto | SparseTensorProto):
@@ -159,7 +156,7 @@ def _in_running_order(operators: Sequence[Operator], given: set[str]) -> Sequenc
     for index, op in enumerate(operators):
         for name in filter(None, op.outputs):
             if name in writers or name in given:
-                raise InvalidModelError(f"tensor {name!r} is written twice; export the model again")
+                raise InvalidModelError(f"tensor {name!r} is written twice", hint="export the model again")
             writers[name] = index
     needs = {index: [writers[name] for name in op.inputs if name in writers] for index, op in enumerate(operators)}
     if all(earlier < index for index in needs for earlier in needs[index]):
@@ -168,4 +165,4 @@ def _in_running_order(operators: Sequence[Operator], given: set[str]) -> Sequenc
         return [operators[index] for index in graphlib.TopologicalSorter(needs).static_order()]
     except graphlib.CycleError as error:
         name = operators[error.args[1][0]].name
-        raise InvalidModelError(f"node {name!r} lies on a cycle; export the model again") from None
+        raise InvalidModelError(f"node {name!r} lies on a cycle", hint="export the model again") from None

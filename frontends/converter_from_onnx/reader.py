@@ -14,7 +14,7 @@ from onnx import GraphProto, ModelProto, OperatorSetIdProto, TensorShapeProto, V
 
 from converter.errors import ConverterError, InvalidModelError, UnsupportedError, explained
 from converter.ir import Builder, Graph, Tensor, TensorType
-from converter.lowering import OperatorTable, check_count, check_names
+from converter.lowering import Cut, OperatorTable, check_count, needed_states
 from converter.plugins import ReadRequest, note_source
 from converter_from_onnx.functions import as_graph, call
 from converter_from_onnx.graphs import Block, Context, Operator, qualified_name
@@ -29,7 +29,9 @@ _NAMELESS = ("", "?", "*", "-1", "None")  # what exporters write for dimensions 
 
 def read(files: Sequence[Path], request: ReadRequest) -> Graph:
     if len(files) != 1:
-        raise ConverterError(f"holds {len(files)} ONNX models; name one file: {', '.join(file.name for file in files)}")
+        raise ConverterError(
+            f"holds {len(files)} ONNX models", hint=f"name one file: {', '.join(file.name for file in files)}"
+        )
     note_source(files[0])
     model = _parse(files[0])
     context = Context(files[0], _opset(model.opset_import, NEWEST_OPSET), OperatorTable(_describe))
@@ -70,9 +72,9 @@ def _parse(path: Path) -> ModelProto:
     try:
         model = ModelProto.FromString(path.read_bytes())
     except DecodeError as error:
-        raise InvalidModelError(f"{path.name} is cut short, damaged or not ONNX; get it again") from error
+        raise InvalidModelError(f"{path.name} is cut short, damaged or not ONNX", hint="get it again") from error
     if not model.graph.output or not model.opset_import:
-        raise InvalidModelError(f"{path.name} is cut short, or holds no whole ONNX model; get it again")
+        raise InvalidModelError(f"{path.name} is cut short, or holds no whole ONNX model", hint="get it again")
     check_count(len(model.graph.node))
     return model
 
@@ -81,8 +83,8 @@ def _opset(imports: Iterable[OperatorSetIdProto], default: int) -> int:
     version = next((item.version for item in imports if item.domain in ("", "ai.onnx")), default)
     if not OLDEST_OPSET <= version <= NEWEST_OPSET:
         raise UnsupportedError(
-            f"opset {version} is not among the supported {OLDEST_OPSET} to {NEWEST_OPSET}; "
-            "export the model for one of those, or change it with onnx.version_converter"
+            f"opset {version} is not among the supported {OLDEST_OPSET} to {NEWEST_OPSET}",
+            hint="export the model for one of those, or change it with onnx.version_converter",
         )
     return version
 
@@ -94,21 +96,19 @@ def _describe(b: Builder, op: Operator, inputs: list[Tensor | None]) -> tuple[di
 
 def _cut(main: Block, graph: GraphProto, request: ReadRequest) -> tuple[list[str], list[str], list[str]]:
     """Cuts `main` down to what the user asks for, and gives the names of its inputs, states and outputs."""
-    given, named = request.cut_inputs, request.output_names
-    check_names([*given, *named], main.all_operators, [*main.parameters, *main.weights])
-    defaults = [value.name for value in graph.input if value.name in main.weights and value.name not in given]
-    states = [name for name in defaults if name + NEXT_STATE in main.outputs]
-    next_states = {name + NEXT_STATE for name in states}
-    outputs = list(named) or [name for name in main.outputs if name not in next_states]
-    if not given and not named:
-        return list(main.parameters), states, outputs
-    kept: list[str] = []
-    while True:  # a state that is read must be written, and that may read other states
-        main.cut([*outputs, *(name + NEXT_STATE for name in kept)], given)
-        if not (more := [name for name in states if name in main.read and name not in kept]):
-            break
-        kept += more
-    return [*given, *(name for name in main.parameters if name in main.read and name not in given)], kept, outputs
+    defaults = [value.name for value in graph.input if value.name in main.weights]
+    states = [name for name in defaults if name + NEXT_STATE in main.outputs and name not in request.cut_inputs]
+    written = [name for op in main.all_operators for name in op.outputs if name]
+    own_outputs = [name for name in main.outputs if name not in {state + NEXT_STATE for state in states}]
+    cut = Cut(request, [*main.parameters, *main.weights, *written], own_outputs)
+
+    def states_read(kept: set[str]) -> list[str]:
+        main.cut([*cut.outputs, *(name + NEXT_STATE for name in states if name in kept)], cut.given)
+        return [name for name in states if name in main.read]
+
+    kept = set(states) if cut.is_whole else needed_states(states_read)
+    inputs = [name for name in main.parameters if cut.keeps_input(name, is_read=name in main.read)]
+    return list(dict.fromkeys([*cut.given, *inputs])), [name for name in states if name in kept], cut.outputs
 
 
 def _register_operators(model: ModelProto, context: Context) -> dict[str, Block]:

@@ -16,14 +16,16 @@ PLAIN_DTYPES = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2",
 
 def stored_dtype(code: int) -> DType:
     if code not in helper.get_all_tensor_dtypes():
-        raise UnsupportedError(f"element type {code} is unknown; upgrade the onnx package if the model is sound")
+        raise UnsupportedError(f"element type {code} is unknown", hint="upgrade the onnx package if the model is sound")
     return np.dtype(helper.tensor_dtype_to_np_dtype(code))
 
 
 def plain_dtype(code: int) -> DType:
     if (dtype := stored_dtype(code)) not in PLAIN_DTYPES:
         name = TensorProto.DataType.Name(code).lower()
-        raise UnsupportedError(f"elements of type {name} are not supported; export the model with float32 or integers")
+        raise UnsupportedError(
+            f"elements of type {name} are not supported", hint="export the model with float32 or integers"
+        )
     return dtype
 
 
@@ -41,7 +43,9 @@ def read_array(stored: TensorProto | SparseTensorProto, model: Path) -> Array:
     try:
         return numpy_helper.to_array(stored)
     except ValueError as error:
-        raise InvalidModelError(f"its data do not fit {dtype}{list(stored.dims)}; get the model again") from error
+        raise InvalidModelError(
+            f"its data do not fit {dtype}{list(stored.dims)}", hint="get the model again"
+        ) from error
 
 
 def _dense(values: Array, indices: Array, shape: tuple[int, ...]) -> Array:
@@ -64,13 +68,14 @@ def _external_bytes(stored: TensorProto, model: Path, most: int) -> Array:
     file = model.parent / location
     if not _lies_with(model, Path(location)):
         raise InvalidModelError(
-            f"its data file {location!r} lies outside the model's folder, and is not read; copy both into one folder"
+            f"its data file {location!r} lies outside the model's folder, and is not read",
+            hint="copy both into one folder",
         )
     note_source(file)
     if not file.is_file():
-        raise InvalidModelError(f"its data file {location!r} is missing; put that beside the model")
+        raise InvalidModelError(f"its data file {location!r} is missing", hint="put that beside the model")
     offset, size = int(entries.get("offset", 0)), file.stat().st_size
     length = int(entries.get("length", min(most, size - offset)))
     if not 0 <= offset <= offset + length <= size:
-        raise InvalidModelError(f"its data lie past the end of {location!r}; get that file again")
+        raise InvalidModelError(f"its data lie past the end of {location!r}", hint="get that file again")
     return np.fromfile(file, np.uint8, length, offset=offset)

@@ -48,13 +48,13 @@ def locate(path: Path, weights: Path | None) -> tuple[Path, Path | None]:
     """The program's file and the weights that the user named, from either file, both in any order, or a folder."""
     for file in filter(None, (path, weights)):
         if kind_of(file) is Kind.CHECKPOINT:
-            raise ConverterError(f"{file.name} is a training checkpoint, which holds no network; {_EXPORT}")
+            raise ConverterError(f"{file.name} is a training checkpoint, which holds no network", hint=f"{_EXPORT}")
     if path.is_dir():
         return _only_program(path.iterdir(), path), weights
     if kind_of(path) in _PROGRAMS:
         return path, weights
     if kind_of(path) is not Kind.PARAMETERS:
-        raise InvalidModelError("is neither a Paddle program nor its weights; download or export it again")
+        raise InvalidModelError("is neither a Paddle program nor its weights", hint="download or export it again")
     if weights:
         return locate(weights, None)[0], path
     namesakes = [file for file in _namesakes(path, _PROGRAM_SUFFIXES) if kind_of(file) in _PROGRAMS]
@@ -71,10 +71,10 @@ def find_weights(program: Path, named: Path | None, parameters: Iterable[str]) -
     found = _namesakes(program, [".pdiparams"])
     found = found or sorted(file for file in folder.iterdir() if kind_of(file) is Kind.PARAMETERS)
     if len(found) > 1:
-        raise ConverterError(f"the weights could be {_listed(found)}; name one with --weights")
+        raise ConverterError(f"the weights could be {_listed(found)}", hint="name one with --weights")
     if not found:
         expected = f"{program.stem}.pdiparams" if program.suffix else "__params__"
-        raise ConverterError(f"the weights are missing; put {expected} beside {program.name}, or give --weights")
+        raise ConverterError("the weights are missing", hint=f"put {expected} beside {program.name}, or give --weights")
     return found[0]
 
 
@@ -82,13 +82,13 @@ def _only_program(files: Iterable[Path], folder: Path) -> Path:
     kinds = {file: kind_of(file) for file in sorted(files)}
     programs = [file for file, kind in kinds.items() if kind in _PROGRAMS]
     if not programs and Kind.CHECKPOINT in kinds.values():
-        raise ConverterError(f"holds a training checkpoint, but no network; {_EXPORT}")
+        raise ConverterError("holds a training checkpoint, but no network", hint=f"{_EXPORT}")
     if not programs:
         for file in (file for file in kinds if file.suffix.lower() in _PROGRAM_SUFFIXES or file.name == "__model__"):
             check_download(file)
         raise ConverterError(f"the network is missing: {folder} has no sound inference.json, .pdmodel or __model__")
     if len({file.stem for file in programs}) > 1:  # one model may come in both formats
-        raise ConverterError(f"the network could be {_listed(programs)}; name one")
+        raise ConverterError(f"the network could be {_listed(programs)}", hint="name one")
     return programs[0]
 
 

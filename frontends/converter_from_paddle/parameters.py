@@ -31,10 +31,12 @@ class _Stream:
     def tensor(self) -> Array:
         if self.number(4) != 0:
             raise InvalidModelError(
-                "the file is damaged, a training checkpoint, or not Paddle's; export an inference model"
+                "the file is damaged, a training checkpoint, or not Paddle's", hint="export an inference model"
             )
         if self.number(8) != 0:
-            raise InvalidModelError("the file is damaged, or holds sequences instead of weights; export it again")
+            raise InvalidModelError(
+                "the file is damaged, or holds sequences instead of weights", hint="export it again"
+            )
         self.take(4)  # a second version number
         declared = parse("TensorType", bytes(self.take(self.number(4))))
         dtype = element_type(declared.dtype)
@@ -50,7 +52,7 @@ def read_parameters(weights: Path, shapes: Mapping[str, list[int]]) -> dict[str,
     for name, shape in shapes.items():
         file = weights / name
         if ".." in Path(name).parts or Path(name).is_absolute() or not file.is_file():
-            raise InvalidModelError(f"weight {name!r} has no file in {weights}; copy the model's whole folder")
+            raise InvalidModelError(f"weight {name!r} has no file in {weights}", hint="copy the model's whole folder")
         arrays |= _read_file(file, {name: shape})
     return arrays
 

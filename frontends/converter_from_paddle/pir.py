@@ -24,7 +24,9 @@ def read_pir(file: Path) -> Program:
     try:
         document = json.loads(content, parse_float=_number)
     except (ValueError, RecursionError) as error:
-        raise InvalidModelError(f"{file.name} is cut short or damaged ({error}); download or export it again") from None
+        raise InvalidModelError(
+            f"{file.name} is cut short or damaged ({error})", hint="download or export it again"
+        ) from None
     reader = _Reader()
     reader.program.operators = reader.block(document["program"]["regions"][0], [], 0)
     return reader.program
@@ -46,7 +48,7 @@ class _Reader:
         """The operators of a region; what it yields is assigned to `targets`."""
         if depth > MAX_NESTING:
             raise UnsupportedError(
-                f"branches and loops are nested more than {MAX_NESTING} deep; flatten the model's control flow"
+                f"branches and loops are nested more than {MAX_NESTING} deep", hint="flatten the model's control flow"
             )
         operators: list[Operator] = []
         for node in region["blocks"][0]["ops"]:
@@ -131,7 +133,9 @@ class _Reader:
     def read(self, values: list[Any]) -> list[str]:
         for value in values:
             if value["%"] not in self.variables:
-                raise InvalidModelError(f"value %{value['%']} is read before it is defined; export the model again")
+                raise InvalidModelError(
+                    f"value %{value['%']} is read before it is defined", hint="export the model again"
+                )
         return [variable for value in values for variable in self.variables[value["%"]]]
 
     def define(self, type: str, values: list[Any]) -> list[list[str]]:

@@ -9,9 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from converter.ir import Dim, DType
+from converter.lowering import TrackedOptions
 from converter_from_paddle.harmless import is_harmless
 
 MAX_NESTING = 8
@@ -31,21 +33,19 @@ class Operator:
     """Of the Paddle that wrote it, with three digits a part."""
     scalars_are_vectors: bool = False
     """Before Paddle 2.5 there was no rank 0, and a single number had shape [1]."""
-    consulted: set[str] = field(default_factory=set)
-    """The slots and attributes that the lowering has asked for."""
 
     @property
     def inputs(self) -> list[str]:
         return [variable for variables in self.operands.values() for variable in variables]
 
+    @cached_property
+    def options(self) -> TrackedOptions[Any]:
+        """Its attributes and its slots. An unknown one is harmless too while it is off or empty."""
+        values = self.attributes | self.operands
+        return TrackedOptions(values, lambda name, value: value is False or value in ("", []) or is_harmless(name))
+
     def unread_options(self) -> list[str]:
-        """An unknown option is harmless too while it is off or empty."""
-        given = [
-            name
-            for name, value in (self.attributes | self.operands).items()
-            if value is not False and value not in ("", [])
-        ]
-        return [name for name in given if name not in self.consulted and not is_harmless(name)]
+        return self.options.unread()
 
 
 @dataclass

@@ -51,7 +51,9 @@ def read_program_desc(file: Path) -> Program:
         program.inputs[name] = element_type(declared.dtype), declared_shape(declared.shape)
     program.outputs = {name: name for name in reader.ends("fetch")}
     if not program.outputs:
-        raise InvalidModelError("the program has no outputs, as one saved for training; export it with paddle.jit.save")
+        raise InvalidModelError(
+            "the program has no outputs, as one saved for training", hint="export it with paddle.jit.save"
+        )
     return program
 
 
@@ -69,10 +71,10 @@ class _Reader:
 
     def block(self, index: int, depth: int) -> list[Operator]:
         if index in self.visited:
-            raise InvalidModelError(f"block {index} is used twice; export the model again")
+            raise InvalidModelError(f"block {index} is used twice", hint="export the model again")
         if depth > MAX_NESTING:
             raise UnsupportedError(
-                f"branches and loops are nested more than {MAX_NESTING} deep; flatten the model's control flow"
+                f"branches and loops are nested more than {MAX_NESTING} deep", hint="flatten the model's control flow"
             )
         self.visited.add(index)
         block = self.message.blocks[index]

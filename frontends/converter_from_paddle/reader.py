@@ -7,7 +7,7 @@ import numpy as np
 
 from converter.errors import UnsupportedError
 from converter.ir import Builder, Graph
-from converter.lowering import check_names, look_up
+from converter.lowering import Cut, look_up, needed_states
 from converter.plugins import ReadRequest, note_source
 from converter_from_paddle.files import Kind, find_weights, kind_of, locate
 from converter_from_paddle.labels import read_labels
@@ -21,7 +21,8 @@ from converter_from_paddle.program_desc import read_program_desc
 def read(request: ReadRequest) -> Graph:
     file, weights = locate(request.path, request.weights)
     note_source(file)
-    program = _cut(_read_program(file), request)
+    program = _read_program(file)
+    cut = _cut(program, request)
     operators, read_first, states = _needed(program)
     nested = walk(inner for operator in operators for block in operator.blocks for inner in block)
     TABLE.refuse_unsupported(operators, program.inputs, nested)
@@ -29,7 +30,7 @@ def read(request: ReadRequest) -> Graph:
     b, values = Builder(request.input_shapes), {}
     b.metadata.update(read_labels(file.parent))
     for name, (dtype, shape) in program.inputs.items():
-        if name in read_first or not (request.cut_inputs or request.output_names):
+        if cut.keeps_input(name, is_read=name in read_first):
             values[name] = b.input(name, dtype, shape)
     if program.parameters:
         arrays = read_parameters(find_weights(file, weights, program.parameters), program.parameters)
@@ -55,28 +56,30 @@ def _read_program(file: Path) -> Program:
     return read_pir(file) if kind_of(file) is Kind.PIR else read_program_desc(file)
 
 
-def _cut(program: Program, request: ReadRequest) -> Program:
-    """The program between the inputs and the outputs that the user has chosen."""
+def _cut(program: Program, request: ReadRequest) -> Cut:
+    """Gives the program the inputs and the outputs that the user has chosen."""
     writes = Counter(variable for operator in program.operators for variable in assigned([operator]))
     writes.update([*program.inputs, *program.parameters])
-    check_names([*request.cut_inputs, *request.output_names], (), [*writes, *program.outputs])
-    if request.output_names:
-        program.outputs = {name: program.outputs.get(name, name) for name in request.output_names}
-    for name, type in request.cut_inputs.items():
+    cut = Cut(request, [*writes, *program.outputs], program.outputs)
+    program.outputs = {name: program.outputs.get(name, name) for name in cut.outputs}
+    for name, type in cut.given.items():
         if writes[name] != 1:
-            raise UnsupportedError(f"{name!r} cannot become an input, as it has no single value; choose another tensor")
+            raise UnsupportedError(
+                f"{name!r} cannot become an input, as it has no single value", hint="choose another tensor"
+            )
         program.inputs.setdefault(name, (type.dtype, type.shape) if type else (np.dtype(np.float32), None))
     for operator in walk(program.operators):
-        operator.outputs = [None if variable in request.cut_inputs else variable for variable in operator.outputs]
-    return program
+        operator.outputs = [None if variable in cut.given else variable for variable in operator.outputs]
+    return cut
 
 
 def _needed(program: Program) -> tuple[list[Operator], set[str], set[str]]:
     """The operators that the outputs need, the variables that those start from, and the parameters that they change."""
     overwritten = assigned(program.operators) & set(program.parameters)
-    states: set[str] = set()
-    while True:
-        operators, read_first = prune(program.operators, [*program.outputs.values(), *states])
-        if read_first & overwritten <= states:
-            return operators, read_first, states
-        states |= read_first & overwritten
+    results = list(program.outputs.values())
+    states = (
+        needed_states(lambda kept: prune(program.operators, [*results, *kept])[1] & overwritten)
+        if overwritten
+        else set()
+    )
+    return *prune(program.operators, [*results, *states]), states

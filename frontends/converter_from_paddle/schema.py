@@ -66,12 +66,12 @@ def parse(message: str, data: bytes) -> Any:
     try:
         return _MESSAGES[message].FromString(data)
     except DecodeError:
-        raise InvalidModelError("the file is cut short or damaged; download or export it again") from None
+        raise InvalidModelError("the file is cut short or damaged", hint="download or export it again") from None
 
 
 def element_type(spelled: int | str) -> DType:
     """From a ProgramDesc's number or PIR's name."""
     name = (_DTYPES | _OTHER_DTYPES).get(spelled, spelled) if isinstance(spelled, int) else spelled
     if name not in _DTYPES.values():
-        raise UnsupportedError(f"elements of type {name} are not supported; export the model in float32")
+        raise UnsupportedError(f"elements of type {name} are not supported", hint="export the model in float32")
     return np.dtype(str(name))

@@ -49,7 +49,7 @@ class Call:
         self._slots = {slot: [next(remaining) for _ in variables] for slot, variables in operator.operands.items()}
 
     def tensors(self, names: str) -> list[Tensor]:
-        self.operator.consulted.update(names.split())
+        self.operator.options.ignore(*names.split())
         return next((self._slots[name] for name in names.split() if self._slots.get(name)), [])
 
     def attribute(self, names: str, default: Any = _REQUIRED) -> Any:
@@ -103,7 +103,7 @@ class Call:
         return -1 if layout.upper().endswith("C") else 1
 
     def ignore(self, names: str) -> None:
-        self.operator.consulted.update(names.split())
+        self.operator.options.ignore(*names.split())
 
 
 def lowers(types: str, signature: str = "X -> Out") -> Callable[[L], L]:

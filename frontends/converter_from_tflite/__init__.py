@@ -31,7 +31,7 @@ def read(request: ReadRequest) -> Graph:
 
     models = _models_at(request.path)
     if len(models) > 1:
-        raise ConverterError(f"the folder holds several models; name one of {', '.join(m.name for m in models)}")
+        raise ConverterError("the folder holds several models", hint=f"name one of {', '.join(m.name for m in models)}")
     if not models:
         raise ConverterError(f"it is no TFLite model, which has {IDENTIFIER.decode()} in its first 8 bytes")
     note_source(models[0])
@@ -40,7 +40,7 @@ def read(request: ReadRequest) -> Graph:
 
 
 def operators() -> Iterable[str]:
-    from converter_from_tflite.ops import OPERATORS
+    from converter_from_tflite.table import OPERATORS
 
     return OPERATORS.lowerings
 

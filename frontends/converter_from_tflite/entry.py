@@ -4,6 +4,7 @@ from pathlib import Path
 
 from converter.errors import ConverterError, unknown_name
 from converter.ir import Builder, Graph, Tensor, TensorType
+from converter.lowering import Cut
 from converter.plugins import ReadRequest
 from converter_from_tflite import TfliteOptions, records
 from converter_from_tflite.program import Program
@@ -14,17 +15,16 @@ DEFAULT_SIGNATURE = "serving_default"
 
 def convert_model(model: records.Model, request: ReadRequest) -> Graph:
     signature = _choose_signature(model, request.options_as(TfliteOptions).signature)
-    is_cut = bool(request.cut_inputs or request.output_names)
-    main = _cut(signature, request) if is_cut else signature.subgraph
+    cut, main = _cut(signature.subgraph, request)
     b = Builder(request.input_shapes)
     if model.labels and main.outputs == signature.subgraph.outputs:
         b.metadata["labels"] = model.labels
-    program = Program(model, main, b, is_cut)
+    program = Program(model, main, b, is_cut=not cut.is_whole)
     names, inputs = {x.name for x in main.inputs}, {}
     for x in main.inputs:
-        if not is_cut or x.name in request.cut_inputs or program.reads(x):
+        if cut.keeps_input(x.name, is_read=program.reads(x)):
             alias = signature.input_names.get(x, x.name)
-            inputs[x.name] = _declare(b, x, request.cut_inputs.get(x.name), [] if alias in names else [alias])
+            inputs[x.name] = _declare(b, x, cut.given.get(x.name), [] if alias in names else [alias])
     outputs = program.run(main, inputs)
     program.variables.keep_for_next_run()
     return b.finish({y.name: output for y, output in zip(main.outputs, outputs)})
@@ -52,19 +52,18 @@ def _choose_signature(model: records.Model, key: str | None) -> records.Signatur
         return model.signatures[DEFAULT_SIGNATURE]
     if len(model.signatures) > 1:
         keys = ", ".join(map(repr, model.signatures))
-        raise ConverterError(f"the model has several signatures; choose one of {keys} with --signature")
+        raise ConverterError("the model has several signatures", hint=f"choose one of {keys} with --signature")
     return next(iter(model.signatures.values()), records.Signature(model.subgraphs[0], {}))
 
 
-def _cut(signature: records.Signature, request: ReadRequest) -> records.Subgraph:
-    whole = signature.subgraph
+def _cut(whole: records.Subgraph, request: ReadRequest) -> tuple[Cut, records.Subgraph]:
     known = {x.name: x for x in (*whole.inputs, *(y for operator in whole.operators for y in operator.outputs))}
-    for name in (*request.cut_inputs, *request.output_names):
-        if name not in known:
-            raise ConverterError(unknown_name("tensor", name, known))
-    inputs = dict.fromkeys([*(known[name] for name in request.cut_inputs), *whole.inputs])
+    cut = Cut(request, known, [y.name for y in whole.outputs])
+    if cut.is_whole:
+        return cut, whole
+    inputs = dict.fromkeys([*(known[name] for name in cut.given), *whole.inputs])
     outputs = tuple(known[name] for name in request.output_names) or whole.outputs
-    return records.Subgraph(tuple(inputs), outputs, whole.operators)
+    return cut, records.Subgraph(tuple(inputs), outputs, whole.operators)
 
 
 def _declare(b: Builder, x: records.Tensor, computed: TensorType | None, aliases: list[str]) -> Tensor:

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, DType, Tensor
-from converter.lowering import Lowering, OperatorTable
+from converter.ir import DType, Tensor
+from converter.lowering import OperatorTable
 from converter_from_tflite import records
-from converter_from_tflite.options import Options, custom_options_as_plain_data
+from converter_from_tflite.options import Options
 
 if TYPE_CHECKING:
     from converter_from_tflite.program import Program
-
-L = TypeVar("L", bound=Lowering)
 
 # These choose among LiteRT's integer kernels, and mean nothing to the others.
 KERNEL_HINTS = {"asymmetric_quantize_inputs", "pot_scale_int16", "quantized_bias_type"}
@@ -62,29 +58,6 @@ class Op:
         self.program.variables.values[tensor] = self.program.b.reshape(value, tensor.shape)
 
 
-class _Table(OperatorTable[Op]):
-    """Lets the integer kernels step in before each lowering."""
-
-    def register(self, *types: str) -> Callable[[L], L]:
-        def add(lowering: L) -> L:
-            self.lowerings.update(dict.fromkeys(types, partial(_lower, lowering)))
-            return lowering
-
-        return add
-
-
-def _lower(lowering: Lowering, b: Builder, op: Op, *inputs: Tensor | None) -> Tensor | Sequence[Tensor | None] | None:
-    if any(tensor and tensor.quantization for tensor in (*op.record.inputs, *op.record.outputs)):
-        from converter_from_tflite.integer import lowering_for  # which builds on the float lowerings
-
-        lowering = lowering_for(op, lowering)
-    return lowering(b, op, *inputs)
-
-
-def _describe(b: Builder, op: Op, inputs: list[Tensor | None]) -> tuple[dict[str, object], list[Tensor | None]]:
-    builtin = {name: value for name, value in op.options.as_plain_data().items() if name not in KERNEL_HINTS}
-    return builtin | custom_options_as_plain_data(op.record.custom_options), inputs
-
-
-OPERATORS = _Table(_describe)
-register = OPERATORS.register
+PLAIN_LOWERINGS = OperatorTable[Op]()
+"""Those for floats, and for integers that have no scale or are only moved."""
+register = PLAIN_LOWERINGS.register

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from converter.errors import InvalidModelError, UnsupportedError
+from converter.lowering import TrackedOptions
 from converter_from_tflite import schema
 from converter_from_tflite.schema import member_names
 
@@ -31,13 +32,12 @@ ENUM_FIELDS = {
 }
 
 
-class Options:
+class Options(TrackedOptions[object]):
     """Fields go by the schema's names, such as `stride_w`."""
 
     def __init__(self, values: Mapping[str, object], defaults: Mapping[str, object]) -> None:
-        self._values = values
-        self._given = [name for name, value in values.items() if value != defaults.get(name)]
-        self._unread = set(self._given)
+        super().__init__(values, lambda name, value: value == defaults.get(name))
+        self._given = self.unread()
 
     def integer(self, name: str) -> int:
         return self._get(name, int)
@@ -61,24 +61,13 @@ class Options:
             raise UnsupportedError(f"its option {name} has the unknown value {value}")
         return names[value]
 
-    def ignore(self, *names: str) -> None:
-        """Marks options that cannot change the answer."""
-        self._unread -= set(names)
-
-    def unread(self) -> list[str]:
-        """The options that differ from their defaults and that nothing has read."""
-        return sorted(self._unread)
-
     def as_plain_data(self) -> dict[str, object]:
         """The options that differ from their defaults."""
-        values = {name: self.choice(name) if name in ENUM_FIELDS else self._values[name] for name in self._given}
+        values = {name: self.choice(name) if name in ENUM_FIELDS else self.values[name] for name in self._given}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
     def _get(self, name: str, kind: type[T]) -> T:
-        self.ignore(name)
-        if name not in self._values:
-            raise InvalidModelError(f"it lacks the option {name}")
-        value = self._values[name]
+        value = self.required(name)
         return kind(value) if value else kind()  # type: ignore[call-arg]
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Tensor, TensorType, layers
-from converter.lowering import look_up, needed_operators
+from converter.lowering import look_up, needed_operators, needed_states
 from converter_from_tflite import records
 from converter_from_tflite.operation import Op
-from converter_from_tflite.ops import OPERATORS
+from converter_from_tflite.table import OPERATORS
 from converter_from_tflite.variables import Key, Variables, resource_name
 
 MAX_CALLS = 20_000
@@ -76,7 +76,8 @@ class Program:
         """Gives all operators of `subgraph`, having found the needed ones of those that it calls."""
         if subgraph in callers or len(callers) > MAX_DEPTH:
             raise UnsupportedError(
-                f"a subgraph calls itself, or calls are nested more than {MAX_DEPTH} deep; export it without recursion"
+                f"a subgraph calls itself, or calls are nested more than {MAX_DEPTH} deep",
+                hint="export it without recursion",
             )
         ops = [Op(record, self) for record in subgraph.operators]
         for op in ops:
@@ -91,19 +92,17 @@ class Program:
     def _prune_cut(self, ops: Sequence[Op]) -> list[Op]:
         """Of the operators that write variables, a cut keeps those whose variables it uses."""
         handles = {name: op for op in ops if op.type == "VAR_HANDLE" for name in op.outputs}
-        used: set[Key] = set()
 
-        def matters(op: Op) -> bool:
-            if not self.writes_variables(op):
-                return False
-            written = _variables_of(self._with_callees([op, *(handles[x] for x in op.inputs if x in handles)]))
-            return not written or not used.isdisjoint(written)
+        def needed_for(used: set[Key]) -> list[Op]:
+            def matters(op: Op) -> bool:
+                if not self.writes_variables(op):
+                    return False
+                written = _variables_of(self._with_callees([op, *(handles[x] for x in op.inputs if x in handles)]))
+                return not written or not used.isdisjoint(written)
 
-        while True:
-            needed = _prune(self.entry, ops, matters)
-            if used.issuperset(more := _variables_of(self._in_every_run(needed))):
-                return needed
-            used.update(more)
+            return _prune(self.entry, ops, matters)
+
+        return needed_for(needed_states(lambda used: _variables_of(self._in_every_run(needed_for(used)))))
 
     def _in_every_run(self, ops: Sequence[Op]) -> list[Op]:
         return self._with_callees([op for op in ops if op.type != "CALL_ONCE"])

@@ -34,7 +34,9 @@ def read_model(data: bytes) -> Model:
     try:
         return _Reader(data).model()
     except (struct.error, IndexError, TypeError, ValueError) as error:  # the accessors check no offset
-        raise InvalidModelError("the TFLite file is cut short or damaged; download or export it again") from error
+        raise InvalidModelError(
+            "the TFLite file is cut short or damaged", hint="download or export it again"
+        ) from error
 
 
 class _Reader:
@@ -48,12 +50,14 @@ class _Reader:
 
     def model(self) -> Model:
         if self.root.Version() != SCHEMA_VERSION:
-            raise UnsupportedError(f"the file has TFLite schema version {self.root.Version()}; only 3 can be read")
+            raise UnsupportedError(
+                f"the file has TFLite schema version {self.root.Version()}", hint="only 3 can be read"
+            )
         tables = self.tables(self.root, "Subgraphs")
         check_count(min(sum(table.OperatorsLength() for table in tables), len(self.data) // 4))  # more is damage
         subgraphs = tuple(map(self.subgraph, tables))
         if not subgraphs:
-            raise InvalidModelError("the TFLite file holds no graph; export it again")
+            raise InvalidModelError("the TFLite file holds no graph", hint="export it again")
         signatures = {
             self.text(table.SignatureKey()): self.signature(table, subgraphs[table.SubgraphIndex()])
             for table in self.tables(self.root, "SignatureDefs")

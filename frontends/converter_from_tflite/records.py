@@ -43,7 +43,7 @@ class Tensor:
             return decode(self.stored, self.dtype, PACKED_BITS.get(self.type), self.shape, self.sparsity)
         except (ValueError, IndexError) as error:
             raise InvalidModelError(
-                f"the data of tensor {self.name!r} is damaged: {error}; get the file again"
+                f"the data of tensor {self.name!r} is damaged: {error}", hint="get the file again"
             ) from error
 
 

@@ -68,7 +68,7 @@ def _module(name: str) -> Any:
     """A private copy, whose own `from tflite.X import X` comes here too. `sys.modules` stays as it is."""
     package = importlib.util.find_spec(PACKAGE)
     if package is None or package.origin is None:
-        raise ConverterError(f"reading TFLite needs the package {PACKAGE}; install it with pip")
+        raise ConverterError(f"reading TFLite needs the package {PACKAGE}", hint="install it with pip")
     module = ModuleType(f"{PACKAGE}.{name}")
     vars(module)["__builtins__"] = vars(builtins) | {"__import__": _import}
     SourceFileLoader(module.__name__, str(Path(package.origin).with_name(f"{name}.py"))).exec_module(module)

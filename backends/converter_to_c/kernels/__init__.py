@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Mapping
 
-from converter.codegen import Compute, generic_kernel, has_kernel, head_of
-from converter.ir import Symbol, layers
+from converter.codegen import Compute, Copy, generic_kernel, has_kernel, head_of
+from converter.ir import Symbol
 from converter_to_c.kernels import images, lanes, products, routines, rows, sums
 from converter_to_c.kernels.writer import VECTOR_FUNCTIONS, KernelWriter, VectorWriter
 from converter_to_c.tuned import Kind, Tuned
 
 __all__ = ["VECTOR_FUNCTIONS", "KernelWriter", "routines", "write_kernel"]
 
-_POINTWISE = (layers.Cast, layers.Elementwise, layers.Requantize)
 _TUNED: dict[Kind, Callable[..., None]] = {
     "product": products.write_product,
     "window": images.write_window,
@@ -42,7 +41,7 @@ def write_kernel(step: Compute, typical: Mapping[Symbol, int], optimize: bool) -
 def _write_on_scalars(k: KernelWriter, step: Compute) -> None:
     kernel = generic_kernel(step)
     with k.loops(kernel.grid[:-1]) as outer:
-        if kernel.grid[-1:] not in ((), (1,)) and isinstance(head_of(step)[0], _POINTWISE):
+        if kernel.grid[-1:] not in ((), (1,)) and head_of(step)[0].is_pointwise and not isinstance(step.layer, Copy):
             k.line("INDEPENDENT")
         with k.loops(kernel.grid[-1:]) as inner:
             kernel.write(k, (*outer, *inner))

@@ -73,7 +73,7 @@ def _write_top_k(k: KernelWriter, layer: layers.TopK, step: Compute) -> None:
 def _write_suppression(k: KernelWriter, layer: layers.NonMaxSuppression, step: Compute) -> None:
     (boxes, scores, *thresholds), (rows,) = step.inputs, step.outputs
     if boxes.dtype != np.float32:
-        raise UnsupportedError(f"the C runtime suppresses float32 boxes only, not {boxes.dtype}; try --to numpy")
+        raise UnsupportedError(f"the C runtime suppresses float32 boxes only, not {boxes.dtype}", hint="try --to numpy")
     k.written.add(k.argument(rows))
     arguments = [f"a{k.argument(operand)}" for operand in (boxes, scores, rows)]
     arguments += [k.index(size) for size in (*scores.shape, layer.max_per_class)]

@@ -40,7 +40,7 @@ class _ScalarDialect(CDialect):
 
     def load(self, argument: int, dtype: DType, index: str) -> str:
         if dtype.kind == "c":
-            raise UnsupportedError("the C runtime does not move complex numbers; try --to numpy")
+            raise UnsupportedError("the C runtime does not move complex numbers", hint="try --to numpy")
         text = super().load(argument, dtype, index)
         return f"from_half({text})" if dtype == np.float16 else text
 

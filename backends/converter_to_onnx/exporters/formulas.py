@@ -111,7 +111,7 @@ def formula(b: Builder, layer: layers.Elementwise, *operands: Tensor) -> Tensor:
 def regroup_bytes(b: Builder, layer: layers.Bitcast, x: Tensor) -> Tensor:
     """Splits or joins words by arithmetic, in which casts between integers wrap."""
     if "c" in (x.dtype.kind, layer.dtype.kind):
-        raise UnsupportedError("ONNX runtimes take and give no complex numbers; try --to numpy")
+        raise UnsupportedError("ONNX runtimes take and give no complex numbers", hint="try --to numpy")
     old, new = x.dtype.itemsize, layer.dtype.itemsize
     words = _reinterpret(b, x, np.dtype(f"u{old}"))
     weights = (256 ** np.arange(0, max(old, new), min(old, new))).astype(f"u{max(old, new)}")

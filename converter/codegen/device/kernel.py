@@ -164,7 +164,7 @@ class DeviceWriter(Writer):
 
     def let(self, text: str, dtype: DTypeLike, *, mutable: bool = False) -> Value:
         if not self.dialect.supports(np.dtype(dtype)):
-            raise UnsupportedError(f"a layer needs {np.dtype(dtype)}, which the target lacks; try --to numpy")
+            raise UnsupportedError(f"a layer needs {np.dtype(dtype)}, which the target lacks", hint="try --to numpy")
         return super().let(text, dtype, mutable=mutable)
 
     def pointwise(self, layer: Layer, operands: Sequence[Value]) -> Value:

@@ -40,12 +40,8 @@ def weights_axis(step: Compute, argument: Operand) -> int | None:
     """If the argument is a product's weights or an embedding: the axis of its storage that has the output channels."""
     head, inputs = head_of(step)
     match head:
-        case layers.Conv() | layers.FullyConnected():
-            weights, axis = inputs[1], 0
-        case layers.ConvTranspose():
-            weights, axis = inputs[1], 1
-        case layers.MatMul():
-            weights, axis = inputs[1], -1
+        case layers.Conv() | layers.ConvTranspose() | layers.FullyConnected() | layers.MatMul():
+            weights, axis = inputs[1], head.output_channel_axis
         case layers.Gather(axis) if len(inputs[0].shape) > 1:
             weights = inputs[0]
         case _:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from converter.codegen.scheduler import schedule
 from converter.codegen.writer import Writer
 from converter.ir import DType, Graph, Layer, Node, Shape, Tensor, TensorType, layers
 from converter.memory import Plan, Target, plan_memory
+from converter.passes import Pass, fuse, run_passes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +34,10 @@ class DeviceTarget:
     gpu: Gpu
 
     def plan(self, graph: Graph, optimize: bool, *, rounds_weights: bool = False) -> Plan:
-        lowered = planning.lower(
-            graph, optimize=optimize, rounds_weights=rounds_weights, keeps=_has_row_kernel, fuses=self._fuses
-        )
-        return plan_memory(lowered, self._memory)
+        passes = planning.lowering_passes(optimize=optimize, rounds_weights=rounds_weights, keeps=_has_row_kernel)
+        if optimize:
+            passes.append(Pass("fuse", partial(fuse, accepts=self._fuses)))
+        return plan_memory(run_passes(graph, passes), self._memory)
 
     def program(self, graph: Graph, optimize: bool, *, rounds_weights: bool = False) -> Program:
         return schedule(self.plan(graph, optimize, rounds_weights=rounds_weights), self._memory, named_offsets=True)
@@ -60,7 +62,8 @@ class DeviceTarget:
 
     def _fuses(self, layer: layers.Fused, inputs: Sequence[TensorType]) -> bool:
         result = getattr(layer.head, "dtype", None)
-        return not self.why_on_host(layer, [x.dtype for x in inputs] + ([] if result is None else [result]))
+        dtypes = [x.dtype for x in inputs] + ([] if result is None else [result])
+        return planning.takes_epilogue(layer.head) and not self.why_on_host(layer, dtypes)
 
     @property
     def _memory(self) -> Target:

@@ -47,7 +47,7 @@ def read_inputs(specs: Sequence[str], manifest: Mapping[str, Any]) -> Arrays:
                 raise ConverterError(f"{file}: {unknown_name('array', name, arrays)}")
             arrays = {name: arrays[name] if name in arrays else arrays.popitem()[1]}
         if twice := inputs.keys() & arrays.keys():
-            raise ConverterError(f"input {min(twice)!r} is given twice; leave one out")
+            raise ConverterError(f"input {min(twice)!r} is given twice", hint="leave one out")
         inputs |= arrays
     return inputs
 
@@ -59,7 +59,7 @@ def fit_inputs(given: Mapping[str, Array], manifest: Mapping[str, Any]) -> Array
     if unknown := inputs.keys() - described.keys():
         raise ConverterError(unknown_name("input", min(unknown), described))
     if missing := described.keys() - inputs.keys():
-        raise ConverterError(f"input {min(missing)!r} is missing; give it with --input")
+        raise ConverterError(f"input {min(missing)!r} is missing", hint="give it with --input")
     for name, array in inputs.items():
         dtype, shape = np.dtype(described[name]["dtype"]), described[name]["shape"]
         if array.dtype.kind == dtype.kind == "f":
@@ -101,11 +101,11 @@ def read_array(file: Path) -> Array:
     """The one array of real numbers that a file holds."""
     arrays = list(read_arrays(file).values())
     if len(arrays) != 1 or arrays[0].dtype.kind not in "biuf":
-        raise ConverterError(f"{file} must hold one array of real numbers; write it with numpy.save")
+        raise ConverterError(f"{file} must hold one array of real numbers", hint="write it with numpy.save")
     return arrays[0]
 
 
 def _no_arrays(file: Path) -> ConverterError:
     return ConverterError(
-        f"{file} is damaged, or holds no numeric arrays; write it again with numpy.save or numpy.savez"
+        f"{file} is damaged, or holds no numeric arrays", hint="write it again with numpy.save or numpy.savez"
     )

@@ -12,5 +12,5 @@ def read_labels(file: Path) -> str:
     with os_errors(file):
         text = file.read_text("utf-8-sig", "surrogateescape")
     if "\0" in text:
-        raise ConverterError(f"{file} is not UTF-8 text; save it as UTF-8, with one label a line")
+        raise ConverterError(f"{file} is not UTF-8 text", hint="save it as UTF-8, with one label a line")
     return text.rstrip()

@@ -31,18 +31,20 @@ def read_picture(file: Path, described: Mapping[str, Any]) -> Array:
     try:
         from PIL.Image import DecompressionBombError
     except ImportError as error:
-        raise ConverterError(f"{file}: pictures need Pillow; run `pip install pillow`, or give a .npy file") from error
+        raise ConverterError(
+            f"{file}: pictures need Pillow", hint="run `pip install pillow`, or give a .npy file"
+        ) from error
     name, shape, dtype = described["name"], described["shape"], np.dtype(described["dtype"])
     axes = [axis for axis in (-1, -3) if len(shape) in (3, 4) and shape[axis] in _MODES]
     axes.sort(key=lambda axis: shape[axis] != 3)  # a tiny picture may fit both layouts
     if not axes or dtype.kind not in "fiu":
-        raise ConverterError(f"{file}: input {name!r} is {dtype}{shape}, which is no picture; give a .npy file")
+        raise ConverterError(f"{file}: input {name!r} is {dtype}{shape}, which is no picture", hint="give a .npy file")
     channels, sizes = shape[axes[0]], shape[-2:] if axes[0] == -3 else shape[-3:-1]
     try:
         picture = _upright(file)
         deep = _sixteen_bits(file, picture) if dtype.kind in "iu" and np.can_cast(np.uint16, dtype) else None
     except (OSError, SyntaxError, DecompressionBombError) as error:
-        raise ConverterError(f"{file}: the picture cannot be read ({error}); save it again") from error
+        raise ConverterError(f"{file}: the picture cannot be read ({error})", hint="save it again") from error
     height, width = (own if isinstance(size, str) else size for size, own in zip(sizes, picture.size[::-1]))
     if deep is None:
         lowest = -128 if dtype == np.int8 else 0

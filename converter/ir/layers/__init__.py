@@ -7,6 +7,7 @@ from converter.ir.layers.functions import FUNCTIONS
 from converter.ir.layers.fused import Fused, Step
 from converter.ir.layers.indexing import Gather, GatherElements, GatherND, ScatterND
 from converter.ir.layers.integer import IntegerProduct, Requantize, Rounding
+from converter.ir.layers.integer_operator import IntegerOperator
 from converter.ir.layers.linear import FFT, FullyConnected, MatMul, TensorDot
 from converter.ir.layers.movement import Broadcast, Concat, Pad, Repeat, Reshape, Slice, Tile, Transpose
 from converter.ir.layers.normalization import BatchNorm, L2Normalize, LayerNorm, LocalResponseNorm, Softmax
@@ -47,6 +48,7 @@ __all__ = [
     "GlobalAveragePool",
     "GridSample",
     "If",
+    "IntegerOperator",
     "IntegerProduct",
     "Iota",
     "L2Normalize",
@@ -78,5 +80,11 @@ __all__ = [
     "TopK",
     "Transpose",
     "While",
+    "is_built_in",
     "resize_taps",
 ]
+
+
+def is_built_in(layer: object) -> bool:
+    """False for a layer of a plugin, even one that derives from ours."""
+    return globals().get(type(layer).__name__) is type(layer)

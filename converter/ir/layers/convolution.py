@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim, minimum, product
-from converter.ir.layer import Layer
+from converter.ir.layer import Spatial
 from converter.ir.types import Array, TensorType
 from converter.ir.windows import (
     Pads,
     check_window,
     count_windows,
+    describe_window,
     extent,
     join_channels,
     sliding_windows,
@@ -23,13 +24,20 @@ from converter.ir.windows import (
 )
 
 if TYPE_CHECKING:
-    pass
+    from converter.ir.graph import Tensor
+
+
+class _Convolution(Spatial):
+    sums_products = True
+    output_channel_axis: ClassVar[int]
+    """Of the weights."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Conv(Layer):
+class Conv(_Convolution):
     """Cross-correlation of a zero-padded input with weights [out, in / groups, *kernel], and perhaps a bias [out]."""
 
+    output_channel_axis = 0
     strides: tuple[int, ...]
     dilations: tuple[int, ...]
     pads: Pads
@@ -59,14 +67,21 @@ class Conv(Layer):
     def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
         return 2 * outputs[0].size * product(inputs[1].shape[1:])
 
+    def title(self, *inputs: Tensor) -> str:
+        window = describe_window(inputs[1].shape[2:], self.strides, self.dilations)
+        if self.groups > 1 and inputs[1].shape[1] == 1:
+            return f"Depthwise conv {window}"
+        return f"Conv {window}, {self.groups} groups" if self.groups > 1 else f"Conv {window}"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConvTranspose(Layer):
+class ConvTranspose(_Convolution):
     """Spreads each input cell over a window, with weights [in, out / groups, *kernel], and perhaps a bias [out].
 
     `crops` are cut from the full result. A negative one adds cells, which hold the bias alone.
     """
 
+    output_channel_axis = 1
     strides: tuple[int, ...]
     dilations: tuple[int, ...]
     crops: Pads
@@ -107,6 +122,9 @@ class ConvTranspose(Layer):
 
     def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
         return 2 * inputs[0].size * product(inputs[1].shape[1:])
+
+    def title(self, *inputs: Tensor) -> str:
+        return f"Transposed conv {describe_window(inputs[1].shape[2:], self.strides, self.dilations)}"
 
 
 def _check_weights(check: Checks, x: TensorType, weights: TensorType, groups: int) -> str:

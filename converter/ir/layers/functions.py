@@ -59,6 +59,10 @@ def rsqrt(x: Array) -> Array:
     return np.asarray(1 / np.sqrt(x))
 
 
+def squared_difference(x: Array, y: Array) -> Array:
+    return np.asarray(np.square(x - y))
+
+
 def relu(x: Array) -> Array:
     return np.maximum(x, 0)
 
@@ -105,6 +109,11 @@ def gelu_tanh(x: Array) -> Array:
 
 def _trunc(b: Builder, x: Tensor) -> Tensor:
     return b.where(b.elementwise("less", x, 0), b.elementwise("ceil", x), b.elementwise("floor", x))
+
+
+def _squared_difference(b: Builder, x: Tensor, y: Tensor) -> Tensor:
+    difference = b.sub(x, y)
+    return b.mul(difference, difference)
 
 
 def _round_away(b: Builder, x: Tensor) -> Tensor:
@@ -187,6 +196,7 @@ FUNCTIONS: dict[str, Function] = {
     "round_away": Function(1, FLOATS, round_away, _round_away),
     "rsqrt": Function(1, FLOATS, rsqrt, lambda b, x: b.div(1, b.elementwise("sqrt", x))),
     "sigmoid": Function(1, FLOATS, sigmoid, lambda b, x: b.div(1, b.add(b.elementwise("exp", b.mul(x, -1)), 1))),
+    "squared_difference": Function(2, NUMBERS, squared_difference, _squared_difference),
     "relu": Function(1, NUMBERS, relu, lambda b, x: b.maximum(x, 0)),
     "clip": Function(3, NUMBERS, clip, lambda b, x, low, high: b.minimum(b.maximum(x, low), high)),
     "leaky_relu": Function(2, NUMBERS, leaky_relu, lambda b, x, slope: _below_zero(b, x, b.mul(x, slope))),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim
-from converter.ir.layer import Layer, as_tuple
+from converter.ir.layer import FixedAxes, Layer, as_tuple
 from converter.ir.layers.elementwise import Elementwise
 from converter.ir.types import TensorType
 
@@ -31,7 +31,7 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fused(Layer):
+class Fused(FixedAxes):
     """`head` on the first `head_inputs` inputs, then each step of the epilogue. No step changes the value's type.
 
     A residual block's end is Fused(Conv(...), 3, (Step("add", (None, 3)), Step("relu", (None,)))).
@@ -56,3 +56,11 @@ class Fused(Layer):
 
     def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
         return self.head.flops(inputs[: self.head_inputs], outputs) + len(self.epilogue) * outputs[0].size
+
+    def title(self, *inputs: Tensor) -> str:
+        steps = (Elementwise(step.function).title(*step.arguments(inputs[0], inputs)) for step in self.epilogue)
+        return " + ".join([self.head.title(*inputs[: self.head_inputs]), *steps])
+
+    @property
+    def innermost(self) -> Layer:
+        return self.head.innermost

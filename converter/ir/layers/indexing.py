@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
 from converter.ir.checks import Checks
 from converter.ir.dims import Shape
-from converter.ir.layer import Layer
+from converter.ir.layer import AlongAxis, FixedAxes, Order
 from converter.ir.types import Array, TensorType, with_dim
 
 if TYPE_CHECKING:
-    pass
+    from converter.ir.graph import Tensor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Gather(Layer):
+class Gather(AlongAxis):
     """Replaces `axis` by the axes of the indices, as `numpy.take` does."""
 
     axis: int
@@ -30,9 +31,16 @@ class Gather(Layer):
     def evaluate(self, x: Array, indices: Array) -> Array:
         return np.take(x, indices, self.axis)
 
+    def permuted(self, order: Order, *inputs: Tensor) -> Self | None:
+        """A table of an elementwise function, as integer models have, follows its indices."""
+        return self if inputs[0].rank == 1 else super().permuted(order, *inputs)
+
+    def permuted_inputs(self, *inputs: Tensor) -> Sequence[int]:
+        return [1] if inputs[0].rank == 1 else [0]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GatherElements(Layer):
+class GatherElements(FixedAxes):
     """One element for each index, along `axis`; the other axes of the two inputs match."""
 
     axis: int
@@ -48,7 +56,7 @@ class GatherElements(Layer):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GatherND(Layer):
+class GatherND(FixedAxes):
     """The last axis of the indices holds coordinates in x, after `batch_dims` axes that the two share."""
 
     batch_dims: int = 0
@@ -63,7 +71,7 @@ class GatherND(Layer):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ScatterND(Layer):
+class ScatterND(FixedAxes):
     """A copy of x with updates at the coordinates in the last axis of the indices. Of duplicates, the last replaces."""
 
     reduction: Literal["replace", "add", "mul", "min", "max"] = "replace"

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import numpy as np
 
 from converter.ir import broadcasting
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim
-from converter.ir.layer import Layer
+from converter.ir.layer import FixedAxes, Layer, Pointwise
 from converter.ir.layers.convolution import Conv, ConvTranspose
 from converter.ir.layers.linear import FullyConnected, MatMul
 from converter.ir.types import Array, DType, TensorType
@@ -24,13 +24,14 @@ Rounding: TypeAlias = Literal["half_up", "half_away", "twice", "float64"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class IntegerProduct(Layer):
+class IntegerProduct(FixedAxes):
     """`product` of two 8-bit or 16-bit operands less their zero points, summed in `dtype` with a bias of that type.
 
     Padding stands for the zero point. The decomposition sums in floats that are wide enough never to round, so it is
     exact on a target that forms the products and adds them, in any order (Winograd's method does not).
     """
 
+    sums_products = True
     product: Conv | ConvTranspose | FullyConnected | MatMul
     zero_points: tuple[int, int]
     dtype: DType
@@ -53,6 +54,20 @@ class IntegerProduct(Layer):
 
     def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
         return self.product.flops(inputs, outputs)
+
+    def title(self, *inputs: Tensor) -> str:
+        return f"{self.product.title(*inputs)}, {inputs[0].dtype}"
+
+    @property
+    def image_channel_axis(self) -> int | None:
+        return self.product.image_channel_axis
+
+    def with_channel_axis(self, axis: int) -> Self:
+        return replace(self, product=self.product.with_channel_axis(axis))
+
+    @property
+    def innermost(self) -> Layer:
+        return self.product
 
     def _largest_sum(self, x: Tensor, weights: Tensor) -> float:
         """A bound on the magnitude of any partial sum, for any input."""
@@ -79,7 +94,7 @@ def _largest_bias(bias: Tensor) -> float:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Requantize(Layer):
+class Requantize(Pointwise):
     """clip(round(x * multiplier / 2**shift) + zero_point, low, high), as `dtype`. The three operands broadcast.
 
     half_up:   halves go up.

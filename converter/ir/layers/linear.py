@@ -11,7 +11,7 @@ import numpy as np
 from converter.ir import broadcasting
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim, product
-from converter.ir.layer import Layer
+from converter.ir.layer import FixedAxes
 from converter.ir.types import Array, TensorType
 
 if TYPE_CHECKING:
@@ -19,8 +19,11 @@ if TYPE_CHECKING:
     from converter.ir.graph import Tensor
 
 
-class MatMul(Layer):
+class MatMul(FixedAxes):
     """[..., m, k] times [..., k, n]; the leading axes broadcast."""
+
+    sums_products = True
+    output_channel_axis = -1
 
     def infer(self, check: Checks, left: TensorType, right: TensorType) -> TensorType:
         reason = f"cannot multiply {left} by {right}"
@@ -36,8 +39,11 @@ class MatMul(Layer):
         return 2 * outputs[0].size * inputs[0].shape[-1]
 
 
-class FullyConnected(Layer):
+class FullyConnected(FixedAxes):
     """[..., in] to [..., out], with weights [out, in] and perhaps a bias [out]."""
+
+    sums_products = True
+    output_channel_axis = 0
 
     def infer(self, check: Checks, x: TensorType, weights: TensorType, *bias: TensorType) -> TensorType:
         reason = f"weights {list(weights.shape)} do not fit the input {list(x.shape)}"
@@ -58,9 +64,12 @@ class FullyConnected(Layer):
     def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
         return 2 * outputs[0].size * inputs[1].shape[1]
 
+    def title(self, *inputs: Tensor) -> str:
+        return "Fully connected"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TensorDot(Layer):
+class TensorDot(FixedAxes):
     """Sums products over pairs of axes. The other axes of the left operand come first, then those of the right."""
 
     left_axes: tuple[int, ...]
@@ -90,7 +99,7 @@ class TensorDot(Layer):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FFT(Layer):
+class FFT(FixedAxes):
     """The discrete Fourier transform along `axis`, of (real, imaginary) pairs in the last axis.
 
     The inverse divides by the length.

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
 from converter.ir.checks import Checks
 from converter.ir.dims import Shape, is_at_least, minimum, product
-from converter.ir.layer import Layer
+from converter.ir.layer import FixedAxes, Layer, Order, by_inner_axis
 from converter.ir.types import Array, TensorType, with_dim
 from converter.ir.windows import (
     Pads,
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reshape(Layer):
+class Reshape(FixedAxes):
     """The same elements in the same order. `Builder.reshape` turns a -1 into an expression of the input's sizes."""
 
     shape: Shape
@@ -35,7 +36,7 @@ class Reshape(Layer):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Transpose(Layer):
+class Transpose(FixedAxes):
     """Axis i of the output is axis `order[i]` of the input."""
 
     order: tuple[int, ...]
@@ -64,6 +65,12 @@ class Broadcast(Layer):
     def evaluate(self, x: Array) -> Array:
         return np.broadcast_to(x, tuple(map(int, self.shape)))
 
+    def is_identity(self, *inputs: Tensor) -> bool:
+        return self.shape == inputs[0].shape
+
+    def permuted(self, order: Order, *inputs: Tensor) -> Self:
+        return replace(self, shape=by_inner_axis(self.shape, order))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Slice(Layer):
@@ -91,9 +98,15 @@ class Slice(Layer):
         from_starts = x[tuple(slice(start, None, step) for start, step in zip(self.starts, self.steps))]
         return from_starts[tuple(map(slice, self.shape))]
 
+    def permuted(self, order: Order, *inputs: Tensor) -> Self:
+        starts, shape = by_inner_axis(self.starts, order), by_inner_axis(self.shape, order)
+        return replace(self, starts=starts, shape=shape, steps=by_inner_axis(self.steps, order))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Concat(Layer):
+    """Joins all of its inputs along `axis`."""
+
     axis: int
 
     def infer(self, check: Checks, *parts: TensorType) -> TensorType:
@@ -106,6 +119,12 @@ class Concat(Layer):
 
     def evaluate(self, *parts: Array) -> Array:
         return np.concatenate(parts, self.axis)
+
+    def permuted(self, order: Order, *inputs: Tensor) -> Self:
+        return replace(self, axis=order[self.axis])
+
+    def permuted_inputs(self, *inputs: Tensor) -> Sequence[int]:
+        return range(len(inputs))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,6 +145,12 @@ class Pad(Layer):
         pads = [(int(before), int(after)) for before, after in self.pads]
         return np.pad(x, pads, constant_values=fill) if self.mode == "constant" else np.pad(x, pads, self.mode)
 
+    def is_identity(self, *inputs: Tensor) -> bool:
+        return set(self.pads) <= {(0, 0)}
+
+    def permuted(self, order: Order, *inputs: Tensor) -> Self:
+        return replace(self, pads=by_inner_axis(self.pads, order))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Replicate(Layer):
@@ -142,6 +167,12 @@ class _Replicate(Layer):
                 copies = b.broadcast(x, spread, added_axes=[axis if whole else axis + 1])
                 x = b.reshape(copies, with_dim(x.shape, axis, size * count))
         return x
+
+    def is_identity(self, *inputs: Tensor) -> bool:
+        return set(self.counts) <= {1}
+
+    def permuted(self, order: Order, *inputs: Tensor) -> Self:
+        return replace(self, counts=by_inner_axis(self.counts, order))
 
 
 class Tile(_Replicate):

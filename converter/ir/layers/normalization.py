@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,15 +11,14 @@ import numpy as np
 from converter.ir import broadcasting
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim, product
-from converter.ir.layer import Layer
+from converter.ir.layer import AlongAxis, Layer, OverAxes
+from converter.ir.layers.elementwise import Scale, from_axis
+from converter.ir.layers.pooling import AveragePool
 from converter.ir.types import Array, TensorType
 
 if TYPE_CHECKING:
     from converter.ir.builder import Builder
     from converter.ir.graph import Tensor
-
-from converter.ir.layers.elementwise import Scale, from_axis
-from converter.ir.layers.pooling import AveragePool
 
 MAX_GENTLE_SHIFT = 256.0
 """A larger shift may cancel most of its operand, and must come before a multiplication that would round that."""
@@ -30,9 +30,10 @@ class _Normalization(Layer):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Softmax(_Normalization):
+class Softmax(_Normalization, AlongAxis):
     """exp(x) over its sum along `axis`, or the logarithm of that."""
 
+    prefers_own_axes = True
     axis: int
     log: bool = False
 
@@ -51,9 +52,12 @@ class Softmax(_Normalization):
         total = b.reduce("sum", powers, [self.axis], keep=True)
         return b.sub(shifted, b.elementwise("log", total)) if self.log else b.div(powers, total)
 
+    def title(self, *inputs: Tensor) -> str:
+        return "Log softmax" if self.log else "Softmax"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BatchNorm(_Normalization):
+class BatchNorm(_Normalization, AlongAxis):
     """(x - mean) / sqrt(variance + epsilon) * scale + bias, with the four as vectors along `axis`."""
 
     axis: int
@@ -78,12 +82,13 @@ class BatchNorm(_Normalization):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LayerNorm(_Normalization):
+class LayerNorm(_Normalization, OverAxes):
     """(x - mean) / sqrt(variance + epsilon) over `axes`; then perhaps a scale, and a bias, broadcast from the right.
 
     Instance and group normalization are this over other axes.
     """
 
+    prefers_own_axes = True
     axes: tuple[int, ...]
     epsilon: float
 
@@ -105,9 +110,12 @@ class LayerNorm(_Normalization):
         y = y if scale is None else b.mul(y, scale)
         return y if bias is None else b.add(y, bias)
 
+    def permuted_inputs(self, *inputs: Tensor) -> Sequence[int]:
+        return [position for position, x in enumerate(inputs) if x.rank]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class L2Normalize(_Normalization):
+class L2Normalize(_Normalization, OverAxes):
     """x / max(sqrt(sum of squares + epsilon), min_norm), over `axes`."""
 
     axes: tuple[int, ...]
@@ -128,7 +136,7 @@ class L2Normalize(_Normalization):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LocalResponseNorm(_Normalization):
+class LocalResponseNorm(_Normalization, AlongAxis):
     """x / (bias + alpha * sum of squares) ** beta, summed from `before` cells back to `after` ahead along `axis`."""
 
     axis: int

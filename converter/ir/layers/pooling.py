@@ -10,11 +10,13 @@ import numpy as np
 
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim, Shape, product
-from converter.ir.layer import Layer
+from converter.ir.layer import Spatial
+from converter.ir.layers.reduction import value_range
 from converter.ir.types import Array, TensorType
 from converter.ir.windows import (
     Pads,
     count_windows,
+    describe_window,
     join_channels,
     sliding_windows,
     split_channels,
@@ -24,11 +26,9 @@ if TYPE_CHECKING:
     from converter.ir.builder import Builder
     from converter.ir.graph import Tensor
 
-from converter.ir.layers.reduction import value_range
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Pool(Layer):
+class _Pool(Spatial):
     kernel: Shape
     strides: Shape
     dilations: tuple[int, ...]
@@ -43,6 +43,13 @@ class _Pool(Layer):
     def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
         return outputs[0].size * product(self.kernel)
 
+    def title(self, *inputs: Tensor) -> str:
+        return f"{type(self).__name__} {describe_window(self.kernel, self.strides, self.dilations)}"
+
+    @property
+    def has_one_cell_windows(self) -> bool:
+        return {*self.kernel, *self.strides} == {1} and set(self.pads) == {(0, 0)}
+
 
 class MaxPool(_Pool):
     """Padding holds the type's lowest value."""
@@ -52,6 +59,9 @@ class MaxPool(_Pool):
         windows = sliding_windows(x, self.kernel, self.strides, self.dilations, self.pads, value_range(x.dtype)[0])
         y: Array = windows.max(tuple(range(x.ndim, windows.ndim)))
         return np.moveaxis(y, 1, self.channel_axis)
+
+    def is_identity(self, *inputs: Tensor) -> bool:
+        return self.has_one_cell_windows
 
 
 class ArgMaxPool(_Pool):
@@ -90,9 +100,12 @@ class AveragePool(_Pool):
         counts = sliding_windows(ones, *window, list(np.array(self.pads) - counted), 0).sum(taps, np.float64)
         return np.moveaxis(np.asarray(sums / counts, x.dtype), 1, self.channel_axis)
 
+    def is_identity(self, *inputs: Tensor) -> bool:
+        return self.has_one_cell_windows
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GlobalAveragePool(Layer):
+class GlobalAveragePool(Spatial):
     """The mean of each channel; the spatial axes keep size 1."""
 
     channel_axis: int = 1

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim
-from converter.ir.layer import Layer, Nested
+from converter.ir.layer import Layer, Nested, Order
 from converter.ir.types import Array, DType, Quantization, TensorType
 
 if TYPE_CHECKING:
@@ -19,16 +19,24 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Quantize(Layer):
+class _Conversion(Layer):
+    quantization: Quantization
+
+    def permuted(self, order: Order, *inputs: Tensor) -> Self:
+        axis = self.quantization.axis
+        return self if axis is None else replace(self, quantization=replace(self.quantization, axis=order[axis]))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Quantize(_Conversion):
     """round(x / scale) + zero point, saturated to `dtype`. Halves go to the even neighbour, or away from zero."""
 
-    quantization: Quantization
     dtype: DType
     rounding: Literal["round", "round_away"] = "round"
 
     def infer(self, check: Checks, x: TensorType) -> TensorType:
         check.same_dtype(x, kinds="f")
-        _check_quantization(check, x, self.quantization)
+        check_quantization(check, x, self.quantization)
         return TensorType(self.dtype, x.shape, self.quantization)
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
@@ -40,15 +48,14 @@ class Quantize(Layer):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Dequantize(Layer):
+class Dequantize(_Conversion):
     """(x - zero point) * scale, as float32."""
 
     folds = False  # so that a backend can keep integer weights
-    quantization: Quantization
 
     def infer(self, check: Checks, x: TensorType) -> TensorType:
         check.same_dtype(x, kinds="iu")
-        _check_quantization(check, x, self.quantization)
+        check_quantization(check, x, self.quantization)
         return TensorType(np.float32, x.shape)
 
     def decompose(self, b: Builder, x: Tensor) -> Tensor:
@@ -60,7 +67,7 @@ class Dequantize(Layer):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Quantized(Nested):
-    """One operator of an integer model, twice over; `Builder.quantized` makes it.
+    """One operator of an integer model that is no `IntegerOperator`, twice over; `Builder.quantized` makes it.
 
     `exact` is the source's own integer arithmetic, and is what the layer means. `real` is what that approximates:
     Dequantize, float layers, Quantize. It serves targets that describe integer models in this way.
@@ -89,8 +96,12 @@ class Quantized(Nested):
     def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
         return sum(node.flops for node in self.real.nodes)
 
+    def title(self, *inputs: Tensor) -> str:
+        nodes = [node for node in self.real.nodes if not isinstance(node.layer, _Conversion)] or self.real.nodes
+        return " + ".join(node.layer.title(*node.inputs) for node in nodes) + f", {self.real.results[0].dtype}"
 
-def _check_quantization(check: Checks, x: TensorType, quantization: Quantization) -> None:
+
+def check_quantization(check: Checks, x: TensorType, quantization: Quantization) -> None:
     count: Dim = 1
     if quantization.axis is not None:
         check.axes([quantization.axis], x.rank)

@@ -10,19 +10,18 @@ import numpy as np
 
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim, product
-from converter.ir.layer import Layer
+from converter.ir.layer import FixedAxes
+from converter.ir.layers.functions import sigmoid
+from converter.ir.layers.linear import FullyConnected
 from converter.ir.types import Array, TensorType
 
 if TYPE_CHECKING:
     from converter.ir.builder import Builder
     from converter.ir.graph import Tensor
 
-from converter.ir.layers.functions import sigmoid
-from converter.ir.layers.linear import FullyConnected
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Recurrent(Layer):
+class _Recurrent(FixedAxes):
     """Takes x [time, batch, in], weights [gates * hidden, in], recurrence [gates * hidden, hidden], a bias for each
     of the two [gates * hidden], and the first states [batch, hidden]. Gives [time, batch, hidden] and the last states.
     """

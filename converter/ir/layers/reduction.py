@@ -10,15 +10,15 @@ import numpy as np
 
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim
-from converter.ir.layer import Layer
+from converter.ir.layer import AlongAxis, OverAxes
 from converter.ir.types import Array, DType, TensorType, with_dim
 
 if TYPE_CHECKING:
-    pass
+    from converter.ir.graph import Tensor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reduce(Layer):
+class Reduce(OverAxes):
     """Keeps the reduced axes, with size 1. A mean of integers rounds towards zero; booleans take min and max."""
 
     function: Literal["sum", "mean", "prod", "min", "max"]
@@ -44,9 +44,15 @@ class Reduce(Layer):
     def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
         return inputs[0].size
 
+    def title(self, *inputs: Tensor) -> str:
+        return f"{self.function.capitalize()} over axes {list(self.axes)}"
+
+    def is_identity(self, *inputs: Tensor) -> bool:
+        return all(inputs[0].shape[axis] == 1 for axis in self.axes)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ArgReduce(Layer):
+class ArgReduce(AlongAxis):
     """The position of the extreme along `axis`, which keeps size 1; of equal ones the first, or the `last`."""
 
     function: Literal["min", "max"]
@@ -66,9 +72,12 @@ class ArgReduce(Layer):
     def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
         return inputs[0].size
 
+    def title(self, *inputs: Tensor) -> str:
+        return f"Arg{self.function.capitalize()}"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CumSum(Layer):
+class CumSum(AlongAxis):
     axis: int
     exclusive: bool = False
     reverse: bool = False

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim, Shape, maximum, minimum
-from converter.ir.layer import Layer
+from converter.ir.layer import Layer, Order
 from converter.ir.layers.elementwise import from_axis
 from converter.ir.types import Array, TensorType, with_dim
 
@@ -71,6 +71,15 @@ class Resize(Layer):
 
     def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
         return outputs[0].size * len(self.axes) * {"nearest": 0, "linear": 3, "cubic": 7}[self.mode]
+
+    def title(self, *inputs: Tensor) -> str:
+        return f"Resize, {self.mode}"
+
+    def is_identity(self, *inputs: Tensor) -> bool:
+        return self.sizes == tuple(inputs[0].shape[axis] for axis in self.axes) and set(self.ratios or ()) <= {1}
+
+    def permuted(self, order: Order, *inputs: Tensor) -> Self:
+        return replace(self, axes=tuple(order[axis] for axis in self.axes))
 
     def _positions(self, b: Builder, index: int, old: Dim) -> Tensor:
         new = self.sizes[index]

@@ -9,7 +9,7 @@ import numpy as np
 
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim, Symbol
-from converter.ir.layer import Layer
+from converter.ir.layer import FixedAxes
 from converter.ir.types import Array, TensorType, with_dim
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TopK(Layer):
+class TopK(FixedAxes):
     """The `k` largest or smallest along `axis`, in order, and their positions. Of equal ones the first comes first."""
 
     k: Dim
@@ -41,7 +41,7 @@ class TopK(Layer):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NonZero(Layer):
+class NonZero(FixedAxes):
     """[count, rank]: the coordinates of the elements that are not zero, in row-major order."""
 
     count: Symbol
@@ -58,7 +58,7 @@ class NonZero(Layer):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NonMaxSuppression(Layer):
+class NonMaxSuppression(FixedAxes):
     """[count, 3]: rows of (image, class, box), by image, class and falling score; of equal scores the first box wins.
 
     Boxes are [images, boxes, 4], as two opposite corners; scores are [images, classes, boxes]; the thresholds are

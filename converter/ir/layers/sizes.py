@@ -9,7 +9,7 @@ import numpy as np
 
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim, Shape, Symbol
-from converter.ir.layer import Layer
+from converter.ir.layer import FixedAxes
 from converter.ir.types import Array, DType, TensorType
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sizes(Layer):
+class Sizes(FixedAxes):
     """A small tensor whose elements are dimensions: what remains of the source's shape arithmetic."""
 
     values: Shape
@@ -32,7 +32,7 @@ class Sizes(Layer):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ReadSizes(Layer):
+class ReadSizes(FixedAxes):
     """Binds one symbol to each element of an integer tensor. It has no outputs."""
 
     names: tuple[Symbol, ...]
@@ -51,7 +51,7 @@ class ReadSizes(Layer):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Iota(Layer):
+class Iota(FixedAxes):
     """0, 1, ..., count - 1."""
 
     count: Dim

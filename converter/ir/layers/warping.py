@@ -12,7 +12,7 @@ import numpy as np
 
 from converter.ir.checks import Checks
 from converter.ir.dims import Dim, maximum, minimum
-from converter.ir.layer import Layer
+from converter.ir.layer import FixedAxes
 from converter.ir.types import TensorType
 from converter.ir.windows import split_channels
 
@@ -25,7 +25,7 @@ _INNER_CUBIC, _OUTER_CUBIC = (1.25, -2.25, 0, 1), (-0.75, 3.75, -6, 3)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GridSample(Layer):
+class GridSample(FixedAxes):
     """Reads x [batch, channels, *sizes] at the points of a grid [batch, *counts, len(sizes)], last axis first.
 
     -1 and 1 are the image's edges, or with `align_corners` the centres of its outer cells. "nearest" rounds halves
@@ -90,7 +90,7 @@ class GridSample(Layer):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RoiAlign(Layer):
+class RoiAlign(FixedAxes):
     """[boxes, channels, *bins]: the average of `samples` by `samples` bilinear samples in each bin of each box.
 
     Takes the image, boxes [count, 4] as (left, top, right, bottom), and each box's place in the batch. With 0 for

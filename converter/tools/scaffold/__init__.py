@@ -14,14 +14,14 @@ _TEMPLATE = Path(__file__).parent / "template"
 
 def write_frontend(name: str, folder: Path) -> None:
     if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name):
-        raise ConverterError(f"{name!r} cannot name a format; use small letters, digits and _, as in my_format2")
+        raise ConverterError(f"{name!r} cannot name a format", hint="use small letters, digits and _, as in my_format2")
     if name in frontend_names():
-        raise ConverterError(f"a frontend called {name} is installed already; choose another name")
+        raise ConverterError(f"a frontend called {name} is installed already", hint="choose another name")
     package = f"converter_from_{name}"
     words = {"name": name, "package": package, "interface": INTERFACE_VERSION}
     with os_errors(folder):
         if folder.exists():
-            raise ConverterError(f"{folder} exists; move it, or choose another folder with -o")
+            raise ConverterError(f"{folder} exists", hint="move it, or choose another folder with -o")
         with staged(folder, force=False) as new:
             for source in _TEMPLATE.rglob("*.in"):
                 parts = source.relative_to(_TEMPLATE).with_suffix("").parts

@@ -36,11 +36,11 @@ def _restored(value: Any, option: str, package: Path, folder: Path) -> Any:
             return folder / Path(name).name
         case {"file": str(name)} | {"array": str(name)}:
             flag = flag_of(option.replace("plugins", "plugin"))
-            raise ConverterError(f"{package} was made with {flag} and {name}; give that flag again")
+            raise ConverterError(f"{package} was made with {flag} and {name}", hint="give that flag again")
         case dict():
             return {key: _restored(item, option, package, folder) for key, item in value.items()}
         case list():
             return [_restored(item, option, package, folder) for item in value]
     if option == "plugins":
-        raise ConverterError(f"{package} was made with --plugin; give that flag again")
+        raise ConverterError(f"{package} was made with --plugin", hint="give that flag again")
     return value

@@ -37,7 +37,9 @@ class Stored:
 
     def __init__(self, file: Path, arrays: Mapping[str, Array]) -> None:
         if "" in arrays:
-            raise ConverterError(f"{file} holds one array without a name; save the outputs by name with numpy.savez")
+            raise ConverterError(
+                f"{file} holds one array without a name", hint="save the outputs by name with numpy.savez"
+            )
         self._file, self._arrays = file, arrays
 
     def inputs(self, interface: Mapping[str, Any]) -> dict[str, Array]:
@@ -67,7 +69,9 @@ class Framework:
     def __init__(self, python: str | None, way_out: str) -> None:
         """`way_out` is what to tell the user if the framework fails."""
         if python is not None and not shutil.which(python):
-            raise ConverterError(f"{python} is not a program; give --python the path of an environment's `python`")
+            raise ConverterError(
+                f"{python} is not a program", hint="give --python the path of an environment's `python`"
+            )
         self._python, self._way_out = python, way_out
 
     def answer(self, source: Source, inputs: Mapping[str, Array]) -> Answers:
@@ -75,7 +79,7 @@ class Framework:
         if isinstance(answers, Answers):
             return answers
         if self._python:
-            raise ConverterError(f"{answers}; change --python, or leave it out")
+            raise ConverterError(f"{answers}", hint="change --python, or leave it out")
         return Interpreted(answers).answer(source, inputs)
 
     def other_answer(self, source: Source, inputs: Mapping[str, Array]) -> Mapping[str, Array]:

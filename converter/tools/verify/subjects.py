@@ -63,7 +63,7 @@ def _run_file(path: Path, inputs: Mapping[str, Array]) -> Answers:
     file = Source.read(path, {})
     if (names := [x.name for x in file.graph.inputs]) and not inputs.keys() >= set(names):
         raise ConverterError(
-            f"{path} takes {names}, and its source {list(inputs)}; give the flags that it was made with"
+            f"{path} takes {names}, and its source {list(inputs)}", hint="give the flags that it was made with"
         )
     framework = Framework(None, "It cannot run the converted file; upgrade it, or please report this.")
     return framework.answer(file, file.taken(inputs))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from converter.conversion.registry import backend_names, load_backend
 from converter.errors import ConverterError
 from converter.ir import Array
-from converter.ir.layers import Quantized
+from converter.passes.inline_quantized import has_integer_operators
 from converter.tools.report import describe_interface
 from converter.tools.verify.comparison import (
     Difference,
@@ -57,8 +57,8 @@ class Trial:
         if missing := [name for name in self._outputs if name not in outcome.differences]:
             lacking = outcome.expected if missing[0] in outcome.got.arrays else outcome.got
             raise ConverterError(
-                f"{lacking.source} has no answer for {', '.join(map(repr, missing))}; "
-                "store every output under its name, or choose the outputs with --output-name"
+                f"{lacking.source} has no answer for {', '.join(map(repr, missing))}",
+                hint="store every output under its name, or choose the outputs with --output-name",
             )
         differences = outcome.differences | self._inconclusive(outcome)
         return Outcome(outcome.got, outcome.expected, differences, self._spreads(outcome))
@@ -128,4 +128,4 @@ class Trial:
         to = self.subject.to
         if self.source is None or to not in backend_names() or "dequantize" not in load_backend(to).options:
             return False
-        return any(isinstance(node.layer, Quantized) for node in self.source.graph.walk())
+        return has_integer_operators(self.source.graph)

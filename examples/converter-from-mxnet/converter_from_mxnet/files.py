@@ -32,7 +32,7 @@ def locate(path: Path, weights: Path | None) -> tuple[Path, Path | None]:
         path, weights = weights or path, path
     symbol = path if path.is_file() and not is_params(path) else _find(path, is_symbol, "name one")
     if symbol is None:
-        raise ConverterError("the network is missing; put the -symbol.json beside the .params file")
+        raise ConverterError("the network is missing", hint="put the -symbol.json beside the .params file")
     return symbol, weights or _find(symbol, is_params, "name one with --weights")
 
 
@@ -42,7 +42,7 @@ def _find(path: Path, is_wanted: Callable[[Path], bool], advice: str) -> Path | 
     if path.is_file():
         found = [file for file in found if _prefix(file) == _prefix(path)] or found
     if len(found) > 1:
-        raise ConverterError(f"could mean {' or '.join(file.name for file in found[:8])}; {advice}")
+        raise ConverterError(f"could mean {' or '.join(file.name for file in found[:8])}", hint=f"{advice}")
     return found[0] if found else None
 
 

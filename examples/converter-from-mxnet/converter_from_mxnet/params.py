@@ -21,7 +21,7 @@ _DAMAGED = "the file is cut short or damaged; download it again"
 
 def element_type(flag: int) -> DType:
     if flag not in range(len(_DTYPES)):
-        raise UnsupportedError(f"element type {flag} is not supported; save the model as float32")
+        raise UnsupportedError(f"element type {flag} is not supported", hint="save the model as float32")
     return np.dtype(_DTYPES[flag])
 
 
@@ -29,7 +29,7 @@ def read_params(file: Path) -> dict[str, Array]:
     note_source(file)
     with explained(file.name):
         if not is_params(file):
-            raise InvalidModelError("is no MXNet parameter file; name the .params file")
+            raise InvalidModelError("is no MXNet parameter file", hint="name the .params file")
         content = file.read_bytes()
         arrays = _read_npz(file) if content.startswith(ZIP_START) else _read_list(_Stream(content))
     return {name.removeprefix("arg:").removeprefix("aux:"): array for name, array in arrays.items()}
@@ -68,7 +68,7 @@ def _read_list(stream: _Stream) -> dict[str, Array]:
     arrays = [_read_array(stream) for _ in range(stream.integer("Q"))]
     names = [str(stream.take(stream.integer("Q")), "utf-8") for _ in range(stream.integer("Q"))]
     if len(names) != len(arrays):
-        raise InvalidModelError("the arrays have no names; save the model with `export` or `save_checkpoint`")
+        raise InvalidModelError("the arrays have no names", hint="save the model with `export` or `save_checkpoint`")
     return {name: array for name, array in zip(names, arrays) if array is not None}
 
 

@@ -50,6 +50,6 @@ def _refuse_missing_weights(variables: list[Operator], params_file: Path | None)
     if missing:
         where = f"{params_file.name} lacks" if params_file else "there is no .params file with"
         raise ConverterError(
-            f"{where} {', '.join(missing[:3])}{', ...' * (len(missing) > 3)}; "
-            "name the one that was exported with this symbol with --weights"
+            f"{where} {', '.join(missing[:3])}{', ...' * (len(missing) > 3)}",
+            hint="name the one that was exported with this symbol with --weights",
         )

@@ -32,7 +32,7 @@ def read_symbol(file: Path) -> Symbol:
     try:
         document = json.loads(file.read_bytes())
     except ValueError as error:
-        raise InvalidModelError(f"{file.name} is cut short or damaged ({error}); download it again") from error
+        raise InvalidModelError(f"{file.name} is cut short or damaged ({error})", hint="download it again") from error
     attributes = {name: value for name, (_, value) in document.get("attrs", {}).items()}
     nodes = [_read_node(node) for node in document["nodes"]]
     names = _name_tensors(nodes, document)
@@ -61,7 +61,7 @@ def _name_tensors(nodes: list[Operator], document: dict[str, Any]) -> dict[int, 
     counts: dict[int, int] = defaultdict(lambda: 1)
     for source, position, *_ in [*document["heads"], *(x for node in document["nodes"] for x in node["inputs"])]:
         if source not in range(len(nodes)) or position not in range(1 << 16):
-            raise InvalidModelError(f"there is no output {position} of node {source}; download the file again")
+            raise InvalidModelError(f"there is no output {position} of node {source}", hint="download the file again")
         counts[source] = max(counts[source], position + 1)
     names = {index: [node.name] for index, node in enumerate(nodes) if node.type == _VARIABLE}
     taken = {name for (name,) in names.values()}

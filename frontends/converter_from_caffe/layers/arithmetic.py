@@ -65,7 +65,7 @@ def threshold(b: Builder, op: Operator, x: Tensor) -> Tensor:
 @LAYERS.register("Dropout")
 def dropout(b: Builder, op: Operator, x: Tensor) -> Tensor:
     if op.is_training:
-        raise UnsupportedError("its own `phase: TRAIN` makes it drop values at random; remove that line")
+        raise UnsupportedError("its own `phase: TRAIN` makes it drop values at random", hint="remove that line")
     ratio = op.options("dropout").number("dropout_ratio", 0.5)
     return x if op.options("dropout").flag("scale_train", True) else _times(b, x, 1 - ratio)  # Faster R-CNN's option
 

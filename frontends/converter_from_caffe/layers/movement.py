@@ -103,7 +103,7 @@ def dummy_data(b: Builder, op: Operator) -> list[Tensor]:
     options.ignore("data_filler")
     tops = [fill(b, tuple(shape), filler) for shape, filler in zip(shapes, fillers)]
     if None in tops:
-        raise UnsupportedError("draws random values; make it an Input layer and feed it")
+        raise UnsupportedError("draws random values", hint="make it an Input layer and feed it")
     return list(filter(None, tops))
 
 

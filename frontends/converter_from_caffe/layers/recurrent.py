@@ -19,8 +19,8 @@ _Cell = Callable[..., list[Tensor]]
 def lstm(b: Builder, op: Operator, x: Tensor, markers: Tensor, *others: Tensor) -> list[Tensor]:
     if x.shape[:1] == (1,) and op.overwritten.intersection(op.outputs[:2]):
         raise UnsupportedError(
-            "with one time step Caffe keeps the hidden state in this layer's top, which a later layer changes in "
-            "place; give that layer a top of its own"
+            "with one time step Caffe keeps the hidden state in this layer's top, which a later layer changes in place",
+            hint="give that layer a top of its own",
         )
     results, _ = _recur(b, op, x, markers, others, cell=_lstm_cell, gates=4, states=["hidden", "cell"])
     return results

@@ -12,13 +12,13 @@ def per_axis(options: Options, name: str, count: int, default: int | None = None
     values = options.integers(name)
     if any(half in options for half in halves):
         if values:
-            raise InvalidModelError(f"has both {name} and {' or '.join(halves)}; keep one form")
+            raise InvalidModelError(f"has both {name} and {' or '.join(halves)}", hint="keep one form")
         values = [options.integer(half, 0) for half in halves]
     values = values or [options.integer(name, default)]
     if len(values) not in (1, count):
         raise InvalidModelError(f"{name} has {len(values)} values for {count} spatial axes")
     if min(values) < (least := 0 if default == 0 else 1):
-        raise InvalidModelError(f"{name} is {values}; it must be at least {least}")
+        raise InvalidModelError(f"{name} is {values}", hint=f"it must be at least {least}")
     return tuple(values * count if len(values) == 1 else values)
 
 

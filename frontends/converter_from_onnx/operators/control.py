@@ -43,7 +43,7 @@ def scan(b: Builder, op: Operator, *inputs: Tensor) -> Sequence[Tensor]:
     if op.opset >= 9:
         return _scan(b, op, body, own)
     if own[0]:
-        raise UnsupportedError("sequence_lens is not supported; export the model for opset 9 or later")
+        raise UnsupportedError("sequence_lens is not supported", hint="export the model for opset 9 or later")
     return b.scan(lambda _, sample: ([], _scan(b, op, body, sample)), [], own[1:])[1]  # opset 8 has a batch axis
 
 

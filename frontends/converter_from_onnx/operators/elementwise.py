@@ -151,7 +151,7 @@ def dropout(
 ) -> list[Tensor]:
     op.ignore("ratio", "seed")
     if training and (training.value is None or training.value.any()):
-        raise UnsupportedError("training mode drops elements at random; export the model for inference")
+        raise UnsupportedError("training mode drops elements at random", hint="export the model for inference")
     return [x, b.full(x.shape, 1, bool if op.opset >= 10 else x.dtype)]
 
 

@@ -28,7 +28,7 @@ def softmax(b: Builder, op: Operator, x: Tensor) -> Tensor:
 def batch_normalization(b: Builder, op: Operator, x: Tensor, *statistics: Tensor) -> Tensor:
     op.ignore("momentum")
     if op.flag("training_mode") or any(op.outputs[1:]):
-        raise UnsupportedError("training mode is not supported; export the model for inference")
+        raise UnsupportedError("training mode is not supported", hint="export the model for inference")
     rows = at_least_float32(b, x if op.flag("spatial", True) else b.as_matrix(x, 1))
     vectors = [b.cast(b.reshape(vector, [-1]), rows.dtype) for vector in statistics]
     y = b.apply(layers.BatchNorm(1, op.option("epsilon", 1e-5)), rows, *vectors)

@@ -19,7 +19,7 @@ def quantize(b: Builder, op: Operator, x: Tensor, scale: Tensor, zero: Tensor | 
     code, precision = op.option("output_dtype", 0), op.option("precision", 0)
     dtype = zero.dtype if zero else stored_dtype(code) if code else np.dtype(np.uint8)
     if "int" not in dtype.name:
-        raise UnsupportedError(f"quantizing to {dtype} is not supported; export the model with integers")
+        raise UnsupportedError(f"quantizing to {dtype} is not supported", hint="export the model with integers")
     scale, zero = widened(b, scale), zero and widened(b, zero)
     x = b.cast(widened(b, x), plain_dtype(precision) if precision else scale.dtype)
     if dtype.name not in _NARROW_RANGES and x.dtype == np.float32 and (fixed := _quantization(op, x, scale, zero)):

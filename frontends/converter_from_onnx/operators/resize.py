@@ -63,7 +63,7 @@ def resize(b: Builder, op: Operator, x: Tensor, *operands: Tensor | None) -> Ten
     roi, scales, sizes = [*given, None, None][:3]
     mode = op.choice("mode", "nearest", MODES)
     if mode != "nearest" and x.dtype.kind != "f":
-        raise UnsupportedError("runtimes differ in how they round interpolated integers; resize floats instead")
+        raise UnsupportedError("runtimes differ in how they round interpolated integers", hint="resize floats instead")
     # Each of these bears on some modes only, and those read it.
     op.ignore("nearest_mode", "cubic_coeff_a", "exclude_outside", "extrapolation_value", "keep_aspect_ratio_policy")
     axes = [axis for axis in _axes(b, op, x, roi, scales, sizes) if not axis.is_unchanged]

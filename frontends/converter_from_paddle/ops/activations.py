@@ -151,5 +151,5 @@ def dropout_probability(op: Call) -> float:
     op.ignore("seed fix_seed")
     probability: float = op.number("dropout_prob p", 0)
     if probability and not op.attribute("is_test", False):
-        raise UnsupportedError("drops values at random; call eval() on the network before exporting it")
+        raise UnsupportedError("drops values at random", hint="call eval() on the network before exporting it")
     return probability

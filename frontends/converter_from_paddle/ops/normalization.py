@@ -11,7 +11,9 @@ def batch_norm(
 ) -> Tensor:
     is_test = op.attribute("is_test", False) > op.attribute("trainable_statistics", False)
     if not (op.attribute("use_global_stats", False) or is_test):
-        raise UnsupportedError("uses each batch's own statistics; call eval() on the network before exporting it")
+        raise UnsupportedError(
+            "uses each batch's own statistics", hint="call eval() on the network before exporting it"
+        )
     vectors = scale or b.full(mean.shape, 1, x.dtype), bias or b.full(mean.shape, 0, x.dtype), mean, variance
     layer = layers.BatchNorm(op.channel_axis() % x.rank, op.number("epsilon", 1e-5))
     return b.apply(layer, x, *(b.cast(vector, x.dtype) for vector in vectors))

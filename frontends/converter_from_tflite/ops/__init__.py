@@ -1,6 +1,6 @@
 """The lowerings, by family. Importing a family enters it in the table."""
 
-from converter_from_tflite.operation import OPERATORS
+from converter_from_tflite.operation import PLAIN_LOWERINGS
 from converter_from_tflite.ops import (  # noqa: F401
     control,
     detection,
@@ -16,4 +16,4 @@ from converter_from_tflite.ops import (  # noqa: F401
     types,
 )
 
-__all__ = ["OPERATORS"]
+__all__ = ["PLAIN_LOWERINGS"]

@@ -23,7 +23,9 @@ def activate(b: Builder, op: Op, x: Tensor) -> Tensor:
     """The fused activation of an operator that is not recurrent."""
     name = op.options.choice("fused_activation_function")
     if name == "TANH":
-        raise UnsupportedError("it has a fused TANH, which LiteRT skips; export the model with TANH as an operator")
+        raise UnsupportedError(
+            "it has a fused TANH, which LiteRT skips", hint="export the model with TANH as an operator"
+        )
     return activation(b, name, x)
 
 

@@ -14,10 +14,14 @@ def pool_window(op: Op, x: Tensor) -> tuple[Shape, Shape, tuple[int, ...], windo
     return kernel, strides, (1, 1), window_pads(op, x.shape[1:-1], kernel, strides, (1, 1))
 
 
+def pool_layer(op: Op, x: Tensor) -> layers.MaxPool | layers.AveragePool:
+    layer = layers.MaxPool if op.type == "MAX_POOL_2D" else layers.AveragePool
+    return layer(*pool_window(op, x), channel_axis=-1)
+
+
 @register("MAX_POOL_2D", "AVERAGE_POOL_2D")
 def pool(b: Builder, op: Op, x: Tensor) -> Tensor:
-    layer = layers.MaxPool if op.type == "MAX_POOL_2D" else layers.AveragePool
-    return activate(b, op, b.apply(layer(*pool_window(op, x), channel_axis=-1), x))
+    return activate(b, op, b.apply(pool_layer(op, x), x))
 
 
 @register("L2_POOL_2D")
@@ -28,18 +32,21 @@ def l2_pool(b: Builder, op: Op, x: Tensor) -> Tensor:
 
 @register("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
 def resize(b: Builder, op: Op, x: Tensor, size: Tensor) -> Tensor:
+    return b.apply(resize_layer(b, op, x, size), x)
+
+
+def resize_layer(b: Builder, op: Op, x: Tensor, size: Tensor) -> layers.Resize:
     corners, centres = op.options.flag("align_corners"), op.options.flag("half_pixel_centers")
     if corners and centres:
         raise UnsupportedError("align_corners and half_pixel_centers exclude each other")
     b.check.equal(x.rank, 4, "the input has the wrong rank")
-    layer = layers.Resize(
+    return layers.Resize(
         axes=(1, 2),
         sizes=b.as_sizes(b.sizes(size)),
         mode="linear" if op.type == "RESIZE_BILINEAR" else "nearest",
         coordinates="align_corners" if corners else "half_pixel" if centres else "asymmetric",
         rounding="half_up" if corners or centres else "floor",
     )
-    return b.apply(layer, x)
 
 
 @register("SPACE_TO_DEPTH")

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from converter.ir import layers, validate
-from converter.passes import fuse, inline_quantized, legalize, set_layout, simplify
-from converter.passes.simplify import PASSES
+from converter.passes import fuse, inline_quantized, legalize, set_layout, simplify, simplifying_passes
 from tests.support import random_layers as steps
 from tests.support.graphs import assert_same_answers, cases
 
@@ -34,7 +33,11 @@ def checked(case, run, graph):
 @given(cases(), st.sampled_from([1, -1]), st.sampled_from(["exact", "real"]))
 def test_each_pass_in_a_backends_order(case, channel_axis, form):
     graph = case.graph
-    for run in (partial(inline_quantized, form=form), *PASSES, partial(set_layout, channel_axis=channel_axis)):
+    for run in (
+        partial(inline_quantized, form=form),
+        *(run for _, run in simplifying_passes()),
+        partial(set_layout, channel_axis=channel_axis),
+    ):
         graph = checked(case, run, graph)
     assert all(getattr(node.layer, "channel_axis", channel_axis) == channel_axis for node in graph.walk())
     checked(case, unfuse, checked(case, fuse_all, graph))

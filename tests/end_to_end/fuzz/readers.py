@@ -1,9 +1,13 @@
 """Each reader that is fuzzed, as the files that it is given."""
 
+import os
 import shutil
 from typing import NamedTuple
 
 import converter
+from converter.errors import UnforeseenError
+
+CHECKED_FORMATS = os.environ.get("CHECKED_FORMATS", "").split()
 
 
 class Reader(NamedTuple):
@@ -21,7 +25,7 @@ class Reader(NamedTuple):
                 yield [file.read_bytes() if file else b"" for file in (first, *others)]
 
     def convert(self, contents, folder):
-        """Whether the files convert. Any failure but a refusal is raised."""
+        """Whether the files convert. Any failure but a refusal that names its cause is raised."""
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         for suffix, content in zip(self.suffixes, contents):
@@ -29,6 +33,10 @@ class Reader(NamedTuple):
                 (folder / f"model{suffix}").write_bytes(content)
         try:
             converter.convert(folder / f"model{self.suffixes[0]}", folder / "package", format=self.format)
+        except UnforeseenError as error:
+            if self.format in CHECKED_FORMATS:
+                raise error.__cause__ from None
+            return False
         except converter.ConverterError:
             return False
         return True

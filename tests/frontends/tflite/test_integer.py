@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 import converter
+from converter.conversion.api import emit
 from converter.errors import InvalidModelError, UnsupportedError
-from converter.ir import Interpreter, rewrite
-from converter.ir.layers import Quantized
-from converter_from_tflite.integer.table import KERNELS
+from converter.ir import Interpreter
+from converter.ir.layers import IntegerOperator, Reshape, Transpose
+from converter.passes import inline_quantized, set_layout, simplify
+from converter.plugins import EmitRequest
+from converter_from_tflite.integer import KERNELS
 from converter_from_tflite.reader import read_model
 from tests.end_to_end.differential.draw_tflite_integer.samples import ANSWERS, DRAWERS, checksum, samples
 from tests.frontends.tflite.writer import Graph, Tensor, constant, serialize
@@ -45,8 +48,8 @@ def test_the_drawn_models_hold_every_kernel():
 def test_the_real_form_is_within_a_step(read, family):
     for model, (inputs, *_) in samples(f"{family}-int8"):
         graph = read(model)
-        assert [type(node.layer) for node in graph.nodes] == [Quantized]
-        real = rewrite(graph, inline=lambda layer: layer.real)
+        assert [type(node.layer) for node in graph.nodes if not isinstance(node.layer, Reshape)] == [IntegerOperator]
+        real = inline_quantized(graph, "real")
         (expected,), (got,) = (Interpreter(form).run(inputs).values() for form in (graph, real))
         assert np.abs(got.astype(int) - expected).max() <= 1
 
@@ -133,3 +136,22 @@ PER_COLUMN = constant(np.ones((2, 2), np.int8), scale=[1, 2], axis=1)
 def test_refusals(read, graph, error, cause):
     with pytest.raises(error, match=cause):
         read(serialize(graph))
+
+
+@pytest.mark.parametrize("name", [name for name in DRAWERS if name.endswith("int8")])
+def test_the_bits_survive_another_layout_and_a_saved_graph(read, tmp_path, name):
+    model, runs = next(samples(name))
+    emit(set_layout(simplify(read(model)), 1), "graph", EmitRequest(path=(file := tmp_path / "moved.json")))
+    assert checksum(map(Interpreter(converter.read(file)).run, runs)) == RECORDED[name].split()[0]
+
+
+def test_another_layout_leaves_transposes_only_at_the_ends(read):
+    graph = Graph()
+    x = graph.input([1, 6, 6, 4], "int8", scale=0.1, name="x")
+    filters = constant(np.ones((4, 1, 1, 4), np.int8), scale=[0.1, 0.2, 0.3, 0.4], axis=0)
+    steps = {"padding": "SAME", "stride_h": 1, "stride_w": 1}
+    for _ in range(3):
+        y = graph.op("CONV_2D", x, filters, **steps, **PLAIN, dilation_h_factor=1, dilation_w_factor=1)
+        x = graph.op("AVERAGE_POOL_2D", graph.op("ADD", graph.op("TANH", y), x, **PLAIN), **WINDOW)
+    kinds = [type(node.layer) for node in set_layout(read(graph.returning(x)), 1).nodes]
+    assert kinds == [Transpose, *[IntegerOperator] * 12, Transpose]

@@ -61,7 +61,7 @@ def binary(function: str, b: Builder, op: Operator, x: Tensor, y: Tensor) -> Ten
 
 def with_scalar(function: str, b: Builder, op: Operator, x: Tensor, *, reverse: bool = False) -> Tensor:
     if not op.flag("is_int", True) and x.dtype.kind != "f":
-        raise UnsupportedError(f"a float scalar beside {x.dtype} is not supported; cast the tensor first")
+        raise UnsupportedError(f"a float scalar beside {x.dtype} is not supported", hint="cast the tensor first")
     scalar = b.tensor(op.number("scalar"), x.dtype)
     return binary(function, b, op, scalar, x) if reverse else binary(function, b, op, x, scalar)
 

@@ -1,87 +1,14 @@
-"""How integers stand for real numbers, and how the kernels move them from one scale to another.
+"""Moves integers from one scale to another, by a multiplier and a shift or through a table."""
 
-A scale is a NumPy float32, so an expression of scales rounds at each step, as it does in a few kernels. Most widen
-the scales first, as `ratio` and `float` do. The difference changes answers.
-"""
-
-from __future__ import annotations
-
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from converter.errors import InvalidModelError, UnsupportedError
-from converter.ir import Array, Builder, DType, Operand, Quantization, Tensor
-from converter.ir.layers import FUNCTIONS, Requantize, Rounding
-from converter_from_tflite import records
-
-ACTIVATION_RANGES = {
-    "RELU": (0, np.inf),
-    "RELU6": (0, 6),
-    "RELU_N1_TO_1": (-1, 1),
-    "RELU_0_TO_1": (0, 1),
-    "NONE": (-np.inf, np.inf),
-}
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """real = scale * (stored - zero_point), for stored values from `low` to `high`."""
-
-    dtype: DType
-    scale: np.float32
-    zero_point: int
-    low: int
-    high: int
-
-    @staticmethod
-    def plain(dtype: DType) -> Encoding:
-        """Integers that stand for themselves."""
-        limits = np.iinfo(dtype)
-        return Encoding(dtype, np.float32(1), 0, limits.min, limits.max)
-
-    @staticmethod
-    def of(tensor: Tensor | records.Tensor) -> Encoding:
-        quantization = tensor.quantization
-        if quantization is None or len(quantization.scales) != 1:
-            raise UnsupportedError(f"tensor {tensor.name!r} must have one scale for all of its elements")
-        plain = Encoding.plain(tensor.dtype)
-        scale, zero_point = np.float32(quantization.scales[0]), int(quantization.zero_points[0])
-        if not (0 < scale < np.inf and plain.low <= zero_point <= plain.high):
-            raise InvalidModelError(f"tensor {tensor.name!r} has the scale {scale} and the zero point {zero_point}")
-        return replace(plain, scale=scale, zero_point=zero_point)
-
-    @property
-    def quantization(self) -> Quantization:
-        return Quantization((float(self.scale),), (self.zero_point,))
-
-    def activated(self, activation: str) -> Encoding:
-        """With its range narrowed to what the activation lets through."""
-        if activation not in ACTIVATION_RANGES:
-            raise UnsupportedError(f"there is no integer kernel with the fused activation {activation}")
-        ends = np.array(ACTIVATION_RANGES[activation], np.float32)
-        low, high = self.saturated(round_away(ends / self.scale)).tolist()
-        return replace(self, low=low, high=high)
-
-    def saturated(self, steps: Array) -> Array:
-        """What is stored for whole numbers of steps from zero."""
-        return np.asarray(np.clip(steps + self.zero_point, self.low, self.high), self.dtype)
-
-
-INT16, INT32, INT64 = (Encoding.plain(np.dtype(name)) for name in ("int16", "int32", "int64"))
-
-
-def round_away(values: Array) -> Array:
-    return FUNCTIONS["round_away"].evaluate(np.asarray(values))
-
-
-def power_of_two(scale: np.float32) -> int | None:
-    """The exponent, if the scale is near enough to a power of two for the kernels to take it for one."""
-    exponent = math.log2(scale)
-    return round(exponent) if abs(exponent - round(exponent)) < 1e-3 else None
+from converter.errors import UnsupportedError
+from converter.ir import Array, Builder, DType, Operand, Tensor
+from converter.ir.layers import Requantize, Rounding
+from converter.quantization.encodings import INT16, INT32, Encoding, round_away
 
 
 def ratio(x: Tensor, out: Encoding, times: ArrayLike = 1) -> Array:

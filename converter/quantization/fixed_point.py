@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from converter.ir import Builder, Tensor
-from converter_from_tflite.integer.scaling import Encoding, requantize, saturate, shift_right
+from converter.quantization.encodings import Encoding
+from converter.quantization.scaling import requantize, saturate, shift_right
 
 
 @dataclass(frozen=True)

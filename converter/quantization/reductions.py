@@ -4,31 +4,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from converter.errors import UnsupportedError
 from converter.ir import Builder, Tensor
 from converter.ir.dims import product
-from converter_from_tflite.integer.fixed_point import bit_length
-from converter_from_tflite.integer.scaling import (
-    INT64,
-    Encoding,
-    centered,
-    fixed_multiplier,
-    ratio,
-    requantize,
-    rescale,
-    saturate,
-)
-from converter_from_tflite.integer.table import SIGNED, kernel
-from converter_from_tflite.operation import Op
-from converter_from_tflite.ops.reductions import reduced_axes
+from converter.ir.layers import GlobalAveragePool, IntegerOperator, Reduce
+from converter.quantization.encodings import INT64, Encoding
+from converter.quantization.fixed_point import bit_length
+from converter.quantization.scaling import centered, fixed_multiplier, ratio, requantize, rescale, saturate
+from converter.quantization.table import exact_form
 
 
-@kernel("MEAN", "SUM")
-def mean_or_sum(b: Builder, op: Op, out: Encoding, x: Tensor, axes: Tensor) -> Tensor:
-    reduced = reduced_axes(b, x, axes)
-    total = b.reduce("sum", centered(b, x), reduced, op.options.flag("keep_dims"))
+@exact_form(Reduce, GlobalAveragePool, clamps=True)
+def reduction(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
+    match op.layer:
+        case GlobalAveragePool(channel_axis):
+            return _mean(b, x, [axis for axis in range(1, x.rank) if axis != channel_axis % x.rank], out)
+        case Reduce("mean", axes):
+            return _mean(b, x, axes, out)
+        case Reduce("sum", axes):
+            return rescale(b, b.reduce("sum", centered(b, x), axes, keep=True), ratio(x, out), out)
+        case Reduce("prod", axes):
+            return _product(b, x, sorted(axes), out)
+    raise UnsupportedError("a minimum or a maximum needs no integer operator", hint="take it of the stored values")
+
+
+def _mean(b: Builder, x: Tensor, reduced: Sequence[int], out: Encoding) -> Tensor:
+    total = b.reduce("sum", centered(b, x), reduced, keep=True)
     multiplier, shift = fixed_multiplier(ratio(x, out))
-    if op.type == "SUM":
-        return requantize(b, total, multiplier, shift, out)
     # The division by the count goes into the multiplier, which first gains as many bits as it then loses.
     count = b.maximum(b.tensor(product(x.shape[axis] for axis in reduced), np.int64), 1)
     gained = b.minimum(b.sub(bit_length(b, count), 1), 62 - shift)
@@ -36,9 +38,7 @@ def mean_or_sum(b: Builder, op: Op, out: Encoding, x: Tensor, axes: Tensor) -> T
     return requantize(b, total, divided, b.add(gained, shift), out)
 
 
-@kernel("REDUCE_PROD", dtypes=SIGNED)
-def reduce_product(b: Builder, op: Op, out: Encoding, x: Tensor, axes: Tensor) -> Tensor:
-    reduced = reduced_axes(b, x, axes)
+def _product(b: Builder, x: Tensor, reduced: Sequence[int], out: Encoding) -> Tensor:
     kept = [axis for axis in range(x.rank) if axis not in reduced]
     factors = b.as_matrix(b.transpose(b.cast(centered(b, x), np.int64), [*reduced, *kept]), len(reduced))
     # Each multiplication takes an equal share of the way to the output's scale.
@@ -53,4 +53,4 @@ def reduce_product(b: Builder, op: Op, out: Encoding, x: Tensor, axes: Tensor) -
 
     (y,), _ = b.scan(step, [b.gather(factors, 0, 0)], [b.slice(factors, 0, 1)])
     y = b.reshape(saturate(b, scaled(y), out), [x.shape[axis] for axis in kept])
-    return b.unsqueeze(y, reduced) if op.options.flag("keep_dims") else y
+    return b.unsqueeze(y, reduced)

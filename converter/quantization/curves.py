@@ -7,20 +7,11 @@ from functools import partial
 import numpy as np
 
 from converter.ir import Array, Builder, Tensor
-from converter_from_tflite.integer.fixed_point import inverse_sqrt
-from converter_from_tflite.integer.scaling import (
-    INT16,
-    Encoding,
-    every_value,
-    look_up,
-    pointwise,
-    power_of_two,
-    requantize,
-    rescale,
-    round_away,
-)
-from converter_from_tflite.integer.table import SIGNED, kernel
-from converter_from_tflite.operation import Op
+from converter.ir.layers import IntegerOperator
+from converter.quantization.encodings import INT16, Encoding, power_of_two, round_away
+from converter.quantization.fixed_point import inverse_sqrt
+from converter.quantization.scaling import every_value, look_up, pointwise, requantize, rescale
+from converter.quantization.table import exact_form
 
 Curve = Callable[[Array], Array]
 
@@ -62,37 +53,40 @@ def interpolated(curve: Curve, first: float | np.float32, last: float | np.float
     return np.asarray(samples[segments] + ((np.diff(samples)[segments] * offsets + 64) >> 7), np.int16)
 
 
-@kernel("EXP", dtypes=SIGNED)
-def exp(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
+@exact_form("exp")
+def exp(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
     return _tabulate(b, x, out, _exp)
 
 
-@kernel("LOG", dtypes=SIGNED)
-def log(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
+@exact_form("log")
+def log(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
     return _tabulate(b, x, out, lambda v: np.where(v > 0, _log(v), out.scale * (out.low - out.zero_point)))
 
 
-@kernel("ELU", dtypes=["int8"])
-def elu(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
-    return _tabulate(b, x, out, lambda v: np.where(v < 0, _expm1(v), v))
+@exact_form("elu")
+def elu(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
+    return _tabulate(b, x, out, lambda v: np.where(v < 0, op.parameters[0] * _expm1(v), v))
 
 
-@kernel("GELU")
-def gelu(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
-    if op.options.flag("approximate"):
-        slope = math.sqrt(2 / math.pi)
-        return _tabulate(b, x, out, lambda v: 0.5 * v * (1 + _tanh(slope * (v + 0.044715 * v * v * v))))
+@exact_form("gelu")
+def gelu(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
     return _tabulate(b, x, out, lambda v: 0.5 * v * _erfc(v * -math.sqrt(0.5)))
 
 
-@kernel("SQRT", dtypes=SIGNED)
-def sqrt(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
+@exact_form("gelu_tanh")
+def gelu_tanh(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
+    slope = math.sqrt(2 / math.pi)
+    return _tabulate(b, x, out, lambda v: 0.5 * v * (1 + _tanh(slope * (v + 0.044715 * v * v * v))))
+
+
+@exact_form("sqrt")
+def sqrt(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
     roots = np.sqrt(np.maximum(_real_values(Encoding.of(x)), 0))
     return look_up(b, out.saturated(np.trunc(roots / out.scale)), x)
 
 
-@kernel("RSQRT", dtypes=SIGNED)
-def rsqrt(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
+@exact_form("rsqrt")
+def rsqrt(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
     if x.dtype == np.int16:
         return _tabulate(b, x, out, lambda v: np.where(v > 0, 1 / np.sqrt(v), out.scale * out.high))
 
@@ -105,8 +99,8 @@ def rsqrt(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
     return pointwise(b, x, by_newton)
 
 
-@kernel("LOGISTIC")
-def logistic(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
+@exact_form("sigmoid")
+def logistic(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
     if x.dtype.itemsize == 1:
         return _tabulate(b, x, out, lambda v: 1 / (1 + _exp(-v)))
     positions = _positions(Encoding.of(x), exact_exponents=[-12])
@@ -114,8 +108,8 @@ def logistic(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
     return look_up(b, np.where(positions < 0, 2**15 - y, y).astype(np.int16), x)
 
 
-@kernel("TANH")
-def tanh(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
+@exact_form("tanh")
+def tanh(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
     if x.dtype.itemsize == 1:
         return _tabulate(b, x, out, _tanh)
     positions = _positions(Encoding.of(x), exact_exponents=[-12, -11])

@@ -1,98 +1,103 @@
 """The LSTM and the SVDF with 8-bit inputs and outputs, and 16 bits inside."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cache, partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 
-from converter.errors import UnsupportedError
+from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Array, Builder, Tensor
 from converter.ir.layers import FullyConnected, IntegerProduct
-from converter_from_tflite.integer.fixed_point import Fixed, inverse_sqrt, logistic, tanh
-from converter_from_tflite.integer.scaling import (
-    INT16,
-    INT32,
-    Encoding,
-    every_value,
-    look_up,
-    power_of_two,
-    ratio,
-    requantize,
-    rescale,
-    saturate,
-    shift_right,
-)
-from converter_from_tflite.integer.table import kernel
-from converter_from_tflite.operation import Op
-from converter_from_tflite.ops.recurrent import Direction, Optionals, States, lstm_direction, present, run_direction
+from converter.quantization.encodings import INT16, INT32, Encoding, power_of_two
+from converter.quantization.fixed_point import Fixed, inverse_sqrt, logistic, tanh
+from converter.quantization.scaling import every_value, look_up, ratio, requantize, rescale, saturate, shift_right
+
+Optionals: TypeAlias = Sequence[Tensor | None]
+States: TypeAlias = Sequence[Tensor]
 
 INPUT, FORGET, CELL, OUTPUT = range(4)
 GATE_BITS = 3  # before the binary point, in what a gate's activation takes
 
 
-@kernel("SVDF", dtypes=["int8"], has_real_form=lambda op: False)
+@dataclass(frozen=True, kw_only=True)
+class Lstm:
+    """The weights come one for each gate: input, forget, cell and output. An absent part is None."""
+
+    weights: Optionals
+    recurrence: Optionals
+    biases: Optionals
+    peepholes: Optionals
+    """Of all gates but the cell's."""
+    norms: Optionals
+    projection: Optionals
+    """Its weights and its bias."""
+    input: Encoding
+    hidden: Encoding
+    state: Encoding
+    output: Encoding
+    gate_scales: Mapping[int, np.float32]
+    """Of each gate's sums, before any normalization."""
+    unprojected: Encoding
+    cell_clip: float
+    projection_clip: float
+
+
 def svdf(
-    b: Builder, op: Op, out: Encoding, x: Tensor, features: Tensor, times: Tensor, bias: Tensor | None, past: Tensor
-) -> Tensor:
-    op.options.ignore("fused_activation_function")  # as the kernel does
-    batch, (filters, length), rank = x.shape[0], times.shape, op.options.integer("rank")
+    b: Builder, x: Tensor, features: Tensor, times: Tensor, bias: Tensor | None, past: Tensor, rank: int, out: Encoding
+) -> tuple[Tensor, Tensor]:
+    """The output, and the next value of `past`."""
+    batch, (filters, length) = x.shape[0], times.shape
     factor = ratio(x, Encoding.of(past), Encoding.of(features).scale)
-    newest = rescale(b, _product(b, x, Encoding.of(x).zero_point, features), factor, INT16)
+    newest = rescale(b, _sums(b, x, Encoding.of(x).zero_point, features), factor, INT16)
     memory = b.concat([b.slice(b.reshape(past, [batch, filters, length]), -1, 1), b.unsqueeze(newest, [-1])], -1)
-    op.write_variable(4, memory)
     terms = b.mul(b.cast(memory, np.int32), b.cast(times, np.int32))
     y = b.reduce("sum", b.reshape(terms, [batch, filters // rank, rank * length]), [-1])
-    return rescale(b, b.add(y, bias) if bias else y, ratio(past, out, Encoding.of(times).scale), out)
+    return rescale(b, b.add(y, bias) if bias else y, ratio(past, out, Encoding.of(times).scale), out), memory
 
 
-@kernel("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", dtypes=["int8"], has_real_form=lambda op: False)
-def lstm(b: Builder, op: Op, out: Encoding, *inputs: Tensor | None) -> Tensor:
-    if len(op.record.intermediates) != 5:
-        raise UnsupportedError("of the integer LSTMs, only the one with 16-bit gates (5 intermediates) is supported")
-    op.options.ignore("fused_activation_function", "proj_clip")  # it always takes tanh, and clips only a projection
-    x = present(inputs[0])
-    return run_direction(b, op, partial(_lstm_pass, Encoding.of(x), out), lstm_direction(inputs), x)
-
-
-def _lstm_pass(
-    source: Encoding, out: Encoding, b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, first: States
-) -> tuple[Tensor, States]:
-    cell = _Cell(b, op, d, out)
-    bias = [] if any(d.norms) else [b.concat([present(d.biases[gate]) for gate in cell.gates], 0)]
-    fed = rescale(b, _product(b, x, source.zero_point, weights, *bias), cell.factors(d.weights, source), INT16)
+def run_lstm(b: Builder, lstm: Lstm, x: Tensor, weights: Tensor, first: States) -> tuple[Tensor, States]:
+    """From a time-major sequence, all gates' input weights and the first states, to the outputs and the last states."""
+    cell = _Cell(b, lstm)
+    bias = [] if any(lstm.norms) else [b.concat([_present(lstm.biases[gate]) for gate in cell.gates], 0)]
+    sums = _sums(b, x, lstm.input.zero_point, weights, *bias)
+    fed = rescale(b, sums, cell.factors(lstm.weights, lstm.input), INT16)
     last, (y,) = b.scan(cell.step, first, [b.cast(fed, np.int32)])
     return y, last
+
+
+def _present(part: Tensor | None) -> Tensor:
+    if part is None:
+        raise InvalidModelError("an input that it needs is left out")
+    return part
 
 
 class _Cell:
     """One step of the LSTM. Gates are fractions of 15 bits."""
 
-    def __init__(self, b: Builder, op: Op, d: Direction, out: Encoding) -> None:
-        self.b, self.op, self.d, self.out = b, op, d, out
-        self.gates = [gate for gate, matrix in enumerate(d.weights) if matrix]
-        self.hidden, self.state = (Encoding.of(present(state)) for state in d.states.values())
-        exponent = power_of_two(self.state.scale)
+    def __init__(self, b: Builder, lstm: Lstm) -> None:
+        self.b, self.lstm, self.hidden = b, lstm, lstm.hidden
+        self.gates = [gate for gate, matrix in enumerate(lstm.weights) if matrix]
+        exponent = power_of_two(lstm.state.scale)
         if exponent is None or not -15 <= exponent <= -9:
             raise UnsupportedError("the scale of its cell state must be a power of two from 2**-15 to 2**-9")
         self.exponent = exponent
-        self.state_range = _clipped(INT16, op.options.number("cell_clip") / self.state.scale)
-        self.recurrence = b.concat([present(d.recurrence[gate]) for gate in self.gates], 0)
-
-    def gate_scale(self, gate: int) -> np.float32:
-        is_normalized = any(self.d.norms)
-        return Encoding.of(self.op.record.intermediates[gate]).scale if is_normalized else np.float32(2**-12)
+        self.state_range = _clipped(INT16, lstm.cell_clip / lstm.state.scale)
+        self.recurrence = b.concat([_present(lstm.recurrence[gate]) for gate in self.gates], 0)
 
     def factors(self, weights: Optionals, source: Encoding) -> Array:
         """From the sums to the gates' scales, for each row of all gates' weights."""
-        scales = {gate: Encoding.of(present(weights[gate])).scale * source.scale for gate in self.gates}
-        factors = [scale / self.gate_scale(gate) for gate, scale in scales.items()]
+        scales = {gate: Encoding.of(_present(weights[gate])).scale * source.scale for gate in self.gates}
+        factors = [scale / self.lstm.gate_scales[gate] for gate, scale in scales.items()]
         return np.repeat(factors, int(self.recurrence.shape[0]) // len(factors))
 
     def step(self, states: States, items: Sequence[Tensor]) -> tuple[States, States]:
         b, (hidden, state) = self.b, states
-        fed_back = _product(b, hidden, self.hidden.zero_point, self.recurrence)
-        total = saturate(b, b.add(items[0], rescale(b, fed_back, self.factors(self.d.recurrence, self.hidden))), INT16)
+        fed_back = _sums(b, hidden, self.hidden.zero_point, self.recurrence)
+        total = saturate(
+            b, b.add(items[0], rescale(b, fed_back, self.factors(self.lstm.recurrence, self.hidden))), INT16
+        )
         totals = dict(zip(self.gates, b.split(total, len(self.gates), 1)))
         forget = self._open(FORGET, totals, state)
         admit = self._open(INPUT, totals, state) if INPUT in totals else b.sub(INT16.high, forget)
@@ -105,30 +110,30 @@ class _Cell:
 
     def _open(self, gate: int, totals: dict[int, Tensor], state: Tensor) -> Tensor:
         b, total = self.b, totals[gate]
-        if peephole := dict(zip([INPUT, FORGET, OUTPUT], self.d.peepholes)).get(gate):
+        if peephole := dict(zip([INPUT, FORGET, OUTPUT], self.lstm.peepholes)).get(gate):
             if self.recurrence.shape[1] != state.shape[1]:
                 raise UnsupportedError("LiteRT has no defined answer for peepholes with a projection to another size")
             seen = b.mul(b.cast(state, np.int32), b.cast(peephole, np.int32))
-            factor = 2.0**self.exponent * Encoding.of(peephole).scale / self.gate_scale(gate)
+            factor = 2.0**self.exponent * Encoding.of(peephole).scale / self.lstm.gate_scales[gate]
             total = saturate(b, b.add(b.cast(total, np.int32), rescale(b, seen, factor)), INT16)
-        if any(self.d.norms):
-            total = _layer_norm(b, total, present(self.d.norms[gate]), present(self.d.biases[gate]))
+        if any(self.lstm.norms):
+            total = _layer_norm(b, total, _present(self.lstm.norms[gate]), _present(self.lstm.biases[gate]))
         return look_up(b, _table(tanh if gate == CELL else logistic, GATE_BITS), total)
 
     def _project(self, gated: Tensor) -> Tensor:
         """From a fraction of 30 bits to the output."""
-        b, inner, (weights, bias) = self.b, Encoding.of(self.op.record.intermediates[4]), self.d.projection
+        b, inner, (weights, bias) = self.b, self.lstm.unprojected, self.lstm.projection
         factor = 2.0**-30 / inner.scale
         if weights is None:
             return rescale(b, gated, factor, inner)
         # Here the kernel takes the zero point with the opposite sign, which shows only in where it saturates.
         steps = replace(INT16, low=inner.low + inner.zero_point, high=inner.high + inner.zero_point)
-        total = _product(b, rescale(b, gated, factor, steps), 0, weights, *filter(None, [bias]))
-        output_range = _clipped(self.hidden, self.op.options.number("proj_clip") / self.out.scale)
+        total = _sums(b, rescale(b, gated, factor, steps), 0, weights, *filter(None, [bias]))
+        output_range = _clipped(self.hidden, self.lstm.projection_clip / self.lstm.output.scale)
         return rescale(b, total, Encoding.of(weights).scale * inner.scale / self.hidden.scale, output_range)
 
 
-def _product(b: Builder, x: Tensor, zero_point: int, weights: Tensor, *bias: Tensor) -> Tensor:
+def _sums(b: Builder, x: Tensor, zero_point: int, weights: Tensor, *bias: Tensor) -> Tensor:
     return b.apply(IntegerProduct(FullyConnected(), (zero_point, 0), INT32.dtype), x, weights, *bias)
 
 

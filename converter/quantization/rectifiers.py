@@ -3,9 +3,10 @@
 import numpy as np
 
 from converter.ir import Builder, Tensor
-from converter_from_tflite.integer.fixed_point import Fixed
-from converter_from_tflite.integer.scaling import (
-    Encoding,
+from converter.ir.layers import Cast, Concat, IntegerOperator, Quantize
+from converter.quantization.encodings import Encoding, round_away
+from converter.quantization.fixed_point import Fixed
+from converter.quantization.scaling import (
     centered,
     every_value,
     fixed_multiplier,
@@ -13,28 +14,34 @@ from converter_from_tflite.integer.scaling import (
     pointwise,
     ratio,
     rescale,
-    round_away,
     saturate,
     shift_right,
     shortened,
 )
-from converter_from_tflite.integer.table import BYTES, NARROW, SIGNED, kernel
-from converter_from_tflite.operation import Op
+from converter.quantization.table import exact_form
 
 
-@kernel("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
-def relu(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
-    return pointwise(b, x, lambda steps: rescale(b, steps, ratio(x, out), out.activated(op.type)))
+@exact_form(Cast, clamps=True)
+def change_scale(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
+    """With a clamp this is a ReLU. The input may also be a float."""
+    if x.dtype.kind != "f":
+        return pointwise(b, x, lambda steps: rescale(b, steps, ratio(x, out), out))
+    y = b.apply(Quantize(out.quantization, out.dtype, "round_away"), x)
+    limits = np.iinfo(out.dtype)
+    return y if (out.low, out.high) == (limits.min, limits.max) else b.clip(y, out.low, out.high)
 
 
-@kernel("ABS", dtypes=SIGNED)
-def absolute(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
+@exact_form("abs", clamps=True)
+def absolute(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
     return pointwise(b, x, lambda steps: rescale(b, b.elementwise("abs", steps), ratio(x, out), out))
 
 
-@kernel("LEAKY_RELU")
-def leaky_relu(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
-    alpha = op.options.number("alpha")
+@exact_form("leaky_relu", clamps=True)
+def leaky_relu(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor, slopes: Tensor | None = None) -> Tensor:
+    """The slope is a parameter, or else a quantized tensor."""
+    if slopes:
+        return _prelu(b, out, x, slopes)
+    (alpha,) = op.parameters
 
     def bent(steps: Tensor) -> Tensor:
         leaked = b.mul(rescale(b, steps, ratio(x, out, abs(alpha))), -1 if alpha < 0 else 1)
@@ -43,8 +50,7 @@ def leaky_relu(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
     return pointwise(b, x, bent)
 
 
-@kernel("PRELU")
-def prelu(b: Builder, op: Op, out: Encoding, x: Tensor, alpha: Tensor) -> Tensor:
+def _prelu(b: Builder, out: Encoding, x: Tensor, alpha: Tensor) -> Tensor:
     steps = centered(b, x)
     leaked = rescale(b, b.mul(steps, centered(b, alpha)), ratio(x, out, Encoding.of(alpha).scale), out)
     return _by_sign(b, steps, leaked, pointwise(b, x, lambda kept: rescale(b, kept, ratio(x, out), out)))
@@ -54,8 +60,8 @@ def _by_sign(b: Builder, steps: Tensor, negative: Tensor, other: Tensor) -> Tens
     return b.where(b.elementwise("less", steps, 0), negative, other)
 
 
-@kernel("HARD_SWISH", dtypes=BYTES)
-def hard_swish(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
+@exact_form("hard_swish")
+def hard_swish(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor:
     fine_scale = Encoding.of(x).scale / 128
     multiplier, shift = fixed_multiplier(fine_scale / out.scale)
     b.check.that(bool(shift >= 31), "its output's scale is too fine for its input's")
@@ -76,13 +82,8 @@ def _third(steps: Fixed, scale: np.float32) -> Fixed:
     return ((steps << (exponent - 1)) * factor) << 1 if exponent > 0 else (steps * factor) >> -exponent
 
 
-@kernel("QUANTIZE", dtypes=[*NARROW, "int32"])
-def change_scale(b: Builder, op: Op, out: Encoding, x: Tensor) -> Tensor:
-    return pointwise(b, x, lambda steps: rescale(b, steps, ratio(x, out), out))
-
-
-@kernel("CONCATENATION", dtypes=["uint8"])
-def concatenation(b: Builder, op: Op, out: Encoding, *parts: Tensor) -> Tensor:
+@exact_form(Concat)
+def concatenation(b: Builder, op: IntegerOperator, out: Encoding, *parts: Tensor) -> Tensor:
     def matched(x: Tensor) -> Tensor:
         source = Encoding.of(x)
         if source == out:
@@ -90,4 +91,4 @@ def concatenation(b: Builder, op: Op, out: Encoding, *parts: Tensor) -> Tensor:
         factor = source.scale * (1 / out.scale)
         return look_up(b, out.saturated(round_away(every_value(x.dtype) * factor - source.zero_point * factor)), x)
 
-    return b.concat([matched(part) for part in parts], op.options.integer("axis"))
+    return b.apply(op.layer, *map(matched, parts))

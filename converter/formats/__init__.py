@@ -1,0 +1,1 @@
+"""File formats that a reader and a writer share."""
