@@ -8,13 +8,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from converter.errors import UnsupportedError
+from converter.formats.tflite import schema
 from converter.ir import Builder, Quantization, Tensor, broadcasting, layers, normalize_axis
 from converter.lowering import Lowering
 from converter.quantization import recurrent
 from converter.quantization.arithmetic import compare
 from converter.quantization.encodings import INT32, Encoding, power_of_two, with_encoding
 from converter.quantization.operators import NO_CLAMP, integer_operator
-from converter_from_tflite import schema
 from converter_from_tflite.operation import Op
 from converter_from_tflite.ops import common
 from converter_from_tflite.ops.elementwise import FUNCTIONS
@@ -176,7 +176,7 @@ def _with_zero_point(b: Builder, weights: Tensor, *, is_heeded: bool) -> Tensor:
 def _rounding_of_sums(op: Op, x: Tensor, weights: Tensor) -> layers.Rounding:
     """Sums of int16 inputs have 64 bits, unless the operator asks for 32 and has a kernel for that."""
     may_choose = op.type not in ("BATCH_MATMUL", "DEPTHWISE_CONV_2D") and weights.dtype != np.int16
-    asks_for_32 = may_choose and op.options.integer("quantized_bias_type") == schema.generated("TensorType").INT32
+    asks_for_32 = may_choose and op.options.integer("quantized_bias_type") == schema.ENUMS["TensorType"].index("INT32")
     return "half_up" if x.dtype == np.int16 and not asks_for_32 else "twice"
 
 

@@ -2,33 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
-from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from converter.errors import InvalidModelError, UnsupportedError
+from converter.formats.tflite import schema
+from converter.formats.tflite.reading import Table
 from converter.lowering import TrackedOptions
-from converter_from_tflite import schema
-from converter_from_tflite.schema import member_names
 
 T = TypeVar("T")
 
-# The options tables that are not named after their operator.
-SHARED_TABLES = {
-    **dict.fromkeys(["AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D"], "Pool2D"),
-    **dict.fromkeys(["MEAN", "SUM", "REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"], "Reducer"),
-    **dict.fromkeys(["MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"], "Random"),
-    "CONV_3D_TRANSPOSE": "Conv3D",
-    "L2_NORMALIZATION": "L2Norm",
-    "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
-}
+# A field's name decides its enumeration, in every table that has such a field.
 ENUM_FIELDS = {
-    "fused_activation_function": "ActivationFunctionType",
-    "kernel_type": "LSTMKernelType",
-    "mode": "MirrorPadMode",
-    "padding": "Padding",
-    "weights_format": "FullyConnectedOptionsWeightsFormat",
+    name: field.type
+    for table in schema.OPTIONS_TABLES.values()
+    for name, field in schema.TABLES[table].items()
+    if field.type in schema.ENUMS and field.type != "TensorType"
 }
 
 
@@ -56,14 +45,15 @@ class Options(TrackedOptions[object]):
 
     def choice(self, name: str) -> str:
         """The name of an enumeration's member, such as SAME or RELU6."""
-        value, names = self.integer(name), member_names(ENUM_FIELDS[name])
-        if value not in names:
+        value, names = self.integer(name), schema.ENUMS[ENUM_FIELDS[name]]
+        if not 0 <= value < len(names):
             raise UnsupportedError(f"its option {name} has the unknown value {value}")
         return names[value]
 
     def as_plain_data(self) -> dict[str, object]:
         """The options that differ from their defaults."""
-        values = {name: self.choice(name) if name in ENUM_FIELDS else self.values[name] for name in self._given}
+        values = {name: self.values[name] for name in self._given}
+        values |= {name: self.choice(name) for name in values if name in ENUM_FIELDS and isinstance(values[name], int)}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
     def _get(self, name: str, kind: type[T]) -> T:
@@ -71,40 +61,24 @@ class Options(TrackedOptions[object]):
         return kind(value) if value else kind()  # type: ignore[call-arg]
 
 
-class TableLayout(NamedTuple):
-    name: str
-    accessors: dict[str, str]
-    defaults: dict[str, object]
-
-
-@cache
-def table_layout(operator_type: str) -> TableLayout | None:
-    """What the `tflite` package knows of a builtin operator's options."""
-    wanted = f"{SHARED_TABLES.get(operator_type, operator_type)}Options".replace("_", "").lower()
-    known = [*member_names("BuiltinOptions").values(), *member_names("BuiltinOptions2").values()]
-    name = next((name for name in known if name.lower() == wanted), None)
-    if name is None:
-        return None
-    accessors = {re.sub("(?<!^)(?=[A-Z])", "_", method).lower(): method for method in schema.field_accessors(name)}
-    return TableLayout(name, accessors, _field_values(schema.empty_table(name), accessors))
-
-
-def builtin_options(operator: Any, operator_type: str) -> Options:
-    layout = table_layout(operator_type)
-    if layout is None:
+def builtin_options(operator: Table, operator_type: str) -> Options:
+    kind = schema.OPTIONS_TABLES.get(operator_type)
+    if kind is None:
         return Options({}, {})
-    if member_names("BuiltinOptions").get(operator.BuiltinOptionsType()) == layout.name:
-        raw = operator.BuiltinOptions()
-    elif member_names("BuiltinOptions2").get(operator.BuiltinOptions2Type()) == layout.name:
-        raw = operator.BuiltinOptions2()
-    else:
-        raw = None
-    if raw is None:  # LiteRT then runs with zeros, not with the schema's defaults
-        zeros = dict.fromkeys(layout.accessors, 0)
+    fields = schema.TABLES[kind]
+    table = operator["builtin_options" if kind in schema.UNIONS["BuiltinOptions"] else "builtin_options_2"]
+    if table is None or table.kind != kind:  # LiteRT then runs with zeros, not with the schema's defaults
+        zeros = dict.fromkeys(fields, 0)
         return Options(zeros, zeros)
-    table = schema.as_table(layout.name, raw)
-    too_new = {f"number {slot} of {layout.name}": True for slot in schema.newer_fields(table)}
-    return Options(_field_values(table, layout.accessors) | too_new, layout.defaults)
+    too_new = {f"number {slot} of {kind}": True for slot in table.newer_slots()}
+    defaults = {name: _default(field) for name, field in fields.items()}
+    return Options({name: table[name] for name in fields} | too_new, defaults)
+
+
+def _default(field: schema.Field) -> object:
+    if field.is_vector:
+        return ()
+    return "" if field.type == "string" else field.default
 
 
 def flexbuffer_options(data: bytes, defaults: Mapping[str, object]) -> Options:
@@ -136,14 +110,3 @@ def _flatten(entries: dict[str, object], prefix: str = "") -> Iterator[tuple[str
             yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
-
-
-def _field_values(table: Any, accessors: dict[str, str]) -> dict[str, object]:
-    return {field: _field_value(table, method) for field, method in accessors.items()}
-
-
-def _field_value(table: Any, method: str) -> object:
-    if hasattr(table, f"{method}AsNumpy"):
-        return () if getattr(table, f"{method}IsNone")() else tuple(getattr(table, f"{method}AsNumpy")().tolist())
-    value = getattr(table, method)()
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
