@@ -78,9 +78,13 @@ def format_type(tensor: Mapping[str, Any]) -> str:
 
 
 def _describe_tensor(name: str, tensor: Tensor) -> dict[str, Any]:
-    shape = [dim if isinstance(dim, int) else format_dim(dim, lambda symbol: symbol.name) for dim in tensor.shape]
     quantization = {"quantization": asdict(tensor.quantization)} if tensor.quantization else {}
-    return {"name": name, "dtype": str(tensor.dtype), "shape": shape, **quantization}
+    return _describe_type(name, tensor) | quantization
+
+
+def _describe_type(name: str, tensor: Tensor) -> dict[str, Any]:
+    shape = [dim if isinstance(dim, int) else format_dim(dim, lambda symbol: symbol.name) for dim in tensor.shape]
+    return {"name": name, "dtype": str(tensor.dtype), "shape": shape}
 
 
 def _describe_node(node: Node, labels: Labels, sizes: Mapping[Symbol, int]) -> dict[str, Any]:
@@ -91,6 +95,7 @@ def _describe_node(node: Node, labels: Labels, sizes: Mapping[Symbol, int]) -> d
         "definition": format_layer(node.layer),
         "source": [asdict(origin) for origin in node.origins],
         "inputs": [labels[tensor] for tensor in node.inputs if tensor.value is None],
+        "constants": [_describe_type(x.name, x) for x in node.inputs if x.value is not None],
         "outputs": [_describe_tensor(labels[tensor], tensor) for tensor in node.outputs],
         "parameters": _count_parameters([node]),
         "flops": _at(node.flops, sizes),
@@ -117,7 +122,7 @@ def _describe_memory(plan: Plan) -> dict[str, Any]:
             for tensor in tensors
             if (alias := plan.aliases.get(tensor))
         ],
-        "steps": ["the inputs", *(node.name or type(node.layer).__name__ for node in graph.nodes), "the outputs"],
+        "steps": ["the inputs", *(node.name or node.layer.title(*node.inputs) for node in graph.nodes), "the outputs"],
         "peak_step": list(accumulate(changes)).index(layout.lower_bound_bytes),
         "buffers": [
             {"offset": offset, "bytes": layout.nbytes[b], "first": b.first, "last": b.last, "tensors": held[b]}

@@ -57,10 +57,6 @@ def _y(memory: Mapping[str, Any], offset: int) -> float:
 
 
 def _short(nbytes: int) -> str:
-    return (
-        f"{nbytes / 2**20:.1f} MiB"
-        if nbytes >= 2**20
-        else f"{nbytes / 2**10:.1f} KiB"
-        if nbytes >= 2**10
-        else f"{nbytes} B"
-    )
+    if nbytes >= 2**20:
+        return f"{nbytes / 2**20:.1f} MiB"
+    return f"{nbytes / 2**10:.1f} KiB" if nbytes >= 2**10 else f"{nbytes} B"

@@ -41,7 +41,7 @@ def draw_graph(report: Mapping[str, Any]) -> str:
 
 
 def _source_row(kind: str, tensor: Mapping[str, Any]) -> dict[str, Any]:
-    return {"type": kind, "name": tensor["name"], "definition": kind, "inputs": [], "outputs": [tensor]}
+    return {"title": kind, "name": tensor["name"], "definition": kind, "inputs": [], "outputs": [tensor]}
 
 
 def _edge(lane: int, row: int, to_lane: int, to_row: int) -> str:
@@ -58,7 +58,7 @@ def _label(row: Mapping[str, Any], index: int, layer_index: int, left: int) -> s
     name = row["name"] if len(row["name"]) <= _NAME_LENGTH else "…" + row["name"][-_NAME_LENGTH:]
     text = (
         f'<text x="{left}" y="{_y(index) + 4}"><title>{escape(row["definition"])}</title>'
-        f'<tspan font-weight="bold">{escape(row["type"])}</tspan><tspan dx="8">{escape(name)}</tspan>'
+        f'<tspan font-weight="bold">{escape(row["title"])}</tspan><tspan dx="8">{escape(name)}</tspan>'
         f'<tspan dx="8" fill="#667">{escape(" ".join(map(format_type, row["outputs"])))}</tspan></text>'
     )
     return text if layer_index < 0 else f'<a href="#row{layer_index}">{text}</a>'
