@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -109,11 +110,13 @@ def _dimension(dim: dims.Dim) -> Any:
     if isinstance(dim, dims.Call):
         return [dim.function, _dimension(dim.left), _dimension(dim.right)]
     if isinstance(dim, dims.Sum):
-        terms = [
-            [*[factor] * (factor != 1 or not atoms), *map(_dimension, atoms)] for atoms, factor in dim.terms.items()
-        ]
-        return _joined("+", [_joined("*", term) for term in terms])
+        return _joined("+", [_term(factor, atoms) for atoms, factor in dim.terms.items()])
     return int(dim)
+
+
+def _term(factor: int, atoms: Iterable[dims.Dim]) -> Any:
+    operands = list(map(_dimension, atoms))
+    return _joined("*", operands if operands and factor == 1 else [factor, *operands])
 
 
 def _joined(function: str, operands: list[Any]) -> Any:

@@ -35,12 +35,10 @@ def print_top(results: Mapping[str, Array], count: int, label_text: str, file: P
 def _as_rows(array: Array) -> Array | None:
     """[items, classes], if all other axes have size 1."""
     items = len(array) if array.ndim > 1 else 1
-    fits = (
-        array.size
-        and array.dtype.kind in "fiu"
-        and array.size // items == max(array.shape[array.ndim > 1 :], default=0)
-    )
-    return array.reshape(items, -1) if fits else None
+    if not array.size or array.dtype.kind not in "fiu":
+        return None
+    classes = max(array.shape[1:] or array.shape, default=0)
+    return array.reshape(items, classes) if array.size == items * classes else None
 
 
 def _best(row: Array, count: int, labels: Sequence[str]) -> list[tuple[int, str, str]]:

@@ -28,7 +28,7 @@ class Affine:
         return self.axis in (None, axis % self.x.rank)
 
     @property
-    def is_gentle(self) -> bool:
+    def has_small_shift(self) -> bool:
         """Whether the shift can wait until after a product: it cannot if it cancels most of a large x."""
         return bool(np.all(np.abs(self.shift) <= MAX_GENTLE_SHIFT))
 

@@ -67,7 +67,7 @@ def _fold_forward(site: Site) -> Tensor | None:
     b, layer, (_, weights, *bias) = site.b, site.node.layer, site.inputs
     before = site.private_producer(0)
     affine = as_affine(before.layer, before.inputs) if before and _are_constants(weights, *bias) else None
-    if not (before and affine and affine.runs_along(_channel_axis(layer)) and affine.is_gentle):
+    if not (before and affine and affine.runs_along(_channel_axis(layer)) and affine.has_small_shift):
         return None
     if isinstance(layer, Conv) and set(layer.pads) != {(0, 0)} and affine.shift.any():
         return None

@@ -23,11 +23,11 @@ def _merge(rounded_later: set[Tensor], site: Site) -> Tensor | None:
     if before is None or not isinstance(before.layer, AFFINE_LAYERS) or site.node.outputs[0] in rounded_later:
         return None
     first = as_affine(before.layer, before.inputs)
-    if not (first and first.is_gentle and (second := as_affine(site.node.layer, site.inputs))):
+    if not (first and first.has_small_shift and (second := as_affine(site.node.layer, site.inputs))):
         return None
     if len(axes := {axis for axis in (first.axis, second.axis) if axis is not None}) > 1:
         return None
-    if not replace(first, shift=first.shift * second.factor).is_gentle:
+    if not replace(first, shift=first.shift * second.factor).has_small_shift:
         return None
     b, x, axis = site.b, first.x, axes.pop() if axes else 0
     factor, shift = first.factor * second.factor, first.shift * second.factor + second.shift

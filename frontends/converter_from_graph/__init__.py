@@ -26,7 +26,7 @@ def _graphs_at(path: Path) -> list[Path]:
     if path.is_dir():
         return sorted(filter(_is_graph, path.glob("*.json")))
     file = path.with_suffix(".json") if path.suffix == ".safetensors" else path
-    return [file] * _is_graph(file)
+    return [file] if _is_graph(file) else []
 
 
 def _read(request: ReadRequest) -> Graph:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from converter.errors import InvalidModelError, UnsupportedError
-from converter.lowering import OperatorTable
+from converter.lowering import OperatorTable, TrackedOptions
 
 # These steer training, memory or the choice of a kernel.
 _IRRELEVANT = re.compile(
@@ -38,7 +38,11 @@ class Operator:
     inputs: list[str]
     outputs: list[str | None]
     options: dict[str, Value]
-    _read: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._tracked = TrackedOptions(
+            self.options, lambda name, value: value is None or bool(_IRRELEVANT.fullmatch(name))
+        )
 
     def has(self, name: str) -> bool:
         return self._value(name, None, required=False) is not None
@@ -71,15 +75,14 @@ class Operator:
         return value
 
     def ignore(self, *names: str) -> None:
-        self._read.update(names)
+        self._tracked.ignore(*names)
 
     def unread_options(self) -> Iterable[str]:
-        given = [name for name, value in self.options.items() if value is not None]
-        return [name for name in given if name not in self._read and not _IRRELEVANT.fullmatch(name)]
+        return self._tracked.unread()
 
     def _value(self, name: str, default: Value, required: bool = True) -> Value:
-        self._read.add(name)
-        value = default if self.options.get(name) is None else self.options[name]
+        given = self._tracked.get(name, None)
+        value = default if given is None else given
         if value is None and required:
             raise InvalidModelError(f"the option {name} is missing")
         return value

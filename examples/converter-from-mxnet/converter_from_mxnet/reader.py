@@ -7,7 +7,7 @@ import numpy as np
 
 from converter.errors import ConverterError
 from converter.ir import Builder, Graph, Tensor
-from converter.lowering import check_names, look_up, needed_operators
+from converter.lowering import Cut, look_up, needed_operators
 from converter.plugins import ReadRequest
 from converter_from_mxnet.files import locate
 from converter_from_mxnet.operator import Operator
@@ -20,23 +20,23 @@ _LEARNED = re.compile(r"(.*[._])?(weight|bias|gamma|beta|parameters|(moving|runn
 
 def read(request: ReadRequest) -> Graph:
     symbol_file, params_file = locate(request.path, request.weights)
-    symbol, cuts = read_symbol(symbol_file), request.cut_inputs
+    symbol = read_symbol(symbol_file)
     arrays = read_params(params_file) if params_file else {}
-    check_names([*cuts, *request.output_names], symbol.operators, symbol.variables)
-    outputs = request.output_names or symbol.outputs
-    operators = needed_operators(symbol.operators, outputs, given=cuts)
-    used = {*outputs, *(name for operator in operators for name in operator.inputs)}.difference(cuts)
+    written = [name for operator in symbol.operators for name in operator.outputs if name]
+    cut = Cut(request, [*symbol.variables, *written], symbol.outputs)
+    operators = needed_operators(symbol.operators, cut.outputs, given=cut.given)
+    used = {*cut.outputs, *(name for operator in operators for name in operator.inputs)}.difference(cut.given)
     inputs = [variable for name, variable in symbol.variables.items() if name in used and name not in arrays]
-    TABLE.refuse_unsupported(operators, [*cuts, *(variable.name for variable in inputs)])
+    TABLE.refuse_unsupported(operators, [*cut.given, *(variable.name for variable in inputs)])
     _refuse_missing_weights([variable for variable in inputs if variable.name not in request.input_shapes], params_file)
 
     b = Builder(request.input_shapes)
     values = {name: b.constant(arrays[name], name) for name in symbol.variables if name in arrays}
     values |= {variable.name: _declare(b, variable, symbol.unknown_size) for variable in inputs}
-    for name, type in cuts.items():
+    for name, type in cut.given.items():
         values[name] = b.input(name, type.dtype, type.shape) if type else b.input(name, np.float32, None)
     TABLE.lower(b, operators, values)
-    return b.finish({name: look_up(values, name) for name in outputs})
+    return b.finish({name: look_up(values, name) for name in cut.outputs})
 
 
 def _declare(b: Builder, variable: Operator, unknown_size: int) -> Tensor:
@@ -49,7 +49,8 @@ def _refuse_missing_weights(variables: list[Operator], params_file: Path | None)
     missing = [x.name for x in variables if _LEARNED.fullmatch(x.name) or x.has("__init__") or x.has("__lr_mult__")]
     if missing:
         where = f"{params_file.name} lacks" if params_file else "there is no .params file with"
+        shown = missing if len(missing) <= 3 else [*missing[:3], "..."]
         raise ConverterError(
-            f"{where} {', '.join(missing[:3])}{', ...' * (len(missing) > 3)}",
+            f"{where} {', '.join(shown)}",
             hint="name the one that was exported with this symbol with --weights",
         )

@@ -7,13 +7,15 @@ import pytest
 
 @pytest.fixture
 def install(tmp_path):
-    """Makes a distribution with the given frontends visible to the `python` fixture."""
+    """Makes a distribution with the given plugins visible to the `python` fixture."""
 
-    def write_metadata(distribution, frontends):
+    def write_metadata(distribution, frontends, backends=None):
         (info := tmp_path / f"{distribution}-1.2.dist-info").mkdir()
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {distribution}\nVersion: 1.2\n")
-        lines = [f"{name} = {target}" for name, target in frontends.items()]
-        (info / "entry_points.txt").write_text("\n".join(["[converter.frontends]", *lines]))
+        lines = []
+        for group, plugins in ("frontends", frontends), ("backends", backends or {}):
+            lines += [f"[converter.{group}]", *(f"{name} = {target}" for name, target in plugins.items())]
+        (info / "entry_points.txt").write_text("\n".join(lines))
 
     return write_metadata
 

@@ -115,7 +115,7 @@ def test_the_example_of_the_manual(tmp_path):
 @pytest.mark.parametrize(
     ("sound", "damaged", "complaint"),
     [
-        ('"version": 1', '"version": 99', "upgrade"),
+        ('"version": 2', '"version": 99', "upgrade"),
         ('"Reshape"', '"os.system"', "there is no layer"),
         ('"function"', '"funktion"', "try 'function'"),
         ('"relu"', "7", "expected a value of type str"),

@@ -33,3 +33,15 @@ def test_other_formats_still_convert(python, tmp_path):
 def test_a_file_that_nothing_claims_points_to_them(python, tmp_path):
     (tmp_path / "model.txt").write_text("a model")
     assert "broken failed to import" in python("converter", "convert", "model.txt", status=1)
+
+
+def test_a_fault_in_an_installed_plugin_shows_its_file_and_line(install, python, tmp_path):
+    lines = [
+        "from converter.plugins import Frontend",
+        "def read(request):",
+        "    return request.paht",
+        "FRONTEND = Frontend(interface=1, title='Faulty', recognizes=bool, read=read, operators=list)",
+    ]
+    (tmp_path / "faulty.py").write_text("\n".join(lines))
+    install("faulty", {"faulty": "faulty:FRONTEND"})
+    assert "faulty.py, line 3" in python("converter", "convert", "faulty.py", "--from", "faulty", status=1)

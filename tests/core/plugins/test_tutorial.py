@@ -10,8 +10,9 @@ import pytest
 from flatbuffers import flexbuffers
 
 import converter
-from converter.ir import Builder
+from converter.ir import Builder, Layer, layers
 from converter.testing import check_answers
+from tests.end_to_end.trust.support import onnx
 from tests.frontends.caffe.nets import caffemodel, declare
 from tests.frontends.paddle import writer as paddle
 from tests.frontends.tflite import writer as tflite
@@ -60,6 +61,22 @@ def test_an_operator_of_paddle(tmp_path):
 def test_a_whole_frontend(install, python):
     install("chain", tomllib.loads(blocks("toml")[0])["project"]["entry-points"]["converter.frontends"])
     assert "1 passed" in python("pytest", "test_chain.py")
+
+
+def test_a_backend_with_a_flag_of_its_own(install, python, tmp_path):
+    install("chain", {}, tomllib.loads(blocks("toml")[1])["project"]["entry-points"]["converter.backends"])
+    graph = "(float[n] x) => (y) { a = Mul(x, w) y = Relu(a) }"
+    (tmp_path / "net.onnx").write_bytes(onnx(graph, w=np.float32(np.pi)))
+    python(*blocks("console")[-1].split())
+    assert (tmp_path / "net.chain").read_text() == "chain\nmul 3.14\nmax 0\nend\n"
+    assert "Chain: The significant digits" in python("converter", "convert", "--help")
+    assert "--digits means nothing for NumPy" in python("converter", "convert", "net.onnx", "--digits", 3, status=1)
+
+
+def test_the_page_of_layers_lists_them_all():
+    page = (ROOT / "docs" / "layers.md").read_text("utf-8")
+    listed = {name for row in re.findall(r"^\| (`.*?) \|", page, re.MULTILINE) for name in re.findall(r"\w+", row)}
+    assert listed == {name for name, kind in vars(layers).items() if isinstance(kind, type) and issubclass(kind, Layer)}
 
 
 def test_the_names_of_the_interface_exist():

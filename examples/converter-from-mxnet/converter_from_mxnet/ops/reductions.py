@@ -48,7 +48,7 @@ def position_of_extreme(b: Builder, op: Operator, x: Tensor) -> Tensor:
     if op.has("axis") or op.type == "argmax_channel":
         positions = b.arg_reduce(function, x, op.integer("axis", 1), keep)
     else:
-        positions = b.reshape(b.arg_reduce(function, b.reshape(x, [-1]), 0), [1] * x.rank * keep)
+        positions = b.reshape(b.arg_reduce(function, b.reshape(x, [-1]), 0), [1] * x.rank if keep else [])
     return no_scalar(b, op, b.cast(positions, x.dtype))
 
 
