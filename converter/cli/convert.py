@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from converter.cli.command import Command
-from converter.cli.options import force_option, model_options, target_options
+from converter.cli.options import force_option, model_options, quantize_options, target_options
 from converter.cli.plugin_flags import PATH
 from converter.cli.terminal import printable, printable_lines
 from converter.conversion import api
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Print a list with one object for each model.")
 @force_option
 @target_options
+@quantize_options
 @click.option(
     "--input", multiple=True, metavar="[NAME=]FILE", help="Data to measure the error of --weights-dtype on; as for run."
 )
@@ -45,6 +46,7 @@ def convert(
       converter convert face_landmark.tflite
       converter convert deploy.prototxt --weights net.caffemodel -o net
       converter convert ocr_det/ -o det.onnx --input-shape x=1,3,h,w
+      converter convert net.onnx --to c --quantize int8 --calibration photos/
       converter convert *.tflite --to c --output-dir converted --jobs 4
 
     With several models it goes on past failures, and its exit status is 1 if there were any.

@@ -81,6 +81,25 @@ def target_options(command: F) -> F:
     return _decorate(command, options)
 
 
+def quantize_options(command: F) -> F:
+    """Adds the keywords of `converter.convert` that make an integer model."""
+    options: list[Callable[[F], F]] = [
+        click.option("--quantize", type=click.Choice(["int8"]), help="Compute in integers; it needs --calibration."),
+        click.option(
+            "--calibration",
+            type=PATH,
+            metavar="DATA",
+            help="Typical inputs: a folder of pictures, .npy or .npz files, or one such file.",
+        ),
+        click.option("--integer-only", is_flag=True, help="Quantize every layer by TFLite's rules, or refuse."),
+        click.option("--integer-io", is_flag=True, help="With --integer-only: take and give integers, not floats."),
+        click.option("--activations", type=click.Choice(["int8", "int16"]), help="Their type; by default int8."),
+        click.option("--keep-float", multiple=True, metavar="LAYER", help="Leave it in floats; * is a wildcard."),
+        click.option("--fuse-qdq", is_flag=True, help="Run a model with Quantize and Dequantize layers in integers."),
+    ]
+    return _decorate(command, options)
+
+
 def run_options(command: F) -> F:
     """Adds what `feeding.prepared` takes."""
     options: list[Callable[[F], F]] = [

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, overload
 from converter.conversion.output import check_replaceable, staged, tidying_up_when_ended
 from converter.conversion.plugin_options import is_given
 from converter.conversion.provenance import describe_origin
+from converter.conversion.quantize_options import split_quantize_options
 from converter.conversion.reading import COMMON_READ_OPTIONS, PathLike, read
 from converter.conversion.registry import backend_for_suffix, load_backend, refuse_foreign_options, working_plugins
 from converter.conversion.sources import note_source, noting_sources
@@ -77,7 +78,10 @@ def _convert_one(
     print_after: Collection[str] = (),
     **options: Any,
 ) -> None:
+    quantizing, options = split_quantize_options(options)
     request, read_options = split_options(to, output, options)
+    if quantizing.quantize and request.weights_dtype:
+        raise ConverterError("--quantize stores the weights as int8 by itself", hint="leave out --weights-dtype")
     if input and not request.weights_dtype:
         raise ConverterError("--input is for measuring the error of --weights-dtype", hint="give both, or neither")
     for source in filter(None, (model, options.get("weights"))):
@@ -89,12 +93,17 @@ def _convert_one(
         graph = read(model, **read_options)
     if labels:
         graph = _with_labels(graph, Path(labels))
+    recorded = recorded_options(request, {**read_options, "labels": labels and Path(labels)})
+    if quantizing.changes_graph:
+        from converter.conversion.quantizing import apply_quantization  # imports NumPy
+
+        quantized = apply_quantization(graph, quantizing, model)
+        graph, recorded = quantized.graph, recorded | quantized.recorded
     if request.weights_dtype:
         from converter.conversion.weight_error import choose_inputs, describe_error  # imports NumPy
 
         probe = choose_inputs(graph, input)
     log.info("writing %s", output)
-    recorded = recorded_options(request, {**read_options, "labels": labels and Path(labels)})
     with os_errors(output), explained(str(model)):
         origin = partial(describe_origin, model, files, recorded)
         emit(graph, to, request, force=force, origin=origin, print_after=print_after)

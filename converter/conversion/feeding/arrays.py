@@ -3,7 +3,8 @@
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -86,12 +87,9 @@ def _split(spec: str, names: Sequence[str]) -> tuple[str | None, Path]:
 def read_arrays(file: Path) -> Arrays:
     """The one array of a .npy file has the empty name."""
     note_source(file)
-    with os_errors(file), file.open("rb") as stream:
-        try:
-            stored = np.load(stream)
-            arrays = {"": stored} if isinstance(stored, np.ndarray) else dict(stored)
-        except _DAMAGE as error:
-            raise _no_arrays(file) from error
+    with os_errors(file), file.open("rb") as stream, refusing_damage(file):
+        stored = np.load(stream)
+        arrays = {"": stored} if isinstance(stored, np.ndarray) else dict(stored)
     if not all(isinstance(array, np.ndarray) for array in arrays.values()):
         raise _no_arrays(file)
     return arrays
@@ -105,7 +103,15 @@ def read_array(file: Path) -> Array:
     return arrays[0]
 
 
-def _no_arrays(file: Path) -> ConverterError:
+@contextmanager
+def refusing_damage(file: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise _no_arrays(file) from error
+
+
+def _no_arrays(file: Path | str) -> ConverterError:
     return ConverterError(
         f"{file} is damaged, or holds no numeric arrays", hint="write it again with numpy.save or numpy.savez"
     )

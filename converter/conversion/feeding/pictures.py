@@ -24,7 +24,14 @@ _LOW_BYTES = {"RGB;16B": "RGB;16L", "RGBA;16B": "RGBA;16L", "LA;16B": "RGBA"}
 
 
 def read_picture(file: Path, described: Mapping[str, Any]) -> Array:
-    """Upright, in the input's size, layout and type.
+    """As `picture_array`, and tells the user how the picture was taken."""
+    pixels, note = picture_array(file, described)
+    logging.getLogger("converter").warning("%s", note)
+    return pixels
+
+
+def picture_array(file: Path, described: Mapping[str, Any]) -> tuple[Array, str]:
+    """The picture upright, in the input's size, layout and type; and a line that describes the array.
 
     Its values run from 0 to 255 (for int8, less 128). A 16-bit PNG keeps its own, for integers that can hold them.
     """
@@ -52,9 +59,7 @@ def read_picture(file: Path, described: Mapping[str, Any]) -> Array:
     else:
         pixels, lowest, highest = _fit_sixteen_bits(deep, channels, width, height), 0, _OPAQUE
     pixels = np.moveaxis(pixels.astype(dtype), -1, axes[0])[(None,) * (len(shape) - 3)]
-    note = f"input {name!r}: {_MODES[channels]} from {lowest} to {highest}, as {dtype}{list(pixels.shape)}"
-    logging.getLogger("converter").warning("%s", note)
-    return pixels
+    return pixels, f"input {name!r}: {_MODES[channels]} from {lowest} to {highest}, as {dtype}{list(pixels.shape)}"
 
 
 def _upright(file: Path, raw_mode: str | None = None) -> Image:
