@@ -61,7 +61,7 @@ def softmax(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> Tensor
 
 
 def _softmax_in_16_bits(b: Builder, x: Tensor, scale: float, axis: int) -> Tensor:
-    """Through tables of exp on [-10, 0] and of 1 / (1 + v) on [0, 1], each spread over all int16 values."""
+    """Through tables of exp on [-10, 0] and of 1 / (1 + v) on [0, 1], each indexed by all int16 values."""
     exponentials = interpolated(np.exp, -10.0, 0.0, 2**15)
     inverses = interpolated(lambda v: 1 / (1 + v), 0.0, 1.0, 2**15)
     factor = scale / (10 / 65535)

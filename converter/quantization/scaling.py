@@ -23,10 +23,11 @@ def fixed_multiplier(real: ArrayLike) -> tuple[Array, Array]:
         raise UnsupportedError(f"its scales give the factor {np.abs(factors).max():g}, which is past 31 bits")
     fractions, exponents = np.frexp(factors)
     multipliers = round_away(fractions * 2**31).astype(np.int64)
-    carries = multipliers == 2**31
-    shifts = 31 - exponents - carries
+    overflows = multipliers == 2**31
+    multipliers = np.where(overflows, 2**30, multipliers)
+    shifts = np.where(overflows, 30, 31) - exponents
     vanishes = shifts > 62
-    return np.where(vanishes, 0, multipliers >> carries).astype(np.int32), np.where(vanishes, 31, shifts)
+    return np.where(vanishes, 0, multipliers).astype(np.int32), np.where(vanishes, 31, shifts)
 
 
 def requantize(

@@ -19,7 +19,7 @@ from converter_from_tflite.operation import Op
 from converter_from_tflite.ops import common
 from converter_from_tflite.ops.elementwise import FUNCTIONS
 from converter_from_tflite.ops.images import pool_layer, resize_layer
-from converter_from_tflite.ops.products import PRODUCTS
+from converter_from_tflite.ops.linear import LINEAR_FORMS
 from converter_from_tflite.ops.recurrent import lstm_direction, present, run_direction
 from converter_from_tflite.ops.reductions import REDUCTIONS, reduced_axes
 
@@ -134,7 +134,7 @@ def comparison(b: Builder, op: Op, x: Tensor, y: Tensor) -> Tensor:
 
 @kernel("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 def convolution(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
-    layer, x, weights, *bias = PRODUCTS[op.type](b, op, *inputs)
+    layer, x, weights, *bias = LINEAR_FORMS[op.type](b, op, *inputs)
     if op.type == "DEPTHWISE_CONV_2D" and {"INT4", "INT16"} <= {tensor.type for tensor in op.record.inputs if tensor}:
         raise UnsupportedError(
             "LiteRT reads past the end of int4 weights for an int16 input", hint="export them as int8"
@@ -146,7 +146,7 @@ def convolution(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
 
 @kernel("FULLY_CONNECTED")
 def fully_connected(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
-    layer, x, weights, *bias = PRODUCTS[op.type](b, op, *inputs)
+    layer, x, weights, *bias = LINEAR_FORMS[op.type](b, op, *inputs)
     weights = _with_zero_point(
         b, weights, is_heeded=bool(weights.quantization and len(weights.quantization.scales) == 1)
     )
@@ -157,7 +157,7 @@ def fully_connected(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
 
 @kernel("BATCH_MATMUL", dtypes=SIGNED)
 def batch_matmul(b: Builder, op: Op, x: Tensor, y: Tensor) -> Tensor:
-    layer, left, right, *_ = PRODUCTS[op.type](b, op, x, y)
+    layer, left, right, *_ = LINEAR_FORMS[op.type](b, op, x, y)
     if op.record.outputs[0].type == "INT32":  # the sums themselves, of the stored values
         return b.apply(layers.IntegerProduct(layer, (0, 0), INT32.dtype), left, right)
     right = with_encoding(b, right, Encoding.of(y).quantization)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, Dim, Operand, Quantization, Tensor, layers
+from converter.ir import Builder, Dim, Operand, Quantization, Tensor, dims, layers
 from converter_from_tflite.operation import Op
 
 CLAMPS = {"RELU6": (0, 6), "RELU_0_TO_1": (0, 1), "RELU_N1_TO_1": (-1, 1)}
@@ -44,6 +44,11 @@ def fixed_axis(b: Builder, x: Tensor) -> int:
 
 def one_size(b: Builder, x: Tensor) -> Dim:
     return b.sizes(b.reshape(x, ()))[0]
+
+
+def if_negative(size: Dim, then: Dim) -> Dim:
+    """`then if size < 0 else size`, also for a size that is known only when the model runs."""
+    return size + dims.is_negative(size) * (then - size)
 
 
 def pairs_of(b: Builder, x: Tensor) -> list[tuple[Dim, Dim]]:

@@ -11,7 +11,7 @@ from converter_from_tflite.records import Subgraph
 from converter_from_tflite.variables import check_size, resource_name
 
 
-class _Threaded:
+class _CarriedVariables:
     """The variables, which go through a branch or a loop as further values if it writes any."""
 
     def __init__(self, op: Op) -> None:
@@ -31,7 +31,7 @@ class _Threaded:
 @register("IF")
 def branch(b: Builder, op: Op, condition: Tensor, *arguments: Tensor) -> Sequence[Tensor]:
     then, otherwise = op.program.callees(op)
-    variables = _Threaded(op)
+    variables = _CarriedVariables(op)
     before = variables.read()
 
     def take(subgraph: Subgraph) -> list[Tensor]:
@@ -47,7 +47,7 @@ def loop(b: Builder, op: Op, *first: Tensor) -> list[Tensor]:
     """What the body hands on unchanged, such as weights, stays outside the loop."""
     test, body = op.program.callees(op)
     changing = [index for index, (x, y) in enumerate(zip(body.inputs, body.outputs, strict=True)) if x is not y]
-    variables = _Threaded(op)
+    variables = _CarriedVariables(op)
 
     def enter(carried: Sequence[Tensor]) -> list[Tensor]:
         changed = dict(zip(changing, variables.write(carried)))

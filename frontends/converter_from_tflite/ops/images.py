@@ -4,7 +4,7 @@ from converter.errors import UnsupportedError
 from converter.ir import Builder, Shape, Tensor, dims, layers, windows
 from converter_from_tflite.operation import Op, register
 from converter_from_tflite.ops.common import activate, fixed, pairs_of, zero_of
-from converter_from_tflite.ops.products import window_pads
+from converter_from_tflite.ops.linear import window_pads
 
 
 def pool_window(op: Op, x: Tensor) -> tuple[Shape, Shape, tuple[int, ...], windows.Pads]:

@@ -6,7 +6,7 @@ from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Shape, Tensor, dims, layers, windows
 from converter_from_tflite.operation import Op, register
 from converter_from_tflite.ops.common import activation
-from converter_from_tflite.ops.products import conv_transpose_layer
+from converter_from_tflite.ops.linear import conv_transpose_layer
 
 SAME, VALID = 1, 2
 ACTIVATIONS = {0: "NONE", 1: "RELU", 2: "RELU_N1_TO_1", 3: "RELU6"}

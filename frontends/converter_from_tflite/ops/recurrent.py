@@ -33,7 +33,7 @@ class Direction:
 @register("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN")
 def rnn(b: Builder, op: Op, x: Tensor, *operands: Tensor) -> Tensor:
     weights, recurrence, bias, hidden = _floats(b, operands)
-    return run_direction(b, op, _rnn_pass, Direction([weights], [recurrence], [bias], {4: hidden}), x)
+    return run_direction(b, op, _rnn_steps, Direction([weights], [recurrence], [bias], {4: hidden}), x)
 
 
 @register("BIDIRECTIONAL_SEQUENCE_RNN")
@@ -42,12 +42,12 @@ def bidirectional_rnn(b: Builder, op: Op, *inputs: Tensor | None) -> list[Tensor
     forward = Direction(t[1:2], t[2:3], t[3:4], {4: t[4]}, second_weights=t[10:11])
     backward = Direction(t[5:6], t[6:7], t[7:8], {8: t[8]}, second_weights=t[11:12], reverse=True)
     takes_second = op.options.flag("time_major") or any(forward.second_weights)  # else LiteRT passes it over
-    return _run_both_ways(b, op, _rnn_pass, forward, backward, present(t[0]), t[9] if takes_second else None)
+    return _run_both_ways(b, op, _rnn_steps, forward, backward, present(t[0]), t[9] if takes_second else None)
 
 
 @register("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")
 def lstm(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
-    return run_direction(b, op, _lstm_pass, lstm_direction(_floats(b, inputs)), present(inputs[0]))
+    return run_direction(b, op, _lstm_steps, lstm_direction(_floats(b, inputs)), present(inputs[0]))
 
 
 def lstm_direction(t: Optionals) -> Direction:
@@ -65,7 +65,7 @@ def bidirectional_lstm(b: Builder, op: Op, *inputs: Tensor | None) -> list[Tenso
         )
 
     forward, backward = direction(t[1:18], 35, t[40:44], False), direction(t[18:35], 37, t[44:48], True)
-    return _run_both_ways(b, op, _lstm_pass, forward, backward, present(t[0]), t[39])
+    return _run_both_ways(b, op, _lstm_steps, forward, backward, present(t[0]), t[39])
 
 
 @register("SVDF")
@@ -80,39 +80,39 @@ def svdf(b: Builder, op: Op, x: Tensor, features: Tensor, times: Tensor, bias: T
     return activation(b, op.options.choice("fused_activation_function"), b.add(y, bias) if bias else y)
 
 
-Pass = Callable[[Builder, Op, Direction, Tensor, Tensor, States], tuple[Tensor, States]]
+Recurrence = Callable[[Builder, Op, Direction, Tensor, Tensor, States], tuple[Tensor, States]]
 """From a time-major sequence, all gates' input weights and the first states, to the outputs and the last states."""
 
 
 def run_direction(
-    b: Builder, op: Op, run_pass: Pass, direction: Direction, x: Tensor, second: Tensor | None = None
+    b: Builder, op: Op, run_steps: Recurrence, direction: Direction, x: Tensor, second: Tensor | None = None
 ) -> Tensor:
     weights = _joined(b, direction.weights)
     if second:
         x, weights = b.concat([x, second], -1), b.concat([weights, _joined(b, direction.second_weights)], -1)
-    is_batch_major = "SEQUENCE" in op.type and not op.options.flag("time_major")
-    steps = b.unsqueeze(x, [0]) if x.rank == 2 else b.move_axis(x, int(is_batch_major), 0)
+    time_axis = 1 if "SEQUENCE" in op.type and not op.options.flag("time_major") else 0
+    steps = b.unsqueeze(x, [0]) if x.rank == 2 else b.move_axis(x, time_axis, 0)
     first = [present(state) for state in direction.states.values()]
     batch = b.check.equal(steps.shape[1], first[0].shape[0], "the file fixes the batch size of the state")
     steps = b.reshape(steps, with_dim(steps.shape, 1, batch))
-    y, last = run_pass(b, op, direction, steps, weights, first)
+    y, last = run_steps(b, op, direction, steps, weights, first)
     for index, state in zip(direction.states, last):
         op.write_variable(index, state)
-    return b.squeeze(y, [0]) if x.rank == 2 else b.move_axis(y, 0, int(is_batch_major))
+    return b.squeeze(y, [0]) if x.rank == 2 else b.move_axis(y, 0, time_axis)
 
 
 def _run_both_ways(
-    b: Builder, op: Op, run_pass: Pass, forward: Direction, backward: Direction, x: Tensor, second: Tensor | None
+    b: Builder, op: Op, run_steps: Recurrence, forward: Direction, backward: Direction, x: Tensor, second: Tensor | None
 ) -> list[Tensor]:
     """A second input with weights of its own feeds both directions; without them it is the backward one's input."""
     if any(forward.second_weights):
-        outputs = [run_direction(b, op, run_pass, direction, x, present(second)) for direction in (forward, backward)]
+        outputs = [run_direction(b, op, run_steps, direction, x, present(second)) for direction in (forward, backward)]
     else:
-        outputs = [run_direction(b, op, run_pass, forward, x), run_direction(b, op, run_pass, backward, second or x)]
+        outputs = [run_direction(b, op, run_steps, forward, x), run_direction(b, op, run_steps, backward, second or x)]
     return [b.concat(outputs, -1)] if op.options.flag("merge_outputs") else outputs
 
 
-def _rnn_pass(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, first: States) -> tuple[Tensor, States]:
+def _rnn_steps(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, first: States) -> tuple[Tensor, States]:
     function, recurrence = op.options.choice("fused_activation_function"), _joined(b, d.recurrence)
 
     def step(states: States, items: Sequence[Tensor]) -> tuple[States, States]:
@@ -123,7 +123,7 @@ def _rnn_pass(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, firs
     return y, last
 
 
-def _lstm_pass(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, first: States) -> tuple[Tensor, States]:
+def _lstm_steps(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, first: States) -> tuple[Tensor, States]:
     """The gates are input, forget, cell and output. Without an input gate, it is one minus the forget gate."""
     function = op.options.choice("fused_activation_function")
     if function == "NONE":

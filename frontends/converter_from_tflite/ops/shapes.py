@@ -68,15 +68,17 @@ def mirror_pad(b: Builder, op: Op, x: Tensor, pads: Tensor) -> Tensor:
     pairs, skips_edge = pairs_of(b, pads), op.options.choice("mode") == "REFLECT"
     for size, pair in zip(x.shape, pairs):
         if pair != (0, 0):
-            b.check.at_least(size - skips_edge, dims.maximum(*pair), "a pad is wider than what it mirrors")
+            b.check.at_least(
+                size - 1 if skips_edge else size, dims.maximum(*pair), "a pad is wider than what it mirrors"
+            )
     return b.pad(x, pairs, "reflect" if skips_edge else "symmetric")
 
 
 @register("DILATE")
 def dilate(b: Builder, op: Op, x: Tensor, dilations: Tensor, fill: Tensor) -> Tensor:
     for axis, (size, step) in enumerate(zip(x.shape, fixed(b, dilations, "dilation"), strict=True)):
-        spread = pad_end(b, b.unsqueeze(x, [axis + 1]), axis + 1, step, fill)
-        x = b.narrow(b.reshape(spread, with_dim(x.shape, axis, size * step)), axis, 0, (size - 1) * step + 1)
+        spaced = pad_end(b, b.unsqueeze(x, [axis + 1]), axis + 1, step, fill)
+        x = b.narrow(b.reshape(spaced, with_dim(x.shape, axis, size * step)), axis, 0, (size - 1) * step + 1)
     return x
 
 
@@ -96,7 +98,7 @@ def broadcast_args(b: Builder, op: Op, left: Tensor, right: Tensor) -> Tensor:
         b.check.equal((one - 1) * (other - 1) * (one - other), 0, "the shapes do not broadcast")
         if one == other or (isinstance(other, int) and other != 1):
             return other
-        return one + dims.is_zero(one - 1) * (other - 1)
+        return dims.maximum(one, other) * dims.minimum(dims.minimum(one, other), 1)  # 1 against 0 gives 0
 
     rank = max(int(left.size), int(right.size))
     shapes = [broadcasting.align_right(b.sizes(shape), rank) for shape in (left, right)]

@@ -3,16 +3,16 @@
 import numpy as np
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, Dim, Tensor, dims, layers, normalize_axis
+from converter.ir import Builder, Dim, Tensor, layers, normalize_axis
 from converter_from_tflite.operation import Op, register
-from converter_from_tflite.ops.common import fixed, fixed_axis
+from converter_from_tflite.ops.common import fixed, fixed_axis, if_negative
 
 
 @register("SLICE")
 def plain_slice(b: Builder, op: Op, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
     """A size of -1 takes all that is left."""
     for axis, (whole, start, count) in enumerate(zip(x.shape, b.sizes(begin), b.sizes(size), strict=True)):
-        x = b.narrow(x, axis, start, count + dims.is_negative(count) * (whole - start + 1))
+        x = b.narrow(x, axis, start, if_negative(count, whole - start + count + 1))
     return x
 
 
@@ -47,7 +47,7 @@ def _run_from(b: Builder, x: Tensor, axis: int, start: Dim | None, count: Dim, s
     if step < 0:
         raise UnsupportedError("a negative stride is not supported together with a shrunk axis or an offset")
     start = 0 if start is None else start
-    return b.narrow(x, axis, start + dims.is_negative(start) * x.shape[normalize_axis(axis, x.rank)], count)
+    return b.narrow(x, axis, if_negative(start, start + x.shape[normalize_axis(axis, x.rank)]), count)
 
 
 @register("SPLIT")
@@ -62,7 +62,7 @@ def split_by_sizes(b: Builder, op: Op, x: Tensor, sizes: Tensor, axis: Tensor) -
     op.options.ignore("num_splits")
     along, given = normalize_axis(fixed_axis(b, axis), x.rank), b.sizes(sizes)
     missing = x.shape[along] - sum(given)
-    return b.split(x, [size + dims.is_negative(size) * missing for size in given], along)
+    return b.split(x, [if_negative(size, size + missing) for size in given], along)
 
 
 @register("UNPACK")

@@ -56,7 +56,8 @@ def rfft2d(b: Builder, op: Op, x: Tensor, lengths: Tensor) -> Tensor:
 
 @register("REAL", "IMAG")
 def part(b: Builder, op: Op, z: Tensor) -> Tensor:
-    return _parts(b, z)[op.type == "IMAG"]
+    real, imaginary = _parts(b, z)
+    return real if op.type == "REAL" else imaginary
 
 
 @register("COMPLEX_ABS")

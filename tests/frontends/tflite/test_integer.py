@@ -14,7 +14,7 @@ from converter.passes import inline_quantized, set_layout, simplify
 from converter.plugins import EmitRequest
 from converter_from_tflite.integer import KERNELS
 from converter_from_tflite.reader import read_model
-from tests.end_to_end.differential.draw_tflite_integer.samples import ANSWERS, DRAWERS, checksum, samples
+from tests.end_to_end.differential.draw_tflite_integer.samples import ANSWERS, GENERATORS, checksum, samples
 from tests.frontends.tflite.writer import Graph, Tensor, constant, serialize
 
 RECORDED = json.loads(ANSWERS.read_text())
@@ -22,7 +22,7 @@ PLAIN = {"fused_activation_function": "NONE"}
 WINDOW = {"padding": "VALID", "stride_h": 1, "stride_w": 1, "filter_height": 1, "filter_width": 2}
 
 
-@pytest.mark.parametrize("name", DRAWERS)
+@pytest.mark.parametrize("name", GENERATORS)
 def test_drawn_models(read, name):
     checksums = []
     for model, runs in samples(name):
@@ -31,7 +31,7 @@ def test_drawn_models(read, name):
     assert checksums == RECORDED[name].split()
 
 
-@pytest.mark.parametrize("name", [name for name in DRAWERS if name.endswith("-int8")])
+@pytest.mark.parametrize("name", [name for name in GENERATORS if name.endswith("-int8")])
 def test_emitted_packages(tmp_path, name):
     model, runs = next(samples(name))
     (tmp_path / "model.tflite").write_bytes(model)
@@ -40,7 +40,7 @@ def test_emitted_packages(tmp_path, name):
 
 
 def test_the_drawn_models_hold_every_kernel():
-    models = [read_model(model) for name in DRAWERS for model, _ in samples(name)]
+    models = [read_model(model) for name in GENERATORS for model, _ in samples(name)]
     assert set(KERNELS) - {op.type for model in models for op in model.subgraphs[0].operators} == set()
 
 
@@ -138,7 +138,7 @@ def test_refusals(read, graph, error, cause):
         read(serialize(graph))
 
 
-@pytest.mark.parametrize("name", [name for name in DRAWERS if name.endswith("int8")])
+@pytest.mark.parametrize("name", [name for name in GENERATORS if name.endswith("int8")])
 def test_the_bits_survive_another_layout_and_a_saved_graph(read, tmp_path, name):
     model, runs = next(samples(name))
     emit(set_layout(simplify(read(model)), 1), "graph", EmitRequest(path=(file := tmp_path / "moved.json")))

@@ -1,4 +1,4 @@
-"""One model from each differential drawer, with the answers that LiteRT gave. To record them anew:
+"""One model from each differential generator, with the answers that LiteRT gave. To record them anew:
 
 python -m tests.end_to_end.differential tflite --python LITERT_PYTHON --count 71 --folder cases
 tar -C cases -cJf tests/frontends/tflite/recorded.tar.xz .

@@ -1,4 +1,4 @@
-"""Takes the drawers in turn; every other round, each starts a short chain."""
+"""Takes the generators in turn; every other round, each starts a short chain."""
 
 import argparse
 import itertools
@@ -10,7 +10,7 @@ import numpy as np
 from tests.frontends.tflite.writer import serialize
 
 from . import arithmetic, control, detection, images, indexing, recurrent, shapes  # noqa: F401
-from .draw import DRAWERS, Draw
+from .draw import GENERATORS, Draw
 from .litert import answer, write_case
 
 
@@ -37,8 +37,8 @@ def main():
         if written == arguments.count:
             return
         draw = Draw(f"{arguments.seed}/{attempt}")
-        rounds, turn = divmod(attempt, len(DRAWERS))
-        links = [DRAWERS[turn], *draw.choices(DRAWERS, k=draw.randint(1, 3) if rounds % 2 else 0)]
+        rounds, turn = divmod(attempt, len(GENERATORS))
+        links = [GENERATORS[turn], *draw.choices(GENERATORS, k=draw.randint(1, 3) if rounds % 2 else 0)]
         try:
             model = draw_chain(draw, links)
             about = ", ".join(operator[0] for operator in draw.graph.operators)

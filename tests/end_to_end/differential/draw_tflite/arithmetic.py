@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.frontends.tflite.writer import Tensor, constant
 
-from .draw import drawer
+from .draw import generator
 
 ANY_RANK = range(6)
 UNARY = (
@@ -12,13 +12,13 @@ UNARY = (
 )
 
 
-@drawer
+@generator
 def unary(d):
     x, _ = d.operand()
     return [d.op(kind, x) for kind in d.sample([*UNARY.split(), "ZEROS_LIKE"], 4)]
 
 
-@drawer
+@generator
 def roots_and_powers(d):
     x, shape = d.operand(ranks=(1, 2, 3, 4))
     positive = d.op("ADD", d.op("ABS", x), 0.1)
@@ -26,7 +26,7 @@ def roots_and_powers(d):
     return [d.op(d.choice(["LOG", "SQRT", "RSQRT"]), positive), d.op("POW", positive, exponent), d.op("POW", x, 3.0)]
 
 
-@drawer
+@generator
 def integer_functions(d):
     x, shape = d.operand(ranks=(1, 2, 3, 4), dtype="int32")
     y = d.either(d.values(d.broadcast_partner(shape), "int32", 0, 5))
@@ -35,7 +35,7 @@ def integer_functions(d):
     return [*outputs, d.op("POW", x, y), d.op("BITWISE_XOR", x, y), d.op("RIGHT_SHIFT", x, shift)]
 
 
-@drawer
+@generator
 def activations_with_options(d):
     x, shape = d.operand(ranks=(1, 2, 3, 4))
     return [
@@ -45,7 +45,7 @@ def activations_with_options(d):
     ]
 
 
-@drawer
+@generator
 def binary(d):
     dtype = d.number_type()
     x, shape = d.operand(ANY_RANK, dtype)
@@ -54,7 +54,7 @@ def binary(d):
     return [d.op(d.choice(["MAXIMUM", "MINIMUM", *["SQUARED_DIFFERENCE"] * (dtype != "int64")]), *operands), fused]
 
 
-@drawer
+@generator
 def division(d):
     dtype = d.choice(["float32", "int32"])
     x, shape = d.operand((1, 2, 3, 4), dtype)
@@ -63,14 +63,14 @@ def division(d):
     return [d.op("FLOOR_DIV", x, divisor), d.op("FLOOR_MOD", x, divisor), quotient]
 
 
-@drawer
+@generator
 def same_shape_operands(d):
     x, shape = d.operand()
     others = [d.either(d.values(shape)) for _ in range(d.randint(1, 3))]
     return [d.op("ATAN2", x, others[0]), d.op("ADD_N", x, *others)]
 
 
-@drawer
+@generator
 def comparisons(d):
     dtype = d.number_type()
     shape = d.ints(d.randint(0, 4), 1, 4)
@@ -80,7 +80,7 @@ def comparisons(d):
     return [a, d.op(d.choice(["LOGICAL_AND", "LOGICAL_OR"]), d.op("LOGICAL_NOT", a), b)]
 
 
-@drawer
+@generator
 def select(d):
     dtype = d.number_type()
     x, shape = d.operand((1, 2, 3, 4), dtype, smallest=2)  # for one element LiteRT keeps the declared shape
@@ -90,7 +90,7 @@ def select(d):
     return [whole, d.op("SELECT_V2", d.either(mask), x, d.either(y), out=dtype)]
 
 
-@drawer
+@generator
 def cast(d):
     types = ["bool", "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"]
     source, target = d.sample(types, 2)
@@ -99,26 +99,26 @@ def cast(d):
     return d.op("CAST", x, out=target)
 
 
-@drawer
+@generator
 def bitcast(d):
     source, target = d.sample(["int8", "uint8", "int16", "int32", "uint32", "int64"], 2)
     ratio = np.dtype(target).itemsize // np.dtype(source).itemsize
     return d.op("BITCAST", d.input(d.values([3, max(ratio, 1)], source, -999, 999)), out=target)
 
 
-@drawer
+@generator
 def fake_quant(d):
     x, _ = d.operand()
     return d.op("FAKE_QUANT", x, min=d.uniform(-3, 0), max=d.uniform(0.1, 3), num_bits=d.randint(2, 8))
 
 
-@drawer
+@generator
 def bucketize(d):
     x = d.input(d.values(d.ints(2, 1, 5), "int32").astype(d.number_type()))
     return d.op("BUCKETIZE", x, boundaries=sorted(n / 2 for n in d.ints(d.randint(1, 4), -6, 6)), out="int32")
 
 
-@drawer
+@generator
 def dequantize(d):
     dtype = d.choice(["int8", "uint8", "int16"])
     zero_point = 0 if dtype == "int16" else d.randint(0, 99)
@@ -129,7 +129,7 @@ def dequantize(d):
     return d.op("ADD", d.op("MUL", *parts[:2]), parts[2])
 
 
-@drawer
+@generator
 def reduce(d):
     kind = d.choice(["MEAN", "MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL"])
     x, shape = d.operand((1, 2, 3, 4), "bool" if kind in ("REDUCE_ANY", "REDUCE_ALL") else d.number_type())
@@ -137,7 +137,7 @@ def reduce(d):
     return d.op(kind, x, np.array(axes[0] if len(axes) == 1 and d.chance() else axes, "int32"), keep_dims=d.chance())
 
 
-@drawer
+@generator
 def arg_extreme(d):
     x, shape = d.operand(dtype=d.choice(["float32", "int32", "int8"]))
     index_type = d.choice(["int32", "int64"])
@@ -145,20 +145,20 @@ def arg_extreme(d):
     return d.op(d.choice(["ARG_MAX", "ARG_MIN"]), x, axis, out=index_type, output_type=index_type.upper())
 
 
-@drawer
+@generator
 def cumsum(d):
     x, shape = d.operand(dtype=d.number_type())
     return d.op("CUMSUM", x, d.axis(len(shape)), exclusive=d.chance(), reverse=d.chance())
 
 
-@drawer
+@generator
 def normalizations(d):
     x, _ = d.operand((1, 2, 3, 4))
     tiny = d.op("MUL", x, d.choice([1.0, 1e-7]))
     return [d.op("L2_NORMALIZATION", tiny), d.op("LOG_SOFTMAX", x), d.op("SOFTMAX", x, beta=d.choice([1, 0.3, 2.5]))]
 
 
-@drawer
+@generator
 def fully_connected(d):
     x, shape = d.operand((1, 2, 3, 4), fixed_axes=range(1, 4))
     keep, units = d.chance(), d.randint(1, 5)
@@ -168,7 +168,7 @@ def fully_connected(d):
     return d.op("FULLY_CONNECTED", x, weights, bias, keep_num_dims=keep, fused_activation_function=d.activation())
 
 
-@drawer
+@generator
 def batch_matmul(d):
     x, shape = d.operand((2, 3, 4, 5))
     adj_x, adj_y = d.chance(), d.chance()
@@ -178,7 +178,7 @@ def batch_matmul(d):
     )
 
 
-@drawer
+@generator
 def rfft2d(d):
     x, _ = d.operand((2, 3, 4))
     spectrum = d.op("RFFT2D", x, [d.choice([1, 2, 4, 8]), d.choice([2, 4, 8])], out=Tensor((), "complex64"))

@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.frontends.tflite.writer import Graph
 
-from .draw import drawer
+from .draw import generator
 
 
 def small_graph(d, shape):
@@ -14,7 +14,7 @@ def small_graph(d, shape):
     )
 
 
-@drawer
+@generator
 def branch(d):
     x, shape = d.operand((1, 2, 3), fixed_axes=range(3))
     condition = d.input(np.array([True]).reshape(d.choice([[], [1]])))
@@ -23,7 +23,7 @@ def branch(d):
     return d.op("IF", condition, x, out="float32", **branches)
 
 
-@drawer
+@generator
 def loop(d):
     x, shape = d.operand((1, 2, 3), fixed_axes=range(3))
     grows = d.chance(0.3)
@@ -37,7 +37,7 @@ def loop(d):
     return d.op("WHILE", trips, x, cond_subgraph_index=test, body_subgraph_index=body, out=["int32", "float32"])
 
 
-@drawer
+@generator
 def composite(d):
     x, shape = d.operand((1, 2, 3), fixed_axes=range(3))
     attributes = np.zeros(4, np.uint8)
@@ -47,7 +47,7 @@ def composite(d):
     )
 
 
-@drawer
+@generator
 def resource_variable(d):
     shape, name = d.ints(d.randint(0, 2), 1, 3), f"total{len(d.inputs)}"
     x = d.input(d.values(shape))

@@ -3,10 +3,10 @@
 import numpy as np
 from flatbuffers import flexbuffers
 
-from .draw import drawer
+from .draw import generator
 
 
-@drawer
+@generator
 def non_max_suppression(d):
     count = d.randint(1, 12)
     corners = d.values([count, 2], low=0, high=0.5)
@@ -18,7 +18,7 @@ def non_max_suppression(d):
     return d.op("NON_MAX_SUPPRESSION_V5", *inputs, d.choice([0.0, 0.3]), out=["int32", "float32", "int32"])
 
 
-@drawer
+@generator
 def detection_postprocess(d):
     """LiteRT leaves unused rows of the fast variant unset, so that one is drawn to fill them all."""
     regular, classes, anchors = d.chance(), d.randint(1, 4), d.randint(6, 30)

@@ -6,13 +6,13 @@ import numpy as np
 
 from tests.frontends.tflite.writer import Graph, constant
 
-DRAWERS = []
+GENERATORS = []
 ACTIVATIONS = ["NONE", "RELU", "RELU6", "RELU_N1_TO_1"]
 
 
-def drawer(function):
+def generator(function):
     """Registers a function that adds operators to a Draw and returns their outputs."""
-    DRAWERS.append(function)
+    GENERATORS.append(function)
     return function
 
 

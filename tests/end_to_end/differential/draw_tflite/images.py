@@ -1,6 +1,6 @@
 """Operators on images and volumes."""
 
-from .draw import drawer
+from .draw import generator
 
 PADDINGS = ["SAME", "VALID"]
 
@@ -51,25 +51,25 @@ def add_padding(d, x, channels, **_):
     return d.op("PAD", x, [[0, 0], d.ints(2, 0, 2), d.ints(2, 0, 2), [0, 1]]), channels + 1
 
 
-@drawer
+@generator
 def conv(d):
     x, shape = image(d)
     return add_conv(d, x, shape[3])[0]
 
 
-@drawer
+@generator
 def depthwise(d):
     x, shape = image(d)
     return add_depthwise(d, x, shape[3])[0]
 
 
-@drawer
+@generator
 def pool(d):
     x, shape = image(d)
     return add_pool(d, x, shape[3])[0]
 
 
-@drawer
+@generator
 def network_of_any_size(d):
     channels = d.randint(1, 4)
     first, *others = (d.values([d.randint(1, 2), *d.ints(2, 3, 12), channels]) for _ in range(3))
@@ -81,7 +81,7 @@ def network_of_any_size(d):
     return x
 
 
-@drawer
+@generator
 def conv_3d(d):
     x, shape = image(d, rank=5)
     units = d.randint(1, 3)
@@ -97,7 +97,7 @@ def transposed_sizes(d, sizes, kernel, axes, options):
         yield (size - 1) * stride + reach + d.randrange(stride)
 
 
-@drawer
+@generator
 def transpose_conv(d):
     x, shape = image(d, smallest=1)
     units, kernel, options = d.randint(1, 3), d.ints(2, 1, 4), window_options(d, dilated=False)
@@ -106,7 +106,7 @@ def transpose_conv(d):
     return d.op("TRANSPOSE_CONV", size, d.weights(units, *kernel, shape[3]), x, *bias, out="float32", **options)
 
 
-@drawer
+@generator
 def conv_3d_transpose(d):
     x, shape = image(d, rank=5, smallest=1)
     units, kernel, options = d.randint(1, 3), d.ints(3, 1, 3), window_options(d, "dhw")
@@ -115,7 +115,7 @@ def conv_3d_transpose(d):
     return d.op("CONV_3D_TRANSPOSE", size, d.weights(*kernel, units, shape[4]), x, *bias, out="float32", **options)
 
 
-@drawer
+@generator
 def resize(d):
     x, _ = image(d, smallest=d.choice([1, 6]))
     flags = dict.fromkeys(d.choice([[], ["align_corners"], ["half_pixel_centers"]]), True)
@@ -124,14 +124,14 @@ def resize(d):
     return [nearest, d.op("RESIZE_BILINEAR", x, size, **flags)]
 
 
-@drawer
+@generator
 def local_response_normalization(d):
     x, _ = image(d, smallest=1)
     options = {"bias": d.uniform(0.5, 2), "alpha": d.uniform(0.1, 1), "beta": d.choice([0.5, 0.75, 1])}
     return d.op("LOCAL_RESPONSE_NORMALIZATION", x, radius=d.randint(0, 5), **options)
 
 
-@drawer
+@generator
 def space_and_depth(d):
     block, dtype = d.randint(1, 3), d.number_type()
     batch, height, width, channels = d.ints(4, 1, 3)
@@ -140,7 +140,7 @@ def space_and_depth(d):
     return [d.op("SPACE_TO_DEPTH", wide, block_size=block), d.op("DEPTH_TO_SPACE", deep, block_size=block)]
 
 
-@drawer
+@generator
 def space_and_batch(d):
     x, shape = d.operand((3, 4), smallest=3)
     blocks = d.ints(len(shape) - 2, 1, 3)

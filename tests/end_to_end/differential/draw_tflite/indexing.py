@@ -4,14 +4,14 @@ import numpy as np
 
 from tests.frontends.tflite.writer import constant
 
-from .draw import drawer
+from .draw import generator
 
 
 def index_rows(d, leading, sizes, dtype="int32"):
     return np.stack([d.values(leading, dtype, 0, size - 1) for size in sizes], axis=-1)
 
 
-@drawer
+@generator
 def gather(d):
     x, shape = d.operand(dtype=d.number_type())
     axis = d.randrange(len(shape))
@@ -24,7 +24,7 @@ def gather(d):
     return d.op("GATHER", x, d.either(indices), axis=axis - len(shape) * d.chance(), batch_dims=batch_dims)
 
 
-@drawer
+@generator
 def gather_nd(d):
     x, shape = d.operand(dtype=d.number_type())
     indices = index_rows(
@@ -33,7 +33,7 @@ def gather_nd(d):
     return d.op("GATHER_ND", x, d.either(indices))
 
 
-@drawer
+@generator
 def embedding_lookup(d):
     shape = d.ints(d.randint(2, 3), 2, 5)
     scale = d.values([d.choice([1, shape[0]])], low=0.01, high=0.1)
@@ -41,7 +41,7 @@ def embedding_lookup(d):
     return d.op("EMBEDDING_LOOKUP", d.input(d.values([4], "int32", 0, shape[0] - 1)), table, out="float32")
 
 
-@drawer
+@generator
 def scatter_nd(d):
     shape, leading, dtype = d.ints(d.randint(1, 3), 1, 4), d.ints(d.randint(1, 2), 1, 4), d.number_type()
     depth = d.randint(1, len(shape))
@@ -49,7 +49,7 @@ def scatter_nd(d):
     return d.op("SCATTER_ND", d.either(index_rows(d, leading, shape[:depth])), updates, d.setting(shape), out=dtype)
 
 
-@drawer
+@generator
 def sparse_to_dense(d):
     shape, dtype = d.ints(d.randint(1, 4), 2, 4), d.number_type()
     indices = np.unique(index_rows(d, [3], shape), axis=0)
@@ -61,7 +61,7 @@ def sparse_to_dense(d):
     )
 
 
-@drawer
+@generator
 def segments(d):
     x, shape = d.operand(dtype=d.choice(["float32", "int32"]))
     kind = "UNSORTED_SEGMENT_" + d.choice(["SUM", "PROD", "MIN", "MAX"])
@@ -72,7 +72,7 @@ def segments(d):
     return [unsorted, d.op("SEGMENT_SUM", x, d.either(rising))]
 
 
-@drawer
+@generator
 def one_hot(d):
     shape, dtype = d.ints(d.randint(0, 3), 1, 3), d.choice(["float32", "int32", "bool"])
     indices = d.input(d.values(shape, d.choice(["int32", "int64"]), -2, 5))
@@ -80,28 +80,28 @@ def one_hot(d):
     return d.op("ONE_HOT", indices, d.setting(d.randint(1, 5)), on, off, axis=d.randint(-1, len(shape)), out=dtype)
 
 
-@drawer
+@generator
 def dynamic_update_slice(d):
     x, shape = d.operand((1, 2, 3, 4))
     update = d.either(d.values([d.randint(1, size) for size in shape]))
     return d.op("DYNAMIC_UPDATE_SLICE", x, update, d.either(d.ints(len(shape), -1, 4)))
 
 
-@drawer
+@generator
 def top_k(d):
     dtype = d.number_type()
     x, shape = d.operand(dtype=dtype)
     return d.op("TOPK_V2", x, d.setting(d.randint(1, shape[-1])), out=[dtype, d.choice(["int32", "int16"])])
 
 
-@drawer
+@generator
 def unique(d):
     dtype, index_type = d.number_type(), d.choice(["int32", "int64"])
     x = d.input(d.values([d.randint(1, 12)], "int32").astype(dtype))
     return d.op("UNIQUE", x, idx_out_type=index_type.upper(), out=[dtype, index_type])
 
 
-@drawer
+@generator
 def where(d):
     x, _ = d.operand(dtype=d.choice(["float32", "int32", "bool"]))
     indices = d.op("WHERE", x, out="int64")

@@ -2,7 +2,7 @@
 
 from tests.frontends.tflite.writer import Tensor
 
-from .draw import drawer
+from .draw import generator
 
 ACTIVATIONS = ["TANH", "TANH", "RELU", "RELU6", "RELU_N1_TO_1"]
 
@@ -32,7 +32,7 @@ def lstm_options(d):
     return clips | {"fused_activation_function": d.choice(ACTIVATIONS)}
 
 
-@drawer
+@generator
 def lstm(d):
     width, cells, coupled = d.randint(1, 4), d.randint(3, 5), d.chance(0.3)
     size = d.choice([cells, cells, 2])
@@ -49,7 +49,7 @@ def lstm(d):
     return d.op(kind, x, *parameters, state(batch, size), state(batch, cells), *norms, **lstm_options(d), **options)
 
 
-@drawer
+@generator
 def bidirectional_lstm(d):
     width, cells, coupled, time_major, merge = d.randint(1, 4), d.randint(3, 5), d.chance(0.3), d.chance(), d.chance()
     size = d.choice([cells, cells, 2])
@@ -75,7 +75,7 @@ def rnn_parameters(d, batch, width, units):
     return [d.weights(units, width), d.weights(units, units), d.weights(units), state(batch, units)]
 
 
-@drawer
+@generator
 def rnn(d):
     width, units, time_major = d.randint(1, 4), d.randint(1, 4), d.chance()
     x, batch = sequence(d, time_major, width)
@@ -87,7 +87,7 @@ def rnn(d):
     return [whole, d.op("RNN", step, *rnn_parameters(d, batch, width, units), **options)]
 
 
-@drawer
+@generator
 def bidirectional_rnn(d):
     width, units, time_major, merge = d.randint(1, 4), d.randint(1, 4), d.chance(), d.chance()
     x, batch = sequence(d, time_major, width)
@@ -104,7 +104,7 @@ def bidirectional_rnn(d):
     return d.op("BIDIRECTIONAL_SEQUENCE_RNN", *inputs, out=["float32"] * (2 - merge), **options)
 
 
-@drawer
+@generator
 def svdf(d):
     batch, width, units, rank, memory = d.ints(5, 1, 3)
     x = d.input(d.values([batch, width]))

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from .draw import drawer
+from .draw import generator
 
 
-@drawer
+@generator
 def reshape(d):
     x, shape = d.operand(dtype=d.number_type())
     target = d.sample(shape, len(shape))
@@ -17,7 +17,7 @@ def reshape(d):
     return d.op("RESHAPE", x, new_shape=target) if d.chance(0.3) else d.op("RESHAPE", x, d.setting(target))
 
 
-@drawer
+@generator
 def squeeze_and_expand(d):
     d.offer = None  # whose sizes of 1 may depend on data, and so the rank would
     x, shape = d.operand()
@@ -26,13 +26,13 @@ def squeeze_and_expand(d):
     return [squeezed, d.op("EXPAND_DIMS", x, d.axis(len(shape) + 1))]
 
 
-@drawer
+@generator
 def transpose(d):
     x, shape = d.operand()
     return d.op("TRANSPOSE", x, [axis - len(shape) * d.chance(0.2) for axis in d.sample(range(len(shape)), len(shape))])
 
 
-@drawer
+@generator
 def concatenation(d):
     dtype = d.number_type()
     x, shape = d.operand(dtype=dtype)
@@ -43,21 +43,21 @@ def concatenation(d):
     return d.op("CONCATENATION", *parts, axis=axis)
 
 
-@drawer
+@generator
 def pack(d):
     x, shape = d.operand(range(5))
     parts = [x, *(d.either(d.values(shape)) for _ in range(d.randint(0, 2)))]
     return d.op("PACK", *parts, values_count=len(parts), axis=d.axis(len(shape) + 1))
 
 
-@drawer
+@generator
 def unpack(d):
     x, shape = d.operand()
     axis = d.axis(len(shape))
     return d.op("UNPACK", x, num=shape[axis], axis=axis, out=["float32"] * shape[axis])
 
 
-@drawer
+@generator
 def split(d):
     x, shape = d.operand()
     axis = d.axis(len(shape))
@@ -69,7 +69,7 @@ def split(d):
     return d.op("SPLIT_V", x, d.setting(sizes), axis, num_splits=3, out=["float32"] * 3) + equal_parts
 
 
-@drawer
+@generator
 def plain_slice(d):
     x, shape = d.operand(dtype=d.number_type())
     starts = [d.randrange(size) for size in shape]
@@ -78,7 +78,7 @@ def plain_slice(d):
     return d.op("SLICE", x, d.setting(starts, index_type), d.setting(sizes, index_type))
 
 
-@drawer
+@generator
 def strided_slice(d):
     x, shape = d.operand()
     roles = d.choices(["range", "range", "shrink_axis"], k=d.randint(1, len(shape)))
@@ -95,7 +95,7 @@ def strided_slice(d):
     return d.op("STRIDED_SLICE", x, d.setting(begin), d.setting(end), strides, **masks)
 
 
-@drawer
+@generator
 def slice_by_offset(d):
     x, shape = d.operand()
     starts = [d.randrange(size) for size in shape]
@@ -103,7 +103,7 @@ def slice_by_offset(d):
     return d.op("STRIDED_SLICE", x, d.setting(starts), lengths, d.ints(len(shape), 1, 2), offset=True)
 
 
-@drawer
+@generator
 def pad(d):
     dtype = d.number_type()
     x, shape = d.operand(dtype=dtype, smallest=3)
@@ -112,7 +112,7 @@ def pad(d):
     return [d.op("MIRROR_PAD", x, pads, mode=d.choice(["REFLECT", "SYMMETRIC"])), filled]
 
 
-@drawer
+@generator
 def tile_and_broadcast(d):
     x, shape = d.operand((1, 2, 3))
     target = d.ints(d.randint(0, 2), 1, 2) + [size if size > 1 else d.randint(1, 3) for size in shape]
@@ -120,7 +120,7 @@ def tile_and_broadcast(d):
     return [d.op("BROADCAST_TO", x, joint), d.op("TILE", x, d.setting(d.ints(len(shape), 1, 3)))]
 
 
-@drawer
+@generator
 def reverse(d):
     x, shape = d.operand((2, 3, 4))
     sequence, batch = d.sample(range(len(shape)), 2)
@@ -130,7 +130,7 @@ def reverse(d):
     return [d.op("REVERSE_V2", x, axes), d.op("REVERSE_SEQUENCE", x, lengths, seq_dim=sequence, batch_dim=batch)]
 
 
-@drawer
+@generator
 def shape_arithmetic(d):
     x, _ = d.operand()
     sizes = d.op("SHAPE", x, out="int32", out_type="INT32")
@@ -141,7 +141,7 @@ def shape_arithmetic(d):
     return [sizes, d.op("RANGE", 0, last, 1), d.op("ADD", d.op("RESHAPE", x, matrix), filled)]
 
 
-@drawer
+@generator
 def number_range(d):
     dtype = d.number_type()
     start, step = d.randint(-5, 5), d.choice([-3, -1, 1, 2]) * (0.75 if dtype == "float32" else 1)
@@ -149,7 +149,7 @@ def number_range(d):
     return d.op("RANGE", *(d.either(np.array(bound, dtype)) for bound in (start, limit, step)))
 
 
-@drawer
+@generator
 def diagonals(d):
     dtype = d.number_type()
     x, shape = d.operand((2, 3, 4), dtype)
@@ -157,7 +157,7 @@ def diagonals(d):
     return [d.op("MATRIX_DIAG", x), d.op("MATRIX_SET_DIAG", x, diagonal)]
 
 
-@drawer
+@generator
 def dilate(d):
     x, shape = d.operand((1, 2, 3))
     return d.op("DILATE", x, d.ints(len(shape), 1, 3), d.values([]))

@@ -49,7 +49,9 @@ def main():
         process = multiprocessing.get_context("fork").Process(target=write, args=job)
         process.start()
         process.join()
-        attempts, written = attempts + 1, written + (process.exitcode == 0)
+        attempts += 1
+        if process.exitcode == 0:
+            written += 1
 
 
 if __name__ == "__main__":

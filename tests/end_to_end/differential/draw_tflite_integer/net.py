@@ -43,7 +43,7 @@ class Net:
 
     def tensor(self, dtype, reach):
         """A computed tensor that holds real values up to about `reach`."""
-        zero_point = 0 if dtype == "int16" else self.integer(-100, 100) + 128 * (dtype == "uint8")
+        zero_point = 0 if dtype == "int16" else self.integer(-100, 100) + (128 if dtype == "uint8" else 0)
         return Tensor((), dtype, self.scale(reach / half_range(dtype)), zero_point)
 
     def input(self, shape, dtype=None, reach=None):

@@ -164,8 +164,11 @@ def compare(net, x):
 @step(weight=3)
 def piecewise_linear(net, x):
     kinds = ["RELU", "RELU6", "LEAKY_RELU"]
-    kinds += ["RELU_N1_TO_1", "RELU_0_TO_1", "HARD_SWISH", "HARD_SWISH"] * (x.dtype in BYTES)
-    kind = net.pick(*kinds, *["ABS"] * (x.dtype in SIGNED))
+    if x.dtype in BYTES:
+        kinds += ["RELU_N1_TO_1", "RELU_0_TO_1", "HARD_SWISH", "HARD_SWISH"]
+    if x.dtype in SIGNED:
+        kinds.append("ABS")
+    kind = net.pick(*kinds)
     options = {"alpha": net.pick(0.01, 0.25, -0.3, 1.5)} if kind == "LEAKY_RELU" else {}
     return net.op(kind, x, out=net.pick(None, net.tensor(x.dtype, span(x)), net.tensor(x.dtype, 4)), **options)
 

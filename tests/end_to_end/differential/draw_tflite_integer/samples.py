@@ -1,4 +1,4 @@
-"""A fixed set of one-step models for the ordinary tests. After a change to the drawers, record LiteRT's answers anew:
+"""A fixed set of one-step models for the ordinary tests. When a generator changes, record LiteRT's answers anew:
 
 LITERT_PYTHON -m tests.end_to_end.differential.draw_tflite_integer.samples
 """
@@ -16,13 +16,13 @@ from .operators import STEPS
 ANSWERS = Path(__file__).with_name("answers.json")
 SEEDS = 5
 
-DRAWERS = {f"{step.draw.__name__}-{dtype}": step.draw for step in STEPS for dtype in step.dtypes}
-DRAWERS |= {f"{draw.__name__}-int8": draw for draw in WHOLE_MODELS}
+GENERATORS = {f"{step.draw.__name__}-{dtype}": step.draw for step in STEPS for dtype in step.dtypes}
+GENERATORS |= {f"{draw.__name__}-int8": draw for draw in WHOLE_MODELS}
 
 
 def samples(name):
     """Each model's bytes and its runs."""
-    draw = DRAWERS[name]
+    draw = GENERATORS[name]
     for seed in range(SEEDS * max(1, WHOLE_MODELS.count(draw))):
         net = Net([zlib.crc32(name.encode()), seed], name.split("-")[1])
         y = draw(net) if draw in WHOLE_MODELS else draw(net, net.image())
@@ -38,5 +38,5 @@ def checksum(answers):
 if __name__ == "__main__":
     from tests.end_to_end.differential.draw_tflite.litert import answer
 
-    recorded = {name: " ".join(checksum(answer(*sample)) for sample in samples(name)) for name in DRAWERS}
+    recorded = {name: " ".join(checksum(answer(*sample)) for sample in samples(name)) for name in GENERATORS}
     ANSWERS.write_text(json.dumps(recorded, indent=1) + "\n")

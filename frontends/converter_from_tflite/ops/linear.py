@@ -1,4 +1,4 @@
-"""Convolutions and matrix products. Each is first laid out as a layer with its operands, which integer models share."""
+"""Convolutions and matrix products. Float and integer models share the first step, to a layer and its operands."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,8 +7,9 @@ from converter.ir import Builder, Shape, Tensor, TensorType, broadcasting, layer
 from converter_from_tflite.operation import Op, register
 from converter_from_tflite.ops.common import activate, as_float_weights
 
-ProductLayer = layers.Conv | layers.ConvTranspose | layers.FullyConnected | layers.MatMul
-Product = tuple[ProductLayer, Tensor, Tensor, *tuple[Tensor, ...]]
+LinearLayer = layers.Conv | layers.ConvTranspose | layers.FullyConnected | layers.MatMul
+LinearForm = tuple[LinearLayer, Tensor, Tensor, *tuple[Tensor, ...]]
+"""The layer, its input, its weights and any bias."""
 
 
 def window_pads(op: Op, sizes: Shape, kernel: Shape, strides: Sequence[int], dilations: Sequence[int]) -> windows.Pads:
@@ -17,7 +18,7 @@ def window_pads(op: Op, sizes: Shape, kernel: Shape, strides: Sequence[int], dil
     return windows.same_pads(sizes, kernel, strides, dilations)
 
 
-def conv(b: Builder, op: Op, x: Tensor, filters: Tensor, bias: Tensor | None = None) -> Product:
+def conv(b: Builder, op: Op, x: Tensor, filters: Tensor, bias: Tensor | None = None) -> LinearForm:
     match op.type:
         case "CONV_2D":
             weights = _permute(b, filters, (0, 3, 1, 2))
@@ -26,7 +27,7 @@ def conv(b: Builder, op: Op, x: Tensor, filters: Tensor, bias: Tensor | None = N
         case _:
             op.options.ignore("depth_multiplier")  # LiteRT goes by the shapes too
             weights = _permute(b, filters, (3, 0, 1, 2))
-    strides, dilations = _steps(b, op, x)
+    strides, dilations = _strides_and_dilations(b, op, x)
     pads = window_pads(op, x.shape[1:-1], weights.shape[2:], strides, dilations)
     groups = x.shape[-1] // weights.shape[1]
     if op.type != "DEPTHWISE_CONV_2D" and not isinstance(groups, int):
@@ -36,9 +37,9 @@ def conv(b: Builder, op: Op, x: Tensor, filters: Tensor, bias: Tensor | None = N
 
 def transpose_conv(
     b: Builder, op: Op, shape: Tensor, filters: Tensor, x: Tensor, bias: Tensor | None = None
-) -> Product:
+) -> LinearForm:
     weights = _permute(b, filters, (3, 0, 1, 2) if op.type == "TRANSPOSE_CONV" else (4, 3, 0, 1, 2))
-    strides, dilations = _steps(b, op, x)
+    strides, dilations = _strides_and_dilations(b, op, x)
     sizes = b.as_sizes(b.sizes(shape)[1:-1])
     pads = window_pads(op, sizes, weights.shape[2:], strides, dilations)
     return conv_transpose_layer(x, weights, strides, dilations, pads, sizes), x, weights, *_vector(b, bias)
@@ -55,12 +56,12 @@ def conv_transpose_layer(
     return layers.ConvTranspose(strides, dilations, tuple(crops), channel_axis=-1)
 
 
-def fully_connected(b: Builder, op: Op, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Product:
+def fully_connected(b: Builder, op: Op, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> LinearForm:
     rows = x if op.options.flag("keep_num_dims") else b.reshape(x, [-1, weights.shape[-1]])
     return layers.FullyConnected(), rows, weights, *_vector(b, bias)
 
 
-def batch_matmul(b: Builder, op: Op, *operands: Tensor) -> Product:
+def batch_matmul(b: Builder, op: Op, *operands: Tensor) -> LinearForm:
     matrices = [
         _permute(b, x, (*range(x.rank - 2), x.rank - 1, x.rank - 2)) if op.options.flag(option) else x
         for x, option in zip(operands, ["adj_x", "adj_y"], strict=True)
@@ -70,7 +71,7 @@ def batch_matmul(b: Builder, op: Op, *operands: Tensor) -> Product:
     return layers.MatMul(), left, right
 
 
-PRODUCTS: dict[str, Callable[..., Product]] = {
+LINEAR_FORMS: dict[str, Callable[..., LinearForm]] = {
     "BATCH_MATMUL": batch_matmul,
     "CONV_2D": conv,
     "CONV_3D": conv,
@@ -81,16 +82,15 @@ PRODUCTS: dict[str, Callable[..., Product]] = {
 }
 
 
-@register(*PRODUCTS)
-def product(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
-    layer, x, weights, *bias = PRODUCTS[op.type](b, op, *inputs)
+@register(*LINEAR_FORMS)
+def linear(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
+    layer, x, weights, *bias = LINEAR_FORMS[op.type](b, op, *inputs)
     b.check.same_dtype(x.type, kinds="f")
     y = b.apply(layer, x, as_float_weights(b, weights), *bias)
     return y if op.type == "BATCH_MATMUL" else activate(b, op, y)
 
 
-def _steps(b: Builder, op: Op, x: Tensor) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The strides and the dilations."""
+def _strides_and_dilations(b: Builder, op: Op, x: Tensor) -> tuple[tuple[int, ...], tuple[int, ...]]:
     axes = "dhw" if "3D" in op.type else "hw"
     b.check.equal(x.rank, len(axes) + 2, "the input has the wrong rank")
     strides = tuple(op.options.integer(f"stride_{axis}") for axis in axes)
