@@ -8,14 +8,21 @@ from converter.ir import Builder, Graph, Layer, Node, Tensor, layers, rewrite
 _NEUTRAL = {"kernel": 1, "strides": 1, "dilations": 1, "pads": (0, 0), "crops": (0, 0), "counted_pads": (0, 0)}
 
 
+def inline_quantized(graph: Graph) -> Graph:
+    """Puts the exact form of each `Quantized` in its place. An `IntegerOperator` stays whole."""
+    if not any(isinstance(node.layer, layers.Quantized) for node in graph.walk()):
+        return graph
+    return rewrite(graph, inline=lambda layer: layer.exact if isinstance(layer, layers.Quantized) else None)
+
+
 def fit_to_kernels(graph: Graph) -> Graph:
     return rewrite(graph, _fit) if any(map(_is_unfit, graph.walk())) else graph
 
 
 def _is_unfit(node: Node) -> bool:
+    if isinstance(node.layer.innermost, layers.Conv | layers.ConvTranspose | layers.MaxPool | layers.AveragePool):
+        return node.inputs[0].rank == 3
     match node.layer:
-        case layers.Conv() | layers.ConvTranspose() | layers.MaxPool() | layers.AveragePool():
-            return node.inputs[0].rank == 3
         case layers.Resize(axes):
             return len(axes) > 1
         case layers.Pad(pads, mode):
@@ -35,12 +42,15 @@ def _fit(b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
 
 def _add_spatial_axis(b: Builder, layer: Layer, x: Tensor, *operands: Tensor) -> Tensor:
     """The kernels cut the first spatial axis into bands, and a depthwise one merges the second into long rows."""
-    fields = vars(layer)
+    fields = vars(layer.innermost)
     new = 0 if operands and operands[0].shape[1] == 1 and fields["groups"] > 1 else 1
     changes = {key: (*fields[key][:new], _NEUTRAL[key], *fields[key][new:]) for key in _NEUTRAL if fields.get(key)}
     axis = new + (2 if fields["channel_axis"] == 1 else 1)
     weights = [b.unsqueeze(tensor, [2 + new]) for tensor in operands[:1]]
-    return b.squeeze(b.apply(replace(layer, **changes), b.unsqueeze(x, [axis]), *weights, *operands[1:]), [axis])
+    wider = replace(layer.innermost, **changes)
+    if isinstance(layer, layers.IntegerOperator):
+        wider = replace(layer, layer=wider)
+    return b.squeeze(b.apply(wider, b.unsqueeze(x, [axis]), *weights, *operands[1:]), [axis])
 
 
 def _resize_axis_by_axis(b: Builder, layer: layers.Resize, x: Tensor) -> Tensor:

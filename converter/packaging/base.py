@@ -27,7 +27,7 @@ class RunError(ValueError):
 
 
 class BaseModel:
-    """Checks the inputs and takes turns. A backend adds the last three methods, and model.py the attributes."""
+    """Checks inputs, and runs one call at a time. A backend adds the last three methods, and model.py the rest."""
 
     inputs: ClassVar[Mapping[str, tuple[str, tuple[int | str, ...]]]]
     """{name: (element type, shape)}, where a string is a dynamic size."""
@@ -49,6 +49,8 @@ class BaseModel:
         self.threads = None if threads is None else int(threads)
         self._weights_file, self._weights = load_weights(self._fingerprint, mapped=self._maps_weights)
         self._lock = threading.Lock()
+        self._last_checked: tuple[object, dict[str, int]] = None, {}
+        """The types and shapes of the last inputs that were accepted, and their dynamic sizes."""
         _FORKS.watch(self)
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
@@ -74,16 +76,29 @@ class BaseModel:
         type(self).__init__(self, saved["threads"])
         self._write_states(saved["states"])
 
+    @np.errstate(all="ignore")
     def _checked_run(self, inputs: Mapping[str, ArrayLike], timings: Timings | None) -> dict[str, Array]:
         arrays = self._in_order(inputs)
-        sizes = self._sizes(arrays)
-        with self._lock, np.errstate(all="ignore"):
+        signature = [(array.dtype, array.shape) for array in arrays]
+        checked, sizes = self._last_checked
+        if signature != checked:  # the checks cost more than a small model does
+            sizes = self._sizes(arrays)
+            self._last_checked = signature, sizes
+        with self._lock:
             try:
-                return dict(zip(self.outputs, self._compute(arrays, tuple(sizes.values()), timings), strict=True))
+                return dict(zip(self.outputs, self._compute(arrays, tuple(sizes.values()), timings)))
             except ZeroDivisionError as error:
                 raise RunError(f"the model divides by a size that is 0, with the dynamic sizes {sizes}") from error
 
     def _in_order(self, inputs: Mapping[str, ArrayLike]) -> list[Array]:
+        if not isinstance(inputs, dict) or inputs.keys() != self.inputs.keys():
+            inputs = self._without_aliases(inputs)
+        try:
+            return [np.asarray(inputs[name]) for name in self.inputs]
+        except ValueError as error:
+            raise RunError(f"the model takes {self._describe(*self.inputs)}, but one is no array: {error}") from error
+
+    def _without_aliases(self, inputs: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
         if not isinstance(inputs, Mapping):
             raise RunError(
                 f"the inputs must be a dict of arrays by name; the model takes {self._describe(*self.inputs)}"
@@ -91,10 +106,7 @@ class BaseModel:
         named = {self.aliases.get(name, name): value for name, value in inputs.items()}
         if named.keys() != self.inputs.keys() or len(named) != len(inputs):
             raise RunError(f"the model takes {self._describe(*self.inputs)}, but was given {list(inputs)}")
-        try:
-            return [np.asarray(named[name]) for name in self.inputs]
-        except ValueError as error:
-            raise RunError(f"the model takes {self._describe(*self.inputs)}, but one is no array: {error}") from error
+        return named
 
     def _sizes(self, arrays: Sequence[Array]) -> dict[str, int]:
         """The dynamic sizes, in order of first appearance."""
@@ -194,14 +206,19 @@ def foreign_file(name: str) -> RunError:
     )
 
 
+def read_index(fingerprint: str) -> dict[str, Any]:
+    """The contents of weights.json: where each weight lies, and perhaps what it is called."""
+    if fingerprint.encode() not in (text := read_file("weights.json")):
+        raise foreign_file("weights.json")
+    return dict(json.loads(text))
+
+
 def load_weights(fingerprint: str, *, mapped: bool) -> tuple[Array, list[Array]]:
     """The bytes of weights.bin, and read-only views of them. The system loads a mapped file on demand, and shares it.
 
     A weight that is stored in a narrower type is widened into memory of its own.
     """
-    if fingerprint.encode() not in (text := read_file("weights.json")):
-        raise foreign_file("weights.json")
-    index, path = json.loads(text), FOLDER / "weights.bin"
+    index, path = read_index(fingerprint), FOLDER / "weights.bin"
     if mapped and path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
             data = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)

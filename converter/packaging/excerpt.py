@@ -68,7 +68,8 @@ class Excerpt:
             assert isinstance(definition, ast.ClassDef)
             members |= {name: (base.__module__, member) for member in definition.body for name in _names(member)}
         fields = [self._copy(*members[field.name]) + "\n" for field in dataclasses.fields(layer)]
-        body = "".join(fields) + "\n" * bool(fields) + self._copy(*members["evaluate"])
+        evaluate = self._copy(*members["evaluate"])
+        body = "".join(fields) + "\n" + evaluate if fields else evaluate
         self._imports["from dataclasses import "].add("dataclass")
         self._define(layer.__name__, f"@dataclass\nclass {layer.__name__}:\n{body}")
 

@@ -1,11 +1,12 @@
 """Puts an emitted package together."""
 
-import textwrap
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from converter.ir import Graph, Origin, Shape, Symbol
+from converter.ir import Graph, Node, Origin, Shape, Symbol, Tensor
 from converter.memory import Buffer
+from converter.packaging.formatting import format_lines, without_unused_variables, wrap
 from converter.packaging.spelling import Spelling
 from converter.packaging.weights import Weights
 
@@ -42,41 +43,41 @@ def model_attributes(graph: Graph, weights: Weights) -> Iterator[str]:
         tensor.name: (tensor.dtype.name, tuple(dim.name if isinstance(dim, Symbol) else dim for dim in tensor.shape))
         for tensor in graph.inputs
     }
-    yield f"inputs = {inputs!r}"
-    yield f"outputs = {tuple(graph.outputs)!r}"
+    attributes: dict[str, object] = {"inputs": inputs, "outputs": tuple(graph.outputs)}
     if graph.aliases:
-        yield f"aliases = {dict(graph.aliases)!r}"
+        attributes["aliases"] = dict(graph.aliases)
     if graph.metadata:
-        yield f"metadata = {dict(graph.metadata)!r}"
+        attributes["metadata"] = dict(graph.metadata)
     if graph.states:
-        yield f"_initial_states = {tuple(weights.add(state.initial) for state in graph.states)}"
+        attributes["_initial_states"] = tuple(weights.add(state.initial) for state in graph.states)
+    for name, value in attributes.items():
+        yield from (line[4:] for line in wrap(f"    {name} = {Spelling().literal(value)}"))
 
 
 def plan_module(graph: Graph, buffers: Iterable[Buffer], spell: Spelling, grids: Sequence[Shape] = ()) -> str:
     """The text of plan.py. It must be written last, since it defines the sizes that `spell` has named."""
     guards = [spell.guard(guard) for guard in graph.guards_after[None]]
-    rows = (spell.literal((buffer.nbytes, buffer.first, buffer.last)) + "," for buffer in buffers)
-    unbreakable = " ".join(row.replace(" ", "~") for row in rows)
-    table = textwrap.wrap(unbreakable, 112, break_long_words=False, break_on_hyphens=False)
+    rows = [f"{spell.literal((buffer.nbytes, buffer.first, buffer.last))}," for buffer in buffers]
     grid_rows = [f"{spell.literal(grid)}," for grid in grids]
 
-    def function(name: str, purpose: str, body: Iterable[str]) -> list[str]:
-        return [f"\n\ndef {spell.call(name, *graph.symbols)}:", *indent([f'"""{purpose}"""', *body])]
+    def function(name: str, purpose: str, body: list[str]) -> list[str]:
+        head = f"def {spell.call(name, *graph.symbols)}:"
+        return ["", "", head, *indent([f'"""{purpose}"""', *without_unused_variables(body)])]
 
     lines = ['"""What the sizes of the inputs must satisfy, and the memory that they need."""']
-    lines += ["\nfrom .runtime.base import require"] if guards else []
+    if guards:
+        lines += ["", "from .runtime.base import require"]
     if formulas := spell.named_sizes.formulas:
-        steps = [f"{spell.literal(name)} = {spell.formula(formula)}" for name, formula in formulas.items()]
-        body = [f"sizes = [0] * {len(formulas)}", *steps, "return sizes"]
+        assignments = [f"{spell.literal(name)} = {spell.formula(formula)}" for name, formula in formulas.items()]
+        body = [f"sizes = [0] * {len(formulas)}", *assignments, "return sizes"]
         lines += function("derived_sizes", "The sizes whose formulas are too long to repeat.", body)
     start = list(fetch_sizes(graph, spell, ""))
-    body = [*start, *guards, "return [", *indent(line.replace("~", " ") for line in table), "]"]
     purpose = "(bytes, first step, last step) of each part of the arena, in the order of placement."
-    lines += function("buffers", purpose, body)
+    lines += function("buffers", purpose, [*start, *guards, "return [", *indent(rows), "]"])
     if grids:
         purpose = "(workgroups, threads, sizes...) of the launches that depend on the sizes of the inputs."
         lines += function("grids", purpose, [*start, "return [", *indent(grid_rows), "]"])
-    return "\n".join(lines) + "\n"
+    return format_lines(lines)
 
 
 def fetch_sizes(graph: Graph, spell: Spelling, module: str) -> Iterator[str]:
@@ -88,6 +89,23 @@ def fetch_sizes(graph: Graph, spell: Spelling, module: str) -> Iterator[str]:
 def label(origins: Iterable[Origin]) -> str:
     """What a layer is called in model.py and in a profile."""
     return " + ".join(dict.fromkeys(origin.name for origin in origins))
+
+
+def layer_comment(node: Node, spell: Spelling) -> str:
+    """As in "# Conv 3x3 + ReLU: float32 [1, 28, 28, 1] -> [1, 26, 26, 8]". Constant inputs are left out."""
+    last_type = None
+
+    def describe(tensor: Tensor) -> str:
+        nonlocal last_type
+        prefix = "" if tensor.dtype.name == last_type else f"{tensor.dtype.name} "
+        last_type = tensor.dtype.name
+        return prefix + spell.literal(list(tensor.shape))
+
+    inputs = ", ".join(describe(x) for x in node.inputs if x.value is None)
+    outputs = ", ".join(map(describe, node.outputs))
+    title = re.sub("[^ -~]", "?", node.layer.title(*node.inputs))  # it may hold a size's name, which can be any text
+    title = title.removesuffix(f", {last_type}")
+    return f"# {title}: {' -> '.join(filter(None, [inputs, outputs]))}"
 
 
 def indent(lines: Iterable[str]) -> Iterator[str]:

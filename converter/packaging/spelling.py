@@ -22,26 +22,46 @@ class Code(str):
     """Text that is Python source already."""
 
 
+class UniqueNames:
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = set(taken)
+        self._repeats: Counter[str] = Counter()
+
+    def take(self, wish: str) -> str:
+        """`wish`, with a number after it if it is taken."""
+        name = wish
+        while name in self._taken:
+            self._repeats[wish] += 1
+            name = f"{wish}_{self._repeats[wish]}"
+        self._taken.add(name)
+        return name
+
+
+def identifier(name: str, longest: int = _MAX_NAME_LENGTH) -> str:
+    """The letters and digits of `name`, joined by underscores. Of a long name the last words stay, which say most."""
+    first, _, _ = name.partition(";")  # TFLite joins the names of operators that it has fused
+    words = "_".join(re.findall("[A-Za-z0-9]+", first))
+    return words[-longest - 1 :].split("_", 1)[-1][-longest:] if len(words) > longest else words
+
+
+def string_literal(text: str) -> str:
+    """In double quotes, unless that needs more escapes."""
+    literal = repr(text)
+    return literal if '"' in text else f'"{literal[1:-1]}"'
+
+
 class Spelling:
     def __init__(self, reserved: Iterable[str] = (), input_sizes: Iterable[Symbol] = ()) -> None:
         """No variable is given one of the `reserved` names."""
         self.named_sizes = NamedSizes(input_sizes)
         self._names: dict[Hashable, Code] = {}
-        self._taken = {*_RESERVED, *reserved}
-        self._uses: Counter[str] = Counter()
+        self._variables = UniqueNames([*_RESERVED, *reserved])
 
     def name(self, thing: Hashable, wish: str) -> Code:
         """The variable for `thing`, which is as near to `wish` as Python allows."""
         if thing not in self._names:
-            stem = "_".join(re.findall("[A-Za-z0-9]+", wish)) or "t"
-            if len(stem) > _MAX_NAME_LENGTH:  # the last whole words say the most
-                stem = stem[-_MAX_NAME_LENGTH:].split("_", 1)[-1]
-            name = stem = f"t{stem}" if stem[0].isdigit() else stem
-            while name in self._taken:
-                self._uses[stem] += 1
-                name = f"{stem}_{self._uses[stem]}"
-            self._taken.add(name)
-            self._names[thing] = Code(name)
+            stem = identifier(wish) or "t"
+            self._names[thing] = Code(self._variables.take(f"t{stem}" if stem[0].isdigit() else stem))
         return self._names[thing]
 
     def call(self, function: str, /, *arguments: object, **keywords: object) -> Code:
@@ -78,17 +98,23 @@ class Spelling:
             case np.generic():
                 return self.literal(value.item())
             case float() if not math.isfinite(value):
-                return f"float('{value}')"
-            case None | str() | int() | float():
+                return f'float("{value}")'
+            case str():
+                return string_literal(value)
+            case None | int() | float():
                 return repr(value)
             case Expr():
                 return self.formula(self.named_sizes.shorten(value))
             case np.dtype():
                 return f"np.dtype(np.{value.name})"
+            case tuple([only]):
+                return f"({self.literal(only)},)"
             case tuple():
-                return f"({', '.join(map(self.literal, value))}{',' * (len(value) == 1)})"
+                return f"({', '.join(map(self.literal, value))})"
             case list():
                 return f"[{', '.join(map(self.literal, value))}]"
             case dict():
-                return "{" + ", ".join(f"{key!r}: {self.literal(item)}" for key, item in value.items()) + "}"
+                return (
+                    "{" + ", ".join(f"{self.literal(key)}: {self.literal(item)}" for key, item in value.items()) + "}"
+                )
         raise TypeError(f"{type(value).__name__} cannot be written as Python source")

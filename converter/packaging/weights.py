@@ -11,6 +11,7 @@ import numpy as np
 from converter.ir import Array
 from converter.packaging.base import FINGERPRINT_BYTES
 from converter.packaging.narrowing import Axes, Storage, WeightsType, narrow_storage
+from converter.packaging.spelling import UniqueNames
 
 _ALIGNMENT = 64
 _CHUNK_ELEMENTS = 1 << 18
@@ -28,14 +29,16 @@ class Weights:
         self._dtype = dtype
         self._positions: dict[object, int] = {}
         self._entries: list[_Entry] = []
+        self._names: dict[int, str] = {}
+        self._unique_names = UniqueNames()
 
     def add(
         self, array: Array, transform: Callable[[Array], Array] | None = None, *, channel_axis: Axes | None = None
     ) -> int:
         """The position of `array` among the weights. A transform of it is made only while that is written.
 
-        The weights of products and embeddings name the axis or axes of their output channels (after the transform).
-        Only those may be stored in a narrower type, from which `load_weights` restores them.
+        The weights of convolutions, matrix multiplications and embeddings name the axis or axes of their output
+        channels (after the transform). Only those may be stored in a narrower type, which `load_weights` widens.
         """
         key = array.ctypes.data, array.dtype, array.shape, array.strides, transform, channel_axis
         if key not in self._positions:
@@ -43,23 +46,31 @@ class Weights:
             self._entries.append(_Entry(array, transform, channel_axis))
         return self._positions[key]
 
+    def name(self, position: int, wish: str) -> str:
+        """What weights.json calls the weight at `position`: the first wish for it, with a number if that is taken."""
+        if position not in self._names:
+            self._names[position] = self._unique_names.take(wish)
+        return self._names[position]
+
     def write(self, folder: Path, code: Iterable[str]) -> str:
         """Returns the fingerprint of the weights and of the `code` that reads them, with which weights.bin starts.
 
         A model without weights has an empty file, so that a C program need not load it.
         """
+        positions = {name: position for position, name in self._names.items()}
+        names = f', "names": {json.dumps(positions, indent=0)}' if positions else ""
         with (folder / "weights.bin").open("w+b") as file:
             file.write(bytes(FINGERPRINT_BYTES if self._entries else 0))
             rows = ",\n".join(json.dumps(self._write_entry(entry, file)) for entry in self._entries)
             size = file.tell()
             file.seek(0)
             digest = hashlib.file_digest(file, "sha256")
-            for text in (rows, *code):
+            for text in (rows, names, *code):
                 digest.update(text.encode())
             fingerprint = digest.hexdigest()
             file.seek(0)
             file.write(fingerprint.encode()[:size])
-        index = f'{{"fingerprint": "{fingerprint}", "bytes": {size}, "weights": [\n{rows}\n]}}\n'
+        index = f'{{"fingerprint": "{fingerprint}", "bytes": {size}, "weights": [\n{rows}\n]{names}}}\n'
         (folder / "weights.json").write_bytes(index.encode())
         return fingerprint
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from converter_to_numpy.kernels.steps import (
+from converter_to_numpy.kernels.common import (
     BLOCK,
     Array,
+    BoundCall,
+    BoundCalls,
     Index,
-    Step,
-    Steps,
+    arrays_in,
     blocks,
-    carve,
     copy,
     largest_divisor,
     part_of,
@@ -31,44 +31,44 @@ class Row(NamedTuple):
     cells: Array
 
 
-Operand: TypeAlias = Array | Row | float
-Link: TypeAlias = tuple[Any, ...]
-"""A ufunc or a function of several steps, and its operands, among which `...` is the value so far."""
+Argument: TypeAlias = Array | Row | float
+Operation: TypeAlias = tuple[Any, ...]
+"""A ufunc, or a compound function that calls several, and its operands, among which `...` is the value so far."""
 
 
 class Chain(NamedTuple):
-    links: Sequence[Link]
-    """Their arrays all have the output's shape."""
+    operations: Sequence[Operation]
+    """The arrays among their operands all have the output's shape."""
     spare: Array
-    """The end of the scratch space, for functions of several steps."""
+    """The end of the scratch space, for compound functions."""
     scratch: Array
     """What is left of it for the kernel."""
 
-    def run(self, index: Index, value: Array) -> Steps:
+    def run(self, index: Index, value: Array) -> BoundCalls:
         """Applies the functions to `value`, which is the part of the output at `index` or stands in for it."""
         for part in blocks(value.shape, BLOCK):
             block = part_of(value, part)
-            for function, *operands in self.links:
+            for function, *operands in self.operations:
                 given = [part_of(x, index, part) if isinstance(x, np.ndarray) else x for x in operands]
                 given = [block if x is ... else x for x in given]
                 if isinstance(function, np.ufunc):
                     yield apply(function, *given, out=block)
                 else:
-                    yield from function(*given, out=block, spare=carve(self.spare, block.dtype, block.shape)[0])
+                    yield from function(*given, out=block, spare=arrays_in(self.spare, block.dtype, block.shape)[0])
 
-    def deliver(self, index: Index, value: Array, out: Array) -> Steps:
-        """As `run`. A strided `out` is slow to work in, so there `value` stands in for it and is then copied."""
+    def deliver(self, index: Index, value: Array, out: Array) -> BoundCalls:
+        """Runs the chain, and copies `value` into `out` if that is strided, which would be slow to work in."""
         yield from self.run(index, value)
         if not out.flags.c_contiguous:
             yield from copy(value, out=out[index])
 
 
 def prepare_chain(
-    links: Sequence[Link], shape: tuple[int, ...], dtype: np.dtype[Any], scratch: Array
-) -> Generator[Step, None, Chain]:
+    operations: Sequence[Operation], shape: tuple[int, ...], dtype: np.dtype[Any], scratch: Array
+) -> Generator[BoundCall, None, Chain]:
     """The chain for an output of this shape and type."""
     prepared = []
-    for function, *operands in links:
+    for function, *operands in operations:
         for position, x in enumerate(operands):
             if not isinstance(x, np.ndarray) or x.shape == shape:
                 continue
@@ -77,15 +77,16 @@ def prepare_chain(
             else:
                 operands[position] = np.broadcast_to(x, shape)
         prepared.append((function, *operands))
-    start = len(scratch) - needs_spare(links) * min(math.prod(shape), BLOCK) * dtype.itemsize
+    spare_bytes = min(math.prod(shape), BLOCK) * dtype.itemsize if needs_spare(operations) else 0
+    start = len(scratch) - spare_bytes
     return Chain(prepared, scratch[start:], scratch[:start])
 
 
-def needs_spare(links: Sequence[Link]) -> bool:
-    return any(not isinstance(function, np.ufunc) for function, *_ in links)
+def needs_spare(operations: Sequence[Operation]) -> bool:
+    return any(not isinstance(function, np.ufunc) for function, *_ in operations)
 
 
-def apply(ufunc: np.ufunc, *operands: Operand, out: Array) -> Step:
+def apply(ufunc: np.ufunc, *operands: Argument, out: Array) -> BoundCall:
     """The call, on long rows if the arrays allow it. A Python number takes the type of `out`."""
     width = out.shape[-1] if out.ndim else 1
     is_flat = all(x.flags.c_contiguous for x in (*operands, out) if isinstance(x, np.ndarray))

@@ -8,19 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from converter_to_numpy.kernels.chain import Link, prepare_chain
-from converter_to_numpy.kernels.products import dense_layer, multiply
-from converter_to_numpy.kernels.steps import NO_SCRATCH, Array, Steps, copy, dense, largest_divisor, repeated
+from converter_to_numpy.kernels.chain import Operation, prepare_chain
+from converter_to_numpy.kernels.common import NO_SCRATCH, Array, BoundCalls, contiguous, copy, largest_divisor, repeated
+from converter_to_numpy.kernels.matrices import dense_layer, gemm
 from converter_to_numpy.kernels.windows import Window, bands, inside, load_band, padded
 
 _DEPTHWISE_ROW = 2048
 """The length to which a depthwise filter is repeated."""
 
 
-def conv(x: Array, weights: Array, *, window: Window, then: Sequence[Link] = (), out: Array, scratch: Array) -> Steps:
+def conv(
+    x: Array, weights: Array, *, window: Window, then: Sequence[Operation] = (), out: Array, scratch: Array
+) -> BoundCalls:
     """Gathers each window into a row of a matrix. The weights are [*kernel, in / groups, out]."""
     chain = yield from prepare_chain(then, out.shape, out.dtype, scratch)
-    filters = (yield from dense(weights)).reshape(-1, out.shape[3])
+    filters = (yield from contiguous(weights)).reshape(-1, out.shape[3])
     groups, is_staged = x.shape[3] // weights.shape[2], not out.flags.c_contiguous
     shapes = partial(conv_shapes, window, x.shape[3], out.shape[2], out.shape[3], is_staged)
     for index, (band, patches, stage) in bands(out.shape, out.dtype, chain.scratch, shapes):
@@ -29,7 +31,7 @@ def conv(x: Array, weights: Array, *, window: Window, then: Sequence[Link] = (),
         by_group = np.moveaxis(windows.reshape(*windows.shape[:-1], groups, -1), -2, 0)
         yield from copy(by_group, out=patches.reshape(by_group.shape))
         if groups == 1:
-            yield multiply(patches, filters, result)
+            yield gemm(patches, filters, result)
         else:
             rows = patches.reshape(groups, -1, len(filters))
             yield partial(np.matmul, rows, _split_columns(filters, groups), _split_columns(result, groups))
@@ -40,17 +42,18 @@ def conv_shapes(
     window: Window, channels: int, width: int, outputs: int, is_staged: bool, rows: int
 ) -> list[tuple[int, ...]]:
     patches = rows, width, math.prod(window.kernel) * channels
-    return [window.band_shape(rows, width, channels), patches, (rows * is_staged, width, outputs)]
+    stage = rows if is_staged else 0, width, outputs
+    return [window.band_shape(rows, width, channels), patches, stage]
 
 
-def pointwise_conv(x: Array, weights: Array, **options: Any) -> Steps:
+def pointwise_conv(x: Array, weights: Array, **options: Any) -> BoundCalls:
     """For a kernel of one cell, the input is the matrix as it lies."""
     return dense_layer(x, weights[0, 0], **options)
 
 
 def depthwise_conv(
-    x: Array, weights: Array, *, window: Window, then: Sequence[Link] = (), out: Array, scratch: Array = NO_SCRATCH
-) -> Steps:
+    x: Array, weights: Array, *, window: Window, then: Sequence[Operation] = (), out: Array, scratch: Array = NO_SCRATCH
+) -> BoundCalls:
     """One filter for each channel, [*kernel, 1, channels]. Neighbouring pixels are merged into long rows."""
     chain = yield from prepare_chain(then, out.shape, out.dtype, scratch)
     width, channels = out.shape[2:]
@@ -86,28 +89,35 @@ def _gathers_columns(window: Window, channels: int) -> bool:
 
 
 def conv_transpose(
-    x: Array, weights: Array, *, window: Window, groups: int = 1, then: Sequence[Link] = (), out: Array, scratch: Array
-) -> Steps:
-    """Computes what each pixel spreads, then adds it tap by tap. The weights are [in, *kernel, out / groups].
+    x: Array,
+    weights: Array,
+    *,
+    window: Window,
+    groups: int = 1,
+    then: Sequence[Operation] = (),
+    out: Array,
+    scratch: Array,
+) -> BoundCalls:
+    """Multiplies each pixel by the whole kernel, then adds the results to the output, one tap at a time.
 
-    The window slides over the output, and its pads are cut from that.
+    The weights are [in, *kernel, out / groups]. The window slides over the output, and its pads crop that.
     """
     chain = yield from prepare_chain(then, out.shape, out.dtype, scratch)
-    filters = (yield from dense(weights)).reshape(groups, len(weights) // groups, -1)
-    is_tiling = window == Window(window.kernel, window.kernel)  # each cell is reached once
+    filters = (yield from contiguous(weights)).reshape(groups, len(weights) // groups, -1)
+    is_tiling = window == Window(window.kernel, window.kernel)  # then each output cell is written once
     if not is_tiling:
         yield partial(out.fill, 0)
     shapes = partial(conv_transpose_shapes, window, x.shape[2], out.shape[3])
-    for (images, rows), (products,) in bands(x.shape, x.dtype, chain.scratch, shapes):
+    for (images, rows), (columns,) in bands(x.shape, x.dtype, chain.scratch, shapes):
         source = x[images, rows]
-        yield partial(np.matmul, _split_columns(source, groups), filters, _split_columns(products, groups))
-        spread = products.reshape(*source.shape[:3], groups, *window.kernel, -1)
+        yield partial(np.matmul, _split_columns(source, groups), filters, _split_columns(columns, groups))
+        by_tap = columns.reshape(*source.shape[:3], groups, *window.kernel, -1)
         for i, j in np.ndindex(window.kernel):
             top = rows.start * window.strides[0] + i * window.dilations[0] - window.pads[0][0]
             from_rows, to_rows = inside(top, window.strides[0], source.shape[1], out.shape[1])
             left = j * window.dilations[1] - window.pads[1][0]
             from_columns, to_columns = inside(left, window.strides[1], source.shape[2], out.shape[2])
-            part = spread[:, from_rows, from_columns, :, i, j]
+            part = by_tap[:, from_rows, from_columns, :, i, j]
             place = out[images, to_rows, to_columns].reshape(part.shape)
             yield from copy(part, out=place) if is_tiling else [partial(np.add, place, part, place)]
     yield from chain.run((), out)

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from converter_to_numpy.kernels.steps import Array, Steps, carve, copy
+from converter_to_numpy.kernels.common import Array, BoundCalls, arrays_in, copy
 
 
-def total(x: Array, *, axes: tuple[int, ...], mean: bool = False, out: Array) -> Steps:
+def sum_or_mean(x: Array, *, axes: tuple[int, ...], mean: bool = False, out: Array) -> BoundCalls:
     """The sum or the mean of floats. NumPy keeps rounding errors small along the last axis alone."""
     is_last = axes == tuple(range(x.ndim - len(axes), x.ndim))
     yield partial(np.add.reduce, x, axes, None if is_last else np.float64, out, keepdims=True)
@@ -16,16 +16,16 @@ def total(x: Array, *, axes: tuple[int, ...], mean: bool = False, out: Array) ->
         yield partial(np.divide, out, math.prod(x.shape[axis] for axis in axes), out)
 
 
-def softmax(x: Array, *, axis: int, out: Array, scratch: Array) -> Steps:
-    (summary,) = carve(scratch, x.dtype, (*x.shape[:axis], 1, *x.shape[axis + 1 :]))
-    yield from fold(np.maximum, x, axis, summary.squeeze(axis))
+def softmax(x: Array, *, axis: int, out: Array, scratch: Array) -> BoundCalls:
+    (summary,) = arrays_in(scratch, x.dtype, (*x.shape[:axis], 1, *x.shape[axis + 1 :]))
+    yield from reduce_axis(np.maximum, x, axis, summary.squeeze(axis))
     yield partial(np.subtract, x, summary, out)
     yield partial(np.exp, out, out)
-    yield from fold(np.add, out, axis, summary.squeeze(axis))
+    yield from reduce_axis(np.add, out, axis, summary.squeeze(axis))
     yield partial(np.divide, out, summary, out)
 
 
-def fold(combine: np.ufunc, x: Array, axis: int, out: Array) -> Steps:
+def reduce_axis(combine: np.ufunc, x: Array, axis: int, out: Array) -> BoundCalls:
     """A reduction. A short one goes element by element, which saves a pass and lengthens the inner loop."""
     if not 1 <= x.shape[axis] <= 5:
         yield partial(combine.reduce, x, axis, out=out)

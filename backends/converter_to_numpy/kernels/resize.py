@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from converter.ir.layers import resize_taps
-from converter_to_numpy.kernels.steps import BLOCK, NO_SCRATCH, Array, Steps, blocks, carve
+from converter_to_numpy.kernels.common import BLOCK, NO_SCRATCH, Array, BoundCalls, arrays_in, blocks
 
 
-def resize(x: Array, *, axis: int, out: Array, scratch: Array = NO_SCRATCH, **method: Any) -> Steps:
+def resize(x: Array, *, axis: int, out: Array, scratch: Array = NO_SCRATCH, **method: Any) -> BoundCalls:
     taps = resize_taps(x.shape[axis], out.shape[axis], **method)
     inner = math.prod(x.shape[axis + 1 :])
     x, out = (array.reshape(-1, array.shape[axis], inner) for array in (x, out))
@@ -21,7 +21,7 @@ def resize(x: Array, *, axis: int, out: Array, scratch: Array = NO_SCRATCH, **me
     taps = [(cells, weights.astype(x.dtype)[:, None].repeat(repeats, 1)) for cells, weights in taps]
     for lines, part in blocks(out.shape[:2], BLOCK // inner):
         result = out[lines, part]
-        (spare,) = carve(scratch, x.dtype, result.shape)
+        (spare,) = arrays_in(scratch, x.dtype, result.shape)
         for position, (cells, weights) in enumerate(taps):
             term = spare if position else result
             yield partial(x[lines].take, cells[part], 1, term, "clip")

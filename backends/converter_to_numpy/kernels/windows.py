@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from converter_to_numpy.kernels.steps import Array, Index, Step, Steps, blocks, carve, copy
+from converter_to_numpy.kernels.common import Array, BoundCall, BoundCalls, Index, arrays_in, blocks, copy
 
 Pads: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
 
@@ -56,7 +56,7 @@ def bands(
         limit *= len(scratch) // nbytes(height) if nbytes(height) else batch
     for images, rows in blocks((batch, height), limit):
         count = images.stop - images.start
-        yield (images, rows), carve(scratch, dtype, *((count, *shape) for shape in shapes(rows.stop - rows.start)))
+        yield (images, rows), arrays_in(scratch, dtype, *((count, *shape) for shape in shapes(rows.stop - rows.start)))
 
 
 def inside(start: int, step: int, count: int, size: int) -> tuple[slice, slice]:
@@ -67,7 +67,9 @@ def inside(start: int, step: int, count: int, size: int) -> tuple[slice, slice]:
     return slice(first, stop), cells
 
 
-def load_band(x: Array, window: Window, index: Index, fill: float, band: Array, column: int | None = None) -> Steps:
+def load_band(
+    x: Array, window: Window, index: Index, fill: float, band: Array, column: int | None = None
+) -> BoundCalls:
     """Fills `band` with the padded input for the output at `index`, or with what a `column` of the kernel sees."""
     images, part = index
     top, left, step = part.start * window.strides[0] - window.pads[0][0], -window.pads[1][0], 1
@@ -84,7 +86,7 @@ def load_band(x: Array, window: Window, index: Index, fill: float, band: Array, 
     yield from copy(x[images, from_rows, from_columns], out=band[:, rows, columns])
 
 
-def padded(x: Array, window: Window, index: Index, fill: float, band: Array) -> Generator[Step, None, Array]:
+def padded(x: Array, window: Window, index: Index, fill: float, band: Array) -> Generator[BoundCall, None, Array]:
     """The input for the output at `index`: in `band` if there is padding to add."""
     if not window.is_padded:
         return x[index[0], index[1].start * window.strides[0] :]

@@ -6,9 +6,9 @@ from functools import cache, partial
 
 import numpy as np
 
-from converter_to_numpy.kernels.chain import Link, prepare_chain
-from converter_to_numpy.kernels.products import multiply_from_left
-from converter_to_numpy.kernels.steps import Array, Steps, copy
+from converter_to_numpy.kernels.chain import Operation, prepare_chain
+from converter_to_numpy.kernels.common import Array, BoundCalls, copy
+from converter_to_numpy.kernels.matrices import gemm_from_left
 from converter_to_numpy.kernels.windows import Pads, Window, bands, load_band
 
 _TILE = Window((6, 6), (4, 4))
@@ -17,8 +17,8 @@ _POINTS = (0, 0.625, -0.625, 1.5, -1.5)
 
 
 def winograd_conv(
-    x: Array, weights: Array, *, pads: Pads, then: Sequence[Link] = (), out: Array, scratch: Array
-) -> Steps:
+    x: Array, weights: Array, *, pads: Pads, then: Sequence[Operation] = (), out: Array, scratch: Array
+) -> BoundCalls:
     """The weights are constant, [3, 3, in, out]."""
     chain = yield from prepare_chain(then, out.shape, out.dtype, scratch)
     of_input, of_filter, of_output = _transforms()
@@ -31,16 +31,16 @@ def winograd_conv(
         index = images, slice(4 * rows.start, 4 * rows.stop)
         tiles = np.ndarray((6, 6, *grid, channels), x.dtype, one)
         spectra = np.ndarray(tiles.shape, x.dtype, other)
-        products = np.ndarray((6, 6, *grid, outputs), x.dtype, one)
+        multiplied = np.ndarray((6, 6, *grid, outputs), x.dtype, one)
         cells = np.ndarray((4, 4, *grid, outputs), x.dtype, other)
         image = np.ndarray((*grid[:2], 4, across, 4, outputs), x.dtype, one)
         result = out[index] if out.flags.c_contiguous else np.ndarray(out[index].shape, x.dtype, other)
 
         yield from load_band(x, _TILE._replace(pads=pads), (images, rows), 0, band)
         yield from copy(_TILE.slide(band, *grid[1:]).transpose(3, 4, 0, 1, 2, 5), out=tiles)
-        yield from multiply_from_left(of_input, tiles, spectra)
-        yield partial(np.matmul, spectra.reshape(36, -1, channels), filters, products.reshape(36, -1, outputs))
-        yield from multiply_from_left(of_output, products, cells)
+        yield from gemm_from_left(of_input, tiles, spectra)
+        yield partial(np.matmul, spectra.reshape(36, -1, channels), filters, multiplied.reshape(36, -1, outputs))
+        yield from gemm_from_left(of_output, multiplied, cells)
         yield from copy(cells.transpose(2, 3, 0, 4, 1, 5), out=image)
         yield from copy(image.reshape(len(band), -1, 4 * across, outputs)[:, : result.shape[1], :width], out=result)
         yield from chain.deliver(index, result, out)

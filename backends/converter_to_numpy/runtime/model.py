@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from converter.packaging.base import Array, BaseModel, RunError, Timings, aligned_bytes, place_buffers
+from converter.packaging.base import Array, BaseModel, RunError, Timings, aligned_bytes, place_buffers, read_index
 
 from .network import Arrays, Block, Layer, Network, run_layers
-from .threads import blas_threads
+from .threads import BlasThreads
 
 _ALIGNMENT = 64
 _KEPT_SHAPES = 8
@@ -34,19 +34,21 @@ class Program(NamedTuple):
 
     layers: list[Layer]
     inputs: Arrays
-    finish: Block
-    """Runs what depends on data for its sizes, and gives the outputs and then the next states."""
+    results: Arrays | Block
+    """The outputs and then the next states; or, where sizes depend on data, the block that computes them."""
 
 
 class NumpyModel(BaseModel):
-    _network: Callable[..., tuple[Arrays, Block]]
+    _network: Callable[..., tuple[Arrays, Arrays | Block]]
 
     def __init__(self, threads: int | None = None) -> None:
-        """`threads` limits those of the matrix products; None leaves them as NumPy has them."""
+        """`threads` limits those of matrix multiplications; None leaves them as NumPy has them."""
         if int(np.__version__.partition(".")[0]) < 2:  # NumPy 1 promotes types by other rules
             raise RunError(f"the model needs NumPy 2, and this is {np.__version__}; run `pip install --upgrade numpy`")
         super().__init__(threads)
         self._states = [self._weights[index].copy() for index in self._initial_states]
+        names = read_index(self._fingerprint).get("names", {})
+        self._named_weights = {name: self._weights[position] for name, position in names.items()}
         self._arena = Arena()
         self._programs: dict[tuple[int, ...], Program] = {}
 
@@ -54,17 +56,21 @@ class NumpyModel(BaseModel):
         program = self._program(sizes)
         for place, array in zip(program.inputs, inputs):
             place[...] = array
-        with blas_threads(self.threads), np.errstate():  # which restores the buffer size
-            np.setbufsize(_UFUNC_BUFFER)
+        np.setbufsize(_UFUNC_BUFFER)  # the caller's `np.errstate` restores it
+        with BlasThreads(self.threads):
             run_layers(program.layers, timings)
-            results = [np.array(x, order="C") for x in program.finish(Network(eager=True, timings=timings))]
-        self._write_states(results[len(self.outputs) :])
+            views = program.results
+            if callable(views):
+                views = views(Network(eager=True, timings=timings))
+        results = [np.array(x, order="C") for x in views]
+        if self._states:
+            self._write_states(results[len(self.outputs) :])
         return results[: len(self.outputs)]
 
     def _program(self, sizes: tuple[int, ...]) -> Program:
         if (program := self._programs.pop(sizes, None)) is None:
             net, memory = Network(eager=False), self._arena.memory
-            program = Program(net.layers, *self._network(net, self._arena, self._weights, self._states, *sizes))
+            program = Program(net.layers, *self._network(net, self._arena, self._named_weights, self._states, *sizes))
             if self._arena.memory is not memory:  # the others would keep the outgrown arena alive
                 self._programs.clear()
             if len(self._programs) == _KEPT_SHAPES:

@@ -22,7 +22,7 @@ Block: TypeAlias = Callable[..., Arrays]
 class Layer(NamedTuple):
     name: str
     kernel: str
-    steps: list[Callable[[], object]]
+    calls: list[Callable[[], object]]
 
 
 class Network:
@@ -35,22 +35,22 @@ class Network:
     def layer(self, name: str, kernel: Callable[..., Any], *inputs: Any, out: Array, **options: Any) -> Array:
         """A layer with a tuned kernel."""
         try:
-            steps = list(kernel(*map(np.asarray, inputs), out=out, **options)) if out.size else []
+            calls = list(kernel(*map(np.asarray, inputs), out=out, **options)) if out.size else []
         except ValueError as error:
             raise RunError(f"layer {name!r}: {error}") from error
-        self._add(Layer(name, kernel.__name__, steps))
+        self._add(Layer(name, kernel.__name__, calls))
         return out
 
     def evaluate(self, name: str, function: Callable[..., Any], *inputs: Any, out: Places) -> Arrays:
         """A layer that is a plain function of arrays, whose results are copied into place."""
         arrays, delivered = [np.asarray(x) for x in inputs], list(out)
 
-        def step() -> None:
+        def call() -> None:
             results = function(*arrays)
             delivered[:] = _deliver(results if isinstance(results, tuple | list) else [results], out)
 
         kernel = getattr(function, "__self__", function)
-        self._add(Layer(name, getattr(kernel, "__name__", type(kernel).__name__), [step]))
+        self._add(Layer(name, getattr(kernel, "__name__", type(kernel).__name__), [call]))
         return [array for array in delivered if array is not None]
 
     def _add(self, layer: Layer) -> None:
@@ -118,11 +118,11 @@ class Loop:
 
 
 def run_layers(layers: Iterable[Layer], timings: Timings | None = None) -> None:
-    for name, kernel, steps in layers:
-        start = time.perf_counter()
+    for name, kernel, calls in layers:
+        start = 0.0 if timings is None else time.perf_counter()
         try:
-            for step in steps:
-                step()
+            for call in calls:
+                call()
         except (IndexError, ValueError) as error:
             raise RunError(f"layer {name!r}: {error}") from error
         if timings is not None:

@@ -2,8 +2,7 @@
 
 import ctypes
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -16,19 +15,24 @@ _GETTERS_AND_SETTERS = [
 ]
 
 
-@contextmanager
-def blas_threads(count: int | None) -> Iterator[None]:
-    """Does nothing for None, or with a BLAS other than OpenBLAS and MKL."""
-    if count is None or (controls := _find_controls()) is None:
-        yield
-        return
-    get_threads, set_threads = controls
-    before = get_threads()
-    set_threads(count)
-    try:
-        yield
-    finally:
-        set_threads(before)
+class BlasThreads:
+    """Sets the limit within a `with` block. It does nothing for None, or with a BLAS other than OpenBLAS and MKL."""
+
+    def __init__(self, count: int | None) -> None:
+        self._count = count
+        self._restore: Callable[[], object] | None = None
+
+    def __enter__(self) -> None:
+        if self._count is None or (controls := _find_controls()) is None:
+            return
+        get_threads, set_threads = controls
+        if (before := get_threads()) != self._count:
+            self._restore = functools.partial(set_threads, before)
+            set_threads(self._count)
+
+    def __exit__(self, *_: object) -> None:
+        if self._restore:
+            self._restore()
 
 
 @functools.cache

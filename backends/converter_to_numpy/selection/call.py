@@ -1,15 +1,18 @@
-"""What the choice of a kernel comes to."""
+"""The call of a kernel, as the planner and the writer of model.py see it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from converter.ir import Dim, Tensor
-from converter_to_numpy.kernels.steps import Steps
+from converter_to_numpy.kernels.common import BoundCalls
+
+Kernel: TypeAlias = Callable[..., BoundCalls]
 
 
 @dataclass(frozen=True)
 class Packed:
-    """The weights of a product or an embedding, with their axes in the order that the kernel wants."""
+    """Weights that may be stored in a narrower type, with their axes in the order that the kernel wants."""
 
     tensor: Tensor
     order: tuple[int, ...]
@@ -18,10 +21,10 @@ class Packed:
 
 
 @dataclass(frozen=True)
-class Call:
+class KernelCall:
     """`kernel(*inputs, **options, out=..., scratch=...)`, and what the planner must know of it."""
 
-    kernel: Callable[..., Steps]
+    kernel: Kernel
     inputs: Sequence[Tensor | Packed]
     options: Mapping[str, object] = field(default_factory=dict)
     scratch_bytes: Dim = 0

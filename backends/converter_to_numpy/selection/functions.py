@@ -1,4 +1,4 @@
-"""Elementwise functions as the links of a chain."""
+"""Elementwise functions as the operations of a chain."""
 
 from collections.abc import Callable, Sequence
 
@@ -7,22 +7,25 @@ import numpy as np
 from converter.ir import Dim, DType, Tensor, TensorType, layers
 from converter.ir.dims import minimum
 from converter_to_numpy.kernels import elementwise
-from converter_to_numpy.kernels.chain import Link, needs_spare
-from converter_to_numpy.kernels.steps import BLOCK, Steps
+from converter_to_numpy.kernels.chain import Operation, needs_spare
+from converter_to_numpy.kernels.common import BLOCK, BoundCalls
 
-_SEVERAL_STEPS: dict[str, Callable[..., Steps]] = {
+_COMPOUND: dict[str, Callable[..., BoundCalls]] = {
     "sigmoid": elementwise.sigmoid,
     "silu": elementwise.silu,
     "hard_sigmoid": elementwise.hard_sigmoid,
     "hard_swish": elementwise.hard_swish,
     "gelu_tanh": elementwise.gelu_tanh,
 }
-_FOR_FLOAT32: dict[str, Callable[..., Steps]] = {"erf": elementwise.erf, "gelu": elementwise.gelu}
+_FOR_FLOAT32: dict[str, Callable[..., BoundCalls]] = {"erf": elementwise.erf, "gelu": elementwise.gelu}
 _UFUNCS_FOR_FLOATS = {"div": np.divide, "pow": np.power}
 
 
-def links_of(function: str, dtype: DType, operands: Sequence[object]) -> list[Link] | None:
-    """None if there are none for it. An operand is a tensor, or `...` for the value so far."""
+def operations_of(function: str, dtype: DType, operands: Sequence[object]) -> list[Operation] | None:
+    """The operations that compute `function`, or None if it cannot be in a chain.
+
+    An operand is a tensor, or `...` for the value so far.
+    """
     x, *others = map(_scalar_if_single, operands)
     if isinstance(ufunc := layers.FUNCTIONS[function].evaluate, np.ufunc):
         return [(ufunc, x, *others)]
@@ -35,17 +38,19 @@ def links_of(function: str, dtype: DType, operands: Sequence[object]) -> list[Li
     if function == "clip":
         return [(np.maximum, x, others[0]), (np.minimum, ..., others[1])]
     if function == "leaky_relu":
-        return [(elementwise.gentle_leaky_relu if _is_gentle(others[0]) else elementwise.leaky_relu, x, *others)]
-    steps = (_SEVERAL_STEPS | _FOR_FLOAT32 if dtype == np.float32 else _SEVERAL_STEPS).get(function)
-    return [(steps, x, *others)] if steps else None
+        return [
+            (elementwise.leaky_relu_by_maximum if _suits_maximum(others[0]) else elementwise.leaky_relu, x, *others)
+        ]
+    compound = (_COMPOUND | _FOR_FLOAT32 if dtype == np.float32 else _COMPOUND).get(function)
+    return [(compound, x, *others)] if compound else None
 
 
-def has_links(function: str, dtype: DType) -> bool:
-    return links_of(function, dtype, [0] * layers.FUNCTIONS[function].arity) is not None
+def is_chainable(function: str, dtype: DType) -> bool:
+    return operations_of(function, dtype, [0] * layers.FUNCTIONS[function].arity) is not None
 
 
-def spare_bytes(links: Sequence[Link], out: TensorType) -> Dim:
-    return minimum(out.size, BLOCK) * out.dtype.itemsize if needs_spare(links) else 0
+def spare_bytes(operations: Sequence[Operation], out: TensorType) -> Dim:
+    return minimum(out.size, BLOCK) * out.dtype.itemsize if needs_spare(operations) else 0
 
 
 def _scalar_if_single(operand: object) -> object:
@@ -54,7 +59,7 @@ def _scalar_if_single(operand: object) -> object:
     return operand
 
 
-def _is_gentle(slope: object) -> bool:
+def _suits_maximum(slope: object) -> bool:
     values = slope.value if isinstance(slope, Tensor) else slope
     if not isinstance(values, np.ndarray | np.generic) or values.dtype.kind != "f":
         return False

@@ -1,4 +1,4 @@
-"""Kernels for the layers that end in a chain: convolutions, pools and matrix products."""
+"""Kernels for the layers that end in a chain: convolutions, pools and matrix multiplications."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,12 +10,12 @@ import numpy as np
 
 from converter.ir import Dim, Layer, Tensor, TensorType, layers
 from converter.ir.dims import ceil_div, maximum, minimum, product
-from converter_to_numpy.kernels import convolution, pooling, products, winograd
-from converter_to_numpy.kernels.chain import Link
-from converter_to_numpy.kernels.steps import BLOCK
+from converter_to_numpy.kernels import convolution, matrices, pooling, winograd
+from converter_to_numpy.kernels.chain import Operation
+from converter_to_numpy.kernels.common import BLOCK
 from converter_to_numpy.kernels.windows import Window
-from converter_to_numpy.selection.call import Call, Packed
-from converter_to_numpy.selection.functions import links_of, spare_bytes
+from converter_to_numpy.selection.call import KernelCall, Packed
+from converter_to_numpy.selection.functions import operations_of, spare_bytes
 
 _Pool: TypeAlias = layers.MaxPool | layers.AveragePool | layers.GlobalAveragePool
 _Windowed: TypeAlias = layers.Conv | layers.ConvTranspose | _Pool
@@ -23,7 +23,7 @@ _Windowed: TypeAlias = layers.Conv | layers.ConvTranspose | _Pool
 _BAND = 2 * BLOCK
 """The elements of scratch space for a band of rows, unless one row needs more."""
 _PATCH_ROWS = 192
-"""The rows of a matrix product that pay for packing its weights."""
+"""The rows of a matrix multiplication that pay for packing its weights."""
 _WINOGRAD_TILES = 28
 """Likewise, where each row is a tile; wide layers get more."""
 
@@ -46,16 +46,16 @@ def ends_in_chain(layer: Layer, inputs: Sequence[TensorType]) -> bool:
 def choose_head(
     layer: Layer,
     inputs: Sequence[Tensor],
-    then: list[Link],
+    then: list[Operation],
     out: TensorType,
     *,
     in_concat: bool,
     may_use_winograd: bool,
-) -> Call:
+) -> KernelCall:
     """With `in_concat`, the output may be a strided part of a larger tensor."""
     x, *operands = inputs
     if len(operands) == 2:
-        then = [*(links_of("add", out.dtype, [..., operands[1]]) or ()), *then]
+        then = [*(operations_of("add", out.dtype, [..., operands[1]]) or ()), *then]
     match layer:
         case layers.Conv() if may_use_winograd and _suits_winograd(layer, operands[0], out):
             call = _winograd_conv(layer, x, operands[0], out, in_concat)
@@ -66,7 +66,7 @@ def choose_head(
         case layers.FullyConnected():
             call = _fully_connected(x, operands[0], out, in_concat)
         case layers.MatMul():
-            call = Call(products.matmul, [x, Packed(operands[0], tuple(range(operands[0].rank)))])
+            call = KernelCall(matrices.matmul, [x, Packed(operands[0], tuple(range(operands[0].rank)))])
         case _:
             assert isinstance(layer, _Pool)
             call = _pool(layer, x, out)
@@ -74,30 +74,32 @@ def choose_head(
     return replace(call, options=options, scratch_bytes=call.scratch_bytes + spare_bytes(then, out))
 
 
-def _conv(layer: layers.Conv, x: Tensor, weights: Tensor, out: TensorType, in_concat: bool) -> Call:
+def _conv(layer: layers.Conv, x: Tensor, weights: Tensor, out: TensorType, in_concat: bool) -> KernelCall:
     window = _window(weights.shape[2:], layer.strides, layer.dilations, layer.pads)
     outputs, depth = map(int, weights.shape[:2])
     packed, options = Packed(weights, (2, 3, 1, 0)), {"window": window}
     if depth == 1 and outputs == layer.groups and (outputs > 1 or layer.strides == (1, 1)):
         shapes = partial(convolution.depthwise_shapes, window, outputs, _size(out.shape[2]))
-        return Call(convolution.depthwise_conv, [x, packed], options, _band_bytes(shapes, out, _BAND))
+        return KernelCall(convolution.depthwise_conv, [x, packed], options, _band_bytes(shapes, out, _BAND))
     if window == Window((1, 1)) and layer.groups == 1:
         return replace(_dense_layer([x, packed], {}, depth, out, in_concat), kernel=convolution.pointwise_conv)
     channels = depth * layer.groups
     shapes = partial(convolution.conv_shapes, window, channels, _size(out.shape[2]), outputs, in_concat)
     patch = int(product(window.kernel)) * channels
     budget = 2 * _BAND if patch * outputs < BLOCK else max(2 * _BAND, (patch + 2 * channels) * _PATCH_ROWS)
-    return Call(convolution.conv, [x, packed], options, _band_bytes(shapes, out, budget), writes_strided=in_concat)
+    return KernelCall(
+        convolution.conv, [x, packed], options, _band_bytes(shapes, out, budget), writes_strided=in_concat
+    )
 
 
-def _winograd_conv(layer: layers.Conv, x: Tensor, weights: Tensor, out: TensorType, in_concat: bool) -> Call:
+def _winograd_conv(layer: layers.Conv, x: Tensor, weights: Tensor, out: TensorType, in_concat: bool) -> KernelCall:
     outputs, channels = map(int, weights.shape[:2])
     shapes = partial(winograd.winograd_shapes, channels, _size(ceil_div(out.shape[2], 4)), outputs)
     budget = sum(map(math.prod, winograd.winograd_shapes(channels, max(_WINOGRAD_TILES, channels // 4), outputs, 1)))
     tiles = TensorType(out.dtype, [out.shape[0], ceil_div(out.shape[1], 4)])
     scratch = _band_bytes(shapes, tiles, max(budget, 2 * _BAND))
     inputs = x, Packed(weights, (2, 3, 1, 0))
-    return Call(winograd.winograd_conv, inputs, {"pads": layer.pads}, scratch, writes_strided=in_concat)
+    return KernelCall(winograd.winograd_conv, inputs, {"pads": layer.pads}, scratch, writes_strided=in_concat)
 
 
 @np.errstate(invalid="ignore")  # damaged weights may hold signalling NaNs
@@ -114,16 +116,16 @@ def _suits_winograd(layer: layers.Conv, weights: Tensor, out: TensorType) -> boo
     return not np.array_equal(weights.value, np.rint(weights.value))
 
 
-def _conv_transpose(layer: layers.ConvTranspose, x: Tensor, weights: Tensor, out: TensorType) -> Call:
+def _conv_transpose(layer: layers.ConvTranspose, x: Tensor, weights: Tensor, out: TensorType) -> KernelCall:
     window = _window(weights.shape[2:], layer.strides, layer.dilations, layer.crops)
     shapes = partial(convolution.conv_transpose_shapes, window, _size(x.shape[2]), _size(out.shape[3]))
     options = {"window": window} | ({"groups": layer.groups} if layer.groups > 1 else {})
     budget = max(_BAND, int(product(window.kernel)) * 4096)  # each tap is a call
     inputs = x, Packed(weights, (0, 2, 3, 1))
-    return Call(convolution.conv_transpose, inputs, options, _band_bytes(shapes, x.type, budget))
+    return KernelCall(convolution.conv_transpose, inputs, options, _band_bytes(shapes, x.type, budget))
 
 
-def _fully_connected(x: Tensor, weights: Tensor, out: TensorType, in_concat: bool) -> Call:
+def _fully_connected(x: Tensor, weights: Tensor, out: TensorType, in_concat: bool) -> KernelCall:
     depth = int(weights.shape[1])
     if weights.value is None or product(x.shape[:-1]) == 1 or int(weights.size) > 1 << 22:  # packing would not pay
         return _dense_layer([x, Packed(weights, (0, 1), 0)], {"transposed": True}, depth, out, in_concat)
@@ -132,13 +134,13 @@ def _fully_connected(x: Tensor, weights: Tensor, out: TensorType, in_concat: boo
 
 def _dense_layer(
     inputs: Sequence[Tensor | Packed], options: dict[str, object], depth: int, out: TensorType, in_concat: bool
-) -> Call:
+) -> KernelCall:
     width = int(out.shape[-1])
-    stage = minimum(out.size, products.rows_per_product(depth, width) * width) * out.dtype.itemsize
-    return Call(products.dense_layer, inputs, options, stage if in_concat else 0, writes_strided=in_concat)
+    stage = minimum(out.size, matrices.rows_per_gemm(depth, width) * width) * out.dtype.itemsize
+    return KernelCall(matrices.dense_layer, inputs, options, stage if in_concat else 0, writes_strided=in_concat)
 
 
-def _pool(layer: _Pool, x: Tensor, out: TensorType) -> Call:
+def _pool(layer: _Pool, x: Tensor, out: TensorType) -> KernelCall:
     if isinstance(layer, layers.GlobalAveragePool):
         window = _window(x.shape[1:3])
     else:
@@ -148,7 +150,7 @@ def _pool(layer: _Pool, x: Tensor, out: TensorType) -> Call:
         options["counted"] = layer.counted_pads
     shapes = partial(pooling.pool_shapes, window, _size(out.shape[3]), _size(out.shape[2]))
     kernel = pooling.max_pool if isinstance(layer, layers.MaxPool) else pooling.average_pool
-    return Call(kernel, [x], options, _band_bytes(shapes, out, _BAND))
+    return KernelCall(kernel, [x], options, _band_bytes(shapes, out, _BAND))
 
 
 def _band_bytes(shapes: Callable[[int], Sequence[tuple[int, ...]]], image: TensorType, budget: int) -> Dim:

@@ -198,7 +198,7 @@ def test_softmax_and_sums(seed):
     if seed % 2:
         t.check(t.b.mul(t.b.apply(layers.Softmax(t.pick(0, 1, 2)), t.b.mul(x, 50)), 10), "softmax")
     else:
-        t.check(t.b.reduce(t.pick("sum", "mean"), x, t.pick([0], [2], [0, 2], [1, 2])), "total")
+        t.check(t.b.reduce(t.pick("sum", "mean"), x, t.pick([0], [2], [0, 2], [1, 2])), "sum_or_mean")
 
 
 @settings(max_examples=30)
@@ -209,5 +209,7 @@ def test_requantize(seed):
     multiplier = t.random.integers(1 << 30, 1 << 31, shape) if t.pick(0, 1) else np.full(shape, 1 << 30)
     operands = [t.b.tensor(value, np.int32) for value in (multiplier, t.random.integers(29, 42, shape))]
     zero_point = t.pick(-128, 0, 5)
-    layer = layers.Requantize(t.pick("half_up", "half_away", "twice"), zero_point, -128, 127, np.dtype(np.int8))
-    t.check(t.b.apply(layer, x, *operands), "widened")
+    layer = layers.Requantize(
+        t.pick("half_up", "half_away", "twice", "float64"), zero_point, -128, 127, np.dtype(np.int8)
+    )
+    t.check(t.b.apply(layer, x, *operands), "requantize")

@@ -139,7 +139,7 @@ def test_threads_limit_blas_for_the_run_alone():
             pytest.skip("NumPy has no BLAS of its own here")
         model, inputs, seen = load(emit(image_graph())).Model(threads=1), {"image": floats(1, 3, 4, 4)}, []
         model.run(inputs)
-        next(iter(model._programs.values())).layers[0].steps.append(lambda: seen.append(counts()))
+        next(iter(model._programs.values())).layers[0].calls.append(lambda: seen.append(counts()))
         model.run(inputs)
         assert (seen, counts()) == ([{1}], {2})
 

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
-Step: TypeAlias = Callable[[], object]
-Steps: TypeAlias = Iterator[Step]
+BoundCall: TypeAlias = Callable[[], object]
+"""A NumPy call with all of its arguments filled in."""
+BoundCalls: TypeAlias = Iterator[BoundCall]
 Index: TypeAlias = tuple[slice, ...]
 
 BLOCK = 1 << 15
@@ -43,7 +44,7 @@ def largest_divisor(number: int, limit: int) -> int:
     return next(divisor for divisor in range(max(min(number, limit), 1), 0, -1) if number % divisor == 0)
 
 
-def carve(scratch: Array, dtype: DTypeLike, *shapes: tuple[int, ...]) -> list[Array]:
+def arrays_in(scratch: Array, dtype: DTypeLike, *shapes: tuple[int, ...]) -> list[Array]:
     """Arrays that lie one after the other in `scratch`."""
     arrays, start = [], 0
     for shape in shapes:
@@ -52,8 +53,8 @@ def carve(scratch: Array, dtype: DTypeLike, *shapes: tuple[int, ...]) -> list[Ar
     return arrays
 
 
-def dense(x: Array) -> Generator[Step, None, Array]:
-    """`x`, or a contiguous copy of it: made now if it is a constant, and otherwise by a step."""
+def contiguous(x: Array) -> Generator[BoundCall, None, Array]:
+    """`x`, or a contiguous copy of it: made now if it is a constant, and otherwise by a call on each run."""
     if x.flags.c_contiguous:
         return x
     result = x.copy()
@@ -62,17 +63,17 @@ def dense(x: Array) -> Generator[Step, None, Array]:
     return result
 
 
-def repeated(x: Array, count: int) -> Generator[Step, None, Array]:
+def repeated(x: Array, count: int) -> Generator[BoundCall, None, Array]:
     """`x` tiled along its last axis. NumPy is quick only where its inner loop is long."""
     if count == 1:
-        return (yield from dense(x))
+        return (yield from contiguous(x))
     copies = x[..., None, :].repeat(count, -2)
     if _is_computed(x):
         yield partial(np.copyto, copies, x[..., None, :])
     return copies.reshape(*x.shape[:-1], -1)
 
 
-def copy(x: Array, *, out: Array) -> Steps:
+def copy(x: Array, *, out: Array) -> BoundCalls:
     """`out[...] = x`, for arrays of one type, with as long an inner loop as their layouts allow."""
     if x.size < 1024:
         yield partial(np.copyto, out, x)
@@ -88,6 +89,15 @@ def copy(x: Array, *, out: Array) -> Steps:
         yield from (partial(np.copyto, out[..., cell], x[..., cell]) for cell in range(x.shape[-1]))
     else:
         yield partial(np.copyto, out, x)
+
+
+def as_constant(x: Array) -> Any:
+    """Marks an array that was worked out from constants, so that no run copies it again. One value becomes a number."""
+    x = np.array(x)
+    if x.size and x.min() == x.max():
+        return x.flat[0]
+    x.flags.writeable = False
+    return x
 
 
 def _is_computed(x: Array) -> bool:
