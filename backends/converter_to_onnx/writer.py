@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from onnx import defs
 
-from converter.ir import Array, Dim, Expr, Symbol, Tensor
+from converter.ir import Array, Dim, Expr, Symbol, Tensor, TensorType
 from converter.ir.dims import Call, is_at_least, terms_of
 
 from .opsets import computing_type, element_type, find_schema
@@ -116,6 +116,9 @@ class Writer:
         if dims not in self._sizes:
             parts = [self.size(dim) for dim in dims]
             self._sizes[dims] = parts[0] if len(parts) == 1 else self.op("Concat", *parts, axis=0)
+            # In a subgraph ONNX's checker cannot infer this length, and then takes it for 0.
+            if len(parts) > 1 and len(self._sizes.maps) > 1:
+                self._sizes[dims].type = TensorType(np.int64, [len(parts)])
         return self._sizes[dims]
 
     def _polynomial(self, dim: Expr) -> Value:

@@ -10,6 +10,7 @@ from converter.ir.recipes.bins import adaptive_pool, bin_cells
 from converter.ir.recipes.deformable import deformable_conv
 from converter.ir.recipes.detection import select_detections
 from converter.ir.recipes.einsum import einsum
+from converter.ir.recipes.regions import max_pool_regions
 from converter.ir.recipes.sampling import random_normal, random_uniform
 from converter.ir.recipes.scatter import scatter_elements
 from converter.ir.recorder import Operand
@@ -49,6 +50,7 @@ __all__ = [
     "einsum",
     "format_graph",
     "format_layer",
+    "max_pool_regions",
     "normalize_axis",
     "random_normal",
     "random_uniform",

@@ -1,6 +1,7 @@
 """The builder that frontends and passes write graphs with. This file adds control flow to the calls it inherits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -60,7 +61,7 @@ class Builder(Arithmetic):
         captured, (graph,) = _close([(scope, [again, *results])], parameters)
         local = set(varying).union(*(node.layer.defines for node in graph.nodes))
         if any(not local.isdisjoint(symbols_of(result.shape)) for result in results[count:]):
-            raise UnsupportedError("a value that the loop collects may change its shape from round to round")
+            return self._loop_with_buffers(condition, first, body, [x.type for x in results[count:]], local)
         last: dict[Dim, Symbol] = {symbol: self.fresh_symbol() for symbol in varying}
         outputs = [type.with_shape(last.get(dim, dim) for dim in type.shape) for type in types]
         counted = [self.fresh_symbol()] if results[count:] and rounds is None else []
@@ -95,6 +96,47 @@ class Builder(Arithmetic):
         captured, graphs = self._trace_blocks(exact, real)
         return self.apply_all(Quantized(*graphs), *captured)
 
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """The layers and guards that are added in this block are thrown away, so its tensors must not leave it."""
+        with self._subgraph():
+            yield
+
+    def _loop_with_buffers(
+        self,
+        condition: Tensor,
+        first: Sequence[Tensor],
+        body: Callable[..., Sequence[Tensor]],
+        collected: Sequence[TensorType],
+        local: set[Symbol],
+    ) -> tuple[Tensor, ...]:
+        """For collected values with sizes that rest on the body's `local` symbols, and must agree between rounds.
+
+        Each is carried as its elements so far and its shape.
+        """
+        count, zero = len(first), self.tensor(0, np.int64)
+
+        def one_round(done: Tensor, *values: Tensor) -> list[Tensor]:
+            again, *results = body(*values[:count])
+            buffers = []
+            for item, elements, before in zip(results[count:], values[count::2], values[count + 1 :: 2]):
+                shape = self.tensor([0, *item.shape], np.int64)
+                changes = self.reduce("sum", self.cast(self.elementwise("not_equal", shape, before), np.int64), [0])
+                (later_changes,) = self.sizes(self.where(self.elementwise("equal", done, 0), zero, changes))
+                self.check.equal(later_changes, 0, "a value that the loop collects changes its shape between rounds")
+                buffers += [self.concat([elements, self.reshape(item, [item.size])], 0), shape]
+            return [again, self.add(done, 1), *results[:count], *buffers]
+
+        # A shape has a 0 in front, so that a scalar's is not empty.
+        empty = [x for t in collected for x in (self.tensor([], t.dtype), self.full([1 + t.rank], 0, np.int64))]
+        done, *values = self.loop(condition, [zero, *first, *empty], one_round)
+        stacked = []
+        for type, elements, shape in zip(collected, values[count::2], values[count + 1 :: 2]):
+            pairs = zip(type.shape, self.sizes(shape)[1:])
+            sizes = [dim if local.isdisjoint(symbols_of([dim])) else read for dim, read in pairs]
+            stacked.append(self.reshape(elements, self.as_sizes([*self.sizes(done), *sizes])))
+        return (*values[:count], *stacked)
+
     def _trace_blocks(self, *blocks: Block) -> tuple[list[Tensor], list[Graph]]:
         traced = []
         for block in blocks:
@@ -106,7 +148,8 @@ class Builder(Arithmetic):
         """A type for a value that may have either; where sizes differ it has a symbol of `fresh`, which grows."""
         if (one.dtype, one.rank) != (other.dtype, other.rank):
             raise UnsupportedError(
-                f"a value is {one} on one path and {other} on another", hint="its type and rank must stay"
+                f"a value is {one} on one path and {other} on another",
+                hint="export the model with one element type and one rank for it",
             )
         shape = list(one.shape)
         for axis, dim in enumerate(one.shape):

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from converter.errors import InvalidModelError
-from converter.ir.dims import Dim, Expr, Shape, Symbol, is_at_least, substitute, symbols_of
+from converter.ir.dims import Dim, Expr, Shape, Symbol, is_at_least, substitute, symbols_of, terms_of, tested_for_zero
 from converter.ir.types import DType, TensorType
 
-_LONGEST_DEMAND = 400  # characters
+_LONGEST_REASON, _LONGEST_RELATION = 400, 120  # characters
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,23 @@ class Guard:
 
     @property
     def demand(self) -> str:
-        """The reason and the relation, cut short where long formulas would not help a reader."""
-        text = f"{self.reason} (needs {self})"
-        return text if len(text) <= _LONGEST_DEMAND else f"{text[:_LONGEST_DEMAND]}..."
+        """The reason, and the relation where a user could read it."""
+        text = self.reason
+        relation = self._plain_relation() if len(str(self)) <= _LONGEST_REASON else str(self)
+        if len(text) > _LONGEST_REASON:
+            text = f"{text[:_LONGEST_REASON]}..."
+        is_intricate = len(relation) > _LONGEST_RELATION or "min(" in relation or "max(" in relation
+        if is_intricate or any(symbol.signed for symbol in self.symbols):
+            return text
+        return f"{text} (needs {relation})"
+
+    def _plain_relation(self) -> str:
+        """A test that sizes are equal, which `is_zero` writes with minima and maxima, is given as that equation."""
+        for test, value in ((self.left, self.right), (1 - self.left, 1 - self.right)):
+            if self.relation == "==" and value in (0, 1) and (difference := tested_for_zero(test)) is not None:
+                constant = terms_of(difference).get((), 0)
+                return f"{difference - constant} {'==' if value == 1 else '!='} {-constant}"
+        return str(self)
 
     @property
     def symbols(self) -> frozenset[Symbol]:
@@ -59,7 +73,8 @@ class Checks:
 
     def guard(self, guard: Guard) -> None:
         verdict = guard.verdict()
-        self.that(verdict is not False, f"{guard.reason} (needs {guard})")
+        if verdict is False:
+            raise InvalidModelError(guard.demand)
         if verdict is None:
             self.guards.setdefault(replace(guard, reason=self.context + guard.reason))
 

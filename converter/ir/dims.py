@@ -6,6 +6,7 @@ So `==` means "the same at every size", and `!=` only that this is not known.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -16,6 +17,7 @@ from converter.errors import UnsupportedError
 
 MAX_EXPRESSION_LENGTH = 20_000
 _PROOF_DEPTH = 4
+_MOST_PARTS = 16
 
 
 class Expr:
@@ -146,6 +148,20 @@ def is_negative(dim: Dim) -> Dim:
 def is_zero(dim: Dim) -> Dim:
     """1 where `dim` is zero, else 0."""
     return 1 - is_negative(dim) - is_negative(-dim)
+
+
+def tested_for_zero(test: Dim) -> Dim | None:
+    """The dimension of which `test` is the `is_zero`, if there is one."""
+    waiting = [test]
+    for part in itertools.islice(waiting, _MOST_PARTS):
+        if isinstance(part, Call):
+            waiting += [part.left, part.right]
+        elif isinstance(part, Sum):
+            waiting += [atom for term in part.terms for atom in term if isinstance(atom, Call)]
+        for candidate in (part, -part, part - 1, 1 - part) if isinstance(part, Expr) else ():
+            if len(str(candidate)) <= len(str(test)) and is_zero(candidate) == test:
+                return candidate if next(iter(terms_of(candidate).values())) > 0 else -candidate
+    return None
 
 
 def is_at_least(left: Dim, right: Dim) -> bool:

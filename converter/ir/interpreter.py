@@ -85,4 +85,5 @@ def _bind(
 def _check(guards: Sequence[Guard], sizes: Mapping[Symbol, int]) -> None:
     for guard in guards:
         if not guard.substitute(sizes).verdict():
-            raise ConverterError(f"{guard.reason} (needs {guard}, with {dict(sizes)})")
+            given = ", ".join(f"{symbol.name} is {sizes[symbol]}" for symbol in sorted(guard.symbols, key=repr))
+            raise ConverterError(f"{guard.demand}, but {given}")

@@ -9,6 +9,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TypeProto
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Tensor
 from converter_from_onnx.graphs import Block, Operator
+from converter_from_onnx.lowering import lower_block
 
 
 def as_graph(function: FunctionProto, outputs: Iterable[str]) -> GraphProto:
@@ -31,8 +32,8 @@ def call(
     for node in _nested_nodes(graph):
         _bind(node, attributes, absent=set(function.input).difference(arguments))
     body = Block(graph, replace(op.context, opset=opset, caller=op.name))
-    body.context.table.refuse_unsupported([], nested=body.walk())
-    results = dict(zip(wanted, body.lower(b, arguments)))
+    body.context.table.refuse_unsupported([], nested=body.walk(into_branches=False))
+    results = dict(zip(wanted, lower_block(b, body, arguments)))
     for result in set(results.values()).difference(inputs):
         result.name = ""  # so that it gets the caller's name for it
     return [results.get(name) for name in function.output]
@@ -40,7 +41,9 @@ def call(
 
 def expand(b: Builder, op: Operator, *inputs: Tensor | None) -> Sequence[Tensor | None]:
     """Lowers a standard operator through its definition."""
-    schema: Any = defs.get_schema(op.type, op.opset)  # onnx's type stubs lack what concerns functions
+    # onnx's type stubs lack what concerns functions.
+    domain = op.node.domain.removesuffix("ai.onnx")
+    schema: Any = defs.get_schema(op.node.op_type, domain) if domain else defs.get_schema(op.type, op.opset)
     versions = schema.all_function_opset_versions
     version = max((version for version in versions if version <= op.opset), default=min(versions))
     if schema.has_context_dependent_function:
@@ -52,6 +55,7 @@ def expand(b: Builder, op: Operator, *inputs: Tensor | None) -> Sequence[Tensor 
     if not function.node:
         raise UnsupportedError("ONNX gives no definition for these attributes and types")
     function.attribute_proto.extend(item.default_value for item in schema.attributes.values())
+    version = next((item.version for item in function.opset_import if domain and not item.domain), version)
     return call(function, version, b, op, *inputs)
 
 

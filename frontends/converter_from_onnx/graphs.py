@@ -8,17 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from onnx import AttributeProto, GraphProto, NodeProto, SparseTensorProto, TensorProto, defs, helper
+import numpy as np
+from numpy.typing import DTypeLike
+from onnx import GraphProto, NodeProto, SparseTensorProto, TensorProto, helper
 
-from converter.errors import InvalidModelError, UnsupportedError, explained
-from converter.ir import Builder, Tensor
-from converter.lowering import OperatorTable, TrackedOptions, look_up, needed_operators
-from converter_from_onnx.tensors import PLAIN_DTYPES, read_array
+from converter.errors import InvalidModelError, UnsupportedError
+from converter.ir import Array, Builder, Tensor
+from converter.lowering import OperatorTable, TrackedOptions, needed_operators
+from converter_from_onnx.branches import MalformedError
+from converter_from_onnx.decisions import Decisions
+from converter_from_onnx.tensors import read_array
 
 T = TypeVar("T")
 
 OPERATORS: OperatorTable[Operator] = OperatorTable()
-_WIDENING = ("Cast", "DequantizeLinear", "QuantizeLinear")
+_WITHOUT_EFFECT = ("consumed_inputs", "output_sequence", "broadcast")  # attributes of the first opsets
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Context:
     path: Path
     opset: int
     table: OperatorTable[Operator]
+    decisions: Decisions
     caller: str = ""
     """In a function's body, the name of the node that calls it."""
 
@@ -47,15 +52,41 @@ class Operator:
         self.blocks = {name: Block(item.g, context) for name, item in self.attributes.items() if item.HasField("g")}
         self.captured = list(dict.fromkeys(name for block in self.blocks.values() for name in block.captured))
         self.inputs = [name or None for name in (*node.input, *self.captured)]
+        while node.domain and self.inputs and self.inputs[-1] is None:  # other domains keep adding optional inputs
+            self.inputs.pop()
         self.outputs = [name or None for name in node.output]
-        self._options = TrackedOptions(self.attributes, lambda name, _: name in self.blocks)
+        self._options = TrackedOptions(self.attributes, lambda name, _: name in (*self.blocks, *_WITHOUT_EFFECT))
 
     def required(self, name: str) -> Any:
         """An attribute's value, with strings for bytes and arrays for tensors."""
-        return self._plain(helper.get_attribute_value(self._options.required(name)))
+        attribute = self._options.required(name)
+        if attribute.ref_attr_name or not attribute.type:
+            raise MalformedError(f"attribute {name!r} has no value", hint="export the model again")
+        return self._plain(helper.get_attribute_value(attribute))
 
     def option(self, name: str, default: T) -> T:
-        return cast(T, self.required(name)) if name in self.attributes else default
+        if name not in self.attributes:
+            return default
+        value = self.required(name)
+        if default is not None and (_kind(value) != _kind(default) or (type(value), type(default)) == (float, int)):
+            raise MalformedError(f"attribute {name!r} must be {_kind(default)}", hint="export the model again")
+        return cast(T, value)
+
+    def number(self, name: str) -> float | None:
+        return self.option(name, 0.0) if name in self.attributes else None
+
+    def count(self, name: str) -> int:
+        """A positive integer that must be given."""
+        if not isinstance(value := self.required(name), int) or value <= 0:
+            raise MalformedError(f"attribute {name!r} must be a positive integer", hint="export the model again")
+        return value
+
+    def numbers(self, name: str, dtype: DTypeLike) -> Array:
+        """A list or a tensor as a vector, which is empty if the attribute is left out."""
+        values = np.ravel(self.required(name) if name in self.attributes else [])
+        if values.dtype.kind not in "biuf":
+            raise MalformedError(f"attribute {name!r} must hold numbers", hint="export the model again")
+        return values.astype(dtype)
 
     def flag(self, name: str, default: bool = False) -> bool:
         return bool(self.option(name, default))
@@ -82,7 +113,7 @@ class Operator:
             return read_array(value, self.context.path)
         if isinstance(value, list):
             return list(map(self._plain, value))
-        return value.decode() if isinstance(value, bytes) else value
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 class Block:
@@ -104,50 +135,20 @@ class Block:
         local = {*self.weights, *self.parameters, *(name for op in self.operators for name in op.outputs)}
         self.captured: list[str] = [name for name in self.read if name not in local]
 
-    def walk(self) -> Iterator[Operator]:
+    def walk(self, into_branches: bool = True) -> Iterator[Operator]:
         """Every operator that is needed, those of subgraphs included."""
         for op in self.operators:
             yield op
-            for block in op.blocks.values():
-                yield from block.walk()
-
-    def lower(self, b: Builder, given: Mapping[str, Tensor]) -> list[Tensor]:
-        """Adds the layers and returns the outputs. `given` holds the parameters and the captured tensors."""
-        values, table = dict(given), self.context.table
-        for name in self.read:
-            if name in self.weights and name not in given:
-                with explained(f"weight {name!r}"):
-                    values[name] = b.constant(read_array(self.weights[name], self.context.path), name)
-        for op in self.operators:
-            if op.type in OPERATORS.lowerings and not table.is_custom(op.type):
-                with explained(f"{op.type} {op.name!r}"):
-                    _check_signature(op)
-                    _check_types(op, values)
-            table.lower(b, [op], values)
-        return [look_up(values, name) for name in self.outputs]
+            for block in op.blocks.values() if into_branches or op.type != "If" else ():
+                yield from block.walk(into_branches)
 
 
-def _check_signature(op: Operator) -> None:
-    """Holds a standard operator to its definition in the model's opset."""
-    if not defs.has(op.type, op.opset):
-        raise InvalidModelError(f"opset {op.opset} has no such operator")
-    schema = defs.get_schema(op.type, op.opset)
-    if not schema.min_input <= len(op.node.input) <= schema.max_input or len(op.outputs) > schema.max_output:
-        raise InvalidModelError(f"has the wrong number of inputs or outputs for opset {op.opset}")
-    for name, formal in zip(op.node.input, schema.inputs):
-        # Exporters leave out the operands of Resize that opset 11 wants empty.
-        if not name and formal.option != formal.option.Optional and op.type != "Resize":
-            raise InvalidModelError(f"input {formal.name} is missing")
-    for name, attribute in op.attributes.items():
-        kind, known = AttributeProto.AttributeType.Name(attribute.type), schema.attributes.get(name)
-        if not known or kind != known.type.name:  # type: ignore[attr-defined]
-            raise InvalidModelError(f"has no attribute {name!r} of type {kind} in opset {op.opset}")
-
-
-def _check_types(op: Operator, values: Mapping[str, Tensor]) -> None:
-    for name in op.node.input:
-        if name in values and values[name].dtype not in PLAIN_DTYPES and op.type not in _WIDENING:
-            raise UnsupportedError(f"{name!r} is {values[name].dtype}, which only {', '.join(_WIDENING)} can take")
+def _kind(value: object) -> str:
+    if isinstance(value, str):
+        return "a string"
+    if isinstance(value, int | float):
+        return "a number"
+    return "a list" if isinstance(value, list | tuple | range) else "a tensor"
 
 
 def _in_running_order(operators: Sequence[Operator], given: set[str]) -> Sequence[Operator]:

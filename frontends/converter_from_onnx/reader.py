@@ -16,14 +16,18 @@ from converter.errors import ConverterError, InvalidModelError, UnsupportedError
 from converter.ir import Builder, Graph, Tensor, TensorType
 from converter.lowering import Cut, OperatorTable, check_count, needed_states
 from converter.plugins import ReadRequest, note_source
+from converter_from_onnx.decisions import Decisions, search
 from converter_from_onnx.functions import as_graph, call
 from converter_from_onnx.graphs import Block, Context, Operator, qualified_name
+from converter_from_onnx.lowering import lower_block
 from converter_from_onnx.operators import OPERATORS
-from converter_from_onnx.tensors import plain_dtype, read_array
+from converter_from_onnx.sequences import Unavailable, Value
+from converter_from_onnx.tensors import plain_dtype, read_array, stored_dtype, wide_dtype
 
-OLDEST_OPSET = 7
+OLDEST_OPSET = 1
 NEWEST_OPSET = min(29, defs.onnx_opset_version())
 NEXT_STATE = ".next"
+_ONLY_TENSORS = "a model may take and give only tensors, not sequences, maps or optionals"
 _NAMELESS = ("", "?", "*", "-1", "None")  # what exporters write for dimensions that have nothing to do with each other
 
 
@@ -34,23 +38,32 @@ def read(files: Sequence[Path], request: ReadRequest) -> Graph:
         )
     note_source(files[0])
     model = _parse(files[0])
-    context = Context(files[0], _opset(model.opset_import, NEWEST_OPSET), OperatorTable(_describe))
+    return search(partial(_lower_model, files[0], model, request))
+
+
+def _lower_model(path: Path, model: ModelProto, request: ReadRequest, decisions: Decisions) -> tuple[Graph, int]:
+    """The graph, and the number of its outputs whose rank is not the declared one."""
+    context = Context(path, _opset(model.opset_import, NEWEST_OPSET), OperatorTable(_describe), decisions)
     main = Block(model.graph, context)
     inputs, states, outputs = _cut(main, model.graph, request)
     _check_operators(main, inputs, _register_operators(model, context))
 
     b = Builder(request.input_shapes)
     declared = {value.name: value for value in (*model.graph.value_info, *model.graph.output, *model.graph.input)}
-    given = {name: _input(b, name, declared.get(name), request.cut_inputs.get(name)) for name in inputs}
+    given = {name: _input(b, main, name, declared.get(name), request.cut_inputs.get(name)) for name in inputs}
+    decisions.batch_sizes = {x.shape[0] for x in given.values() if x.rank > 1}
     given |= {name: b.read_state(name, read_array(main.weights[name], context.path)) for name in states}
-    results = dict(zip(main.outputs, main.lower(b, given)))
-    for name in outputs:
+    results = dict(zip(main.outputs, lower_block(b, main, given)))
+    for name in main.outputs:
         _check_output(name, declared.get(name), results[name])
     for name in states:
         b.write_state(name, results[name + NEXT_STATE])
     if not request.output_names:  # labels describe the model's own outputs
         b.metadata.update((entry.key, entry.value) for entry in model.metadata_props)
-    return b.finish({name: results[name] for name in outputs})
+    shapes = {name: declared[name].type.tensor_type.shape.dim for name in outputs if name in declared}
+    stated = [name for name in shapes if declared[name].type.tensor_type.HasField("shape")]
+    other_ranks = sum(len(shapes[name]) != results[name].rank for name in stated)
+    return b.finish({name: results[name] for name in outputs}), other_ranks
 
 
 def oracle_arguments(file: Path, request: ReadRequest) -> dict[str, object]:
@@ -84,7 +97,7 @@ def _opset(imports: Iterable[OperatorSetIdProto], default: int) -> int:
     if not OLDEST_OPSET <= version <= NEWEST_OPSET:
         raise UnsupportedError(
             f"opset {version} is not among the supported {OLDEST_OPSET} to {NEWEST_OPSET}",
-            hint="export the model for one of those, or change it with onnx.version_converter",
+            hint="export the model for one of those",
         )
     return version
 
@@ -132,9 +145,16 @@ def _check_operators(main: Block, inputs: Sequence[str], bodies: Mapping[str, Bl
         if (name := waiting.pop().type) in bodies and name not in reached:
             reached[name] = list(bodies[name].walk())
             waiting += reached[name]
-    outermost = set(main.operators)
-    nested = [op for operators in reached.values() for op in operators if op not in outermost]
-    main.context.table.refuse_unsupported(main.operators, inputs, nested)
+    # A branch may turn out never to be taken, so what stands only in branches is refused when they are lowered.
+    certain, called = list(main.walk(into_branches=False)), set[str]()
+    for op in certain:
+        if op.type in bodies and op.type not in called:
+            called.add(op.type)
+            certain += bodies[op.type].walk(into_branches=False)
+    if any(op.type not in main.context.table for op in certain):
+        outermost = set(main.operators)
+        nested = [op for operators in reached.values() for op in operators if op not in outermost]
+        main.context.table.refuse_unsupported(main.operators, inputs, nested)
 
     calls = {name: {op.type for op in operators if op.type in bodies} for name, operators in reached.items()}
     counts: dict[str, int] = {}
@@ -147,7 +167,7 @@ def _check_operators(main: Block, inputs: Sequence[str], bodies: Mapping[str, Bl
         check_count(counts[""])
 
 
-def _input(b: Builder, name: str, declared: ValueInfoProto | None, computed: TensorType | None) -> Tensor:
+def _input(b: Builder, main: Block, name: str, declared: ValueInfoProto | None, computed: TensorType | None) -> Tensor:
     """`computed` is the type at a cut, where the part of the model before it tells."""
     if computed:
         return b.input(name, computed.dtype, computed.shape)
@@ -156,9 +176,18 @@ def _input(b: Builder, name: str, declared: ValueInfoProto | None, computed: Ten
     type = declared.type.tensor_type
     with explained(f"input {name!r}"):
         if not declared.type.HasField("tensor_type"):
-            raise UnsupportedError("only tensors are supported, not sequences, maps or optionals")
-        dtype = plain_dtype(type.elem_type)
+            raise UnsupportedError(_ONLY_TENSORS, hint="export the model with a tensor for each")
+        dtype = wide_dtype(stored_dtype(type.elem_type)) if _is_widened(main, name) else plain_dtype(type.elem_type)
     return b.input(name, dtype, list(map(_dimension, type.shape.dim)) if type.HasField("shape") else None)
+
+
+def _is_widened(main: Block, name: str) -> bool:
+    """Whether only the values of an input count, and not its type, which may then be one that NumPy lacks."""
+    return name not in main.outputs and all(
+        op.type in ("Cast", "DequantizeLinear") or (op.type == "CastLike" and name not in op.inputs[1:])
+        for op in main.operators
+        if name in op.inputs
+    )
 
 
 def _dimension(dim: TensorShapeProto.Dimension) -> int | str | None:
@@ -167,9 +196,13 @@ def _dimension(dim: TensorShapeProto.Dimension) -> int | str | None:
     return None if dim.dim_param in _NAMELESS else dim.dim_param
 
 
-def _check_output(name: str, declared: ValueInfoProto | None, tensor: Tensor) -> None:
+def _check_output(name: str, declared: ValueInfoProto | None, tensor: Value) -> None:
     """Declared shapes are often stale, and runtimes pass over them; the element type binds."""
     code = declared.type.tensor_type.elem_type if declared else 0
     with explained(f"output {name!r}"):
+        if isinstance(tensor, Unavailable):
+            tensor.refuse()
+        if not isinstance(tensor, Tensor):
+            raise UnsupportedError(_ONLY_TENSORS, hint="choose the tensors that it is made of, with --output-name")
         if (dtype := plain_dtype(code or helper.np_dtype_to_tensor_dtype(tensor.dtype))) != tensor.dtype:
             raise InvalidModelError(f"is declared as {dtype}, but computed as {tensor.dtype}")

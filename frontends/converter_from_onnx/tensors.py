@@ -29,6 +29,17 @@ def plain_dtype(code: int) -> DType:
     return dtype
 
 
+def wide_dtype(dtype: DType) -> DType:
+    """One of NumPy's own types that holds each value of `dtype`."""
+    if dtype in PLAIN_DTYPES:
+        return dtype
+    if "float" not in dtype.name and "int" not in dtype.name:
+        raise UnsupportedError(
+            "strings and complex numbers are not supported", hint="cut them off with --input-name or --output-name"
+        )
+    return np.dtype(np.float32 if "float" in dtype.name else np.int8)
+
+
 def read_array(stored: TensorProto | SparseTensorProto, model: Path) -> Array:
     if min(stored.dims, default=0) < 0:
         raise InvalidModelError(f"shape {list(stored.dims)} has a negative size")

@@ -1,45 +1,102 @@
 """Operators with subgraphs."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, Tensor
+from converter.ir import Builder, Dim, Tensor
+from converter_from_onnx.branches import MalformedError, possible_branch
+from converter_from_onnx.decisions import Condition, Fork
 from converter_from_onnx.graphs import OPERATORS, Operator
+from converter_from_onnx.lowering import lower_block
 from converter_from_onnx.operators.operands import scalar
+from converter_from_onnx.sequences import Border, Value
+
+T = TypeVar("T")
+_BRANCHES = {True: "then_branch", False: "else_branch"}
 
 
 @OPERATORS.register("If")
-def if_(b: Builder, op: Operator, condition: Tensor, *captured: Tensor) -> Sequence[Tensor]:
-    return b.branch(condition, _subgraph(b, op, "then_branch", captured), _subgraph(b, op, "else_branch", captured))
+def if_(b: Builder, op: Operator, flag: Tensor, *captured: Value) -> Sequence[Value]:
+    branches = {value: subgraph(b, op, name, captured) for value, name in _BRANCHES.items()}
+    condition, decisions, border = Condition.of(b, flag), op.context.decisions, Border()
+    if (known := decisions.value_of(condition)) is not None:
+        return branches[known]()
+    ranks: dict[bool, list[int]] = {}
+
+    def lower(value: bool) -> list[Tensor]:
+        with decisions.assuming(condition, value):
+            results = branches[value]()
+        tensors = border.to_tensors(b, results)
+        ranks[value] = [result.rank for result in results if isinstance(result, Tensor)]
+        if len(ranks) == 2 and ranks[True] != ranks[False]:
+            raise _rank_fork(op, condition, ranks)
+        return tensors
+
+    def note_drop() -> None:
+        if not decisions.is_trial:
+            decisions.dropped_branches.add(op.name)
+
+    return border.to_values(border.settle(lambda: possible_branch(b, condition, lower, note_drop)))
+
+
+def _rank_fork(op: Operator, condition: Condition, ranks: dict[bool, list[int]]) -> Fork:
+    """Such an If is mostly a `squeeze`, which is meant to drop its axis: so the lower rank is the first guess."""
+    reasons = {}
+    for value in _BRANCHES:
+        kept, other = next((pair for pair in zip(ranks[value], ranks[not value]) if pair[0] != pair[1]), (0, 0))
+        reasons[value] = f"these inputs would give a result with {other} axes, and the converted model has {kept}"
+    return Fork(f"If {op.name!r}", condition, sum(ranks[True]) <= sum(ranks[False]), reasons)
 
 
 @OPERATORS.register("Loop")
-def loop(b: Builder, op: Operator, limit: Tensor | None, condition: Tensor | None, *others: Tensor) -> Sequence[Tensor]:
+def loop(b: Builder, op: Operator, limit: Tensor | None, condition: Tensor | None, *others: Value) -> Sequence[Value]:
     first, captured = _split(others, len(others) - len(op.captured))
-    body = _subgraph(b, op, "body", captured)
+    body = subgraph(b, op, "body", captured)
     # The body gets its counter and its condition as scalars, unless it declares them with shape [1].
     shapes = [[1] * len(value.type.tensor_type.shape.dim) for value in op.required("body").input[:2]]
+    b.check.that(len(shapes) == 2, "the body must take a counter and a condition")
+
+    def one_round(count: Tensor, *values: Value) -> list[Value]:
+        return body(b.reshape(count, shapes[0]), b.full(shapes[1], True, bool), *values)
+
+    return _loop(b, limit, condition or b.tensor(True, bool), first, one_round)
+
+
+def repeat(b: Builder, rounds: Dim, first: Sequence[Value], body: Callable[..., Sequence[Value]]) -> Sequence[Value]:
+    """`for index in range(rounds): values = body(index, *values)`"""
+    always = b.tensor(True, bool)
+    return _loop(b, b.tensor(rounds, np.int64), always, first, lambda *values: [always, *body(*values)])
+
+
+def _loop(
+    b: Builder, limit: Tensor | None, condition: Tensor, first: Sequence[Value], body: Callable[..., Sequence[Value]]
+) -> Sequence[Value]:
+    border, zero = Border(), b.tensor(0, np.int64)
 
     def goes_on(count: Tensor, wanted: Tensor) -> Tensor:
         if not limit:
             return wanted
         return b.elementwise("and", b.elementwise("less", count, scalar(b, limit)), scalar(b, wanted))
 
-    def one_round(count: Tensor, *values: Tensor) -> list[Tensor]:
-        wanted, *results = body(b.reshape(count, shapes[0]), b.full(shapes[1], True, bool), *values)
+    def one_round(count: Tensor, *tensors: Tensor) -> list[Tensor]:
+        results = body(count, *border.to_values(tensors))
+        plain = [x for x in (*results[:1], *results[1 + len(first) :]) if isinstance(x, Tensor)]
+        if not plain or len(plain) + len(first) != len(results):
+            raise MalformedError("the body must give a condition, the carried values, and then only tensors")
         count = b.add(count, 1)
-        return [goes_on(count, wanted), count, *results]
+        return [goes_on(count, plain[0]), count, *border.to_tensors(b, results[1 : 1 + len(first)]), *plain[1:]]
 
-    zero = b.tensor(0, np.int64)
-    return b.loop(goes_on(zero, condition or b.tensor(True, bool)), [zero, *first], one_round)[1:]
+    results = border.settle(lambda: b.loop(goes_on(zero, condition), [zero, *border.to_tensors(b, first)], one_round))
+    return border.to_values(results[1:])
 
 
 @OPERATORS.register("Scan")
 def scan(b: Builder, op: Operator, *inputs: Tensor) -> Sequence[Tensor]:
     own, captured = _split(inputs, len(op.node.input))
-    body = _subgraph(b, op, "body", captured)
+    body = subgraph(b, op, "body", captured)
     if op.opset >= 9:
         return _scan(b, op, body, own)
     if own[0]:
@@ -61,19 +118,22 @@ def _scan(b: Builder, op: Operator, body: Callable[..., list[Tensor]], inputs: S
     return last + [b.move_axis(b.slice(x, 0, step=step), 0, axis) for x, (axis, step) in zip(stacked, wanted)]
 
 
-def _subgraph(b: Builder, op: Operator, name: str, captured: Sequence[Tensor]) -> Callable[..., list[Tensor]]:
+def subgraph(b: Builder, op: Operator, name: str, captured: Sequence[Value]) -> Callable[..., list[Any]]:
     """The subgraph in attribute `name`, as a function of its parameters."""
-    b.check.that(name in op.blocks, f"attribute {name} is missing")
+    if name not in op.blocks:
+        raise MalformedError(f"attribute {name} is missing")
     block = op.blocks[name]
 
-    def lower(*arguments: Tensor) -> list[Tensor]:
+    def lower(*arguments: Value) -> list[Any]:
         names = list(block.parameters)
-        b.check.that(len(names) == len(arguments), f"{name} takes {len(names)} inputs, but gets {len(arguments)}")
-        outer = {name: tensor for name, tensor in zip(op.captured, captured) if name in block.captured}
-        return block.lower(b, outer | dict(zip(names, arguments)))
+        if len(names) != len(arguments):
+            raise MalformedError(f"{name} takes {len(names)} inputs, but gets {len(arguments)}")
+        op.context.table.refuse_unsupported([], nested=block.walk(into_branches=False))
+        outer = {name: value for name, value in zip(op.captured, captured) if name in block.captured}
+        return lower_block(b, block, outer | dict(zip(names, arguments)))
 
     return lower
 
 
-def _split(tensors: Sequence[Tensor], count: int) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
-    return tensors[:count], tensors[count:]
+def _split(values: Sequence[T], count: int) -> tuple[Sequence[T], Sequence[T]]:
+    return values[:count], values[count:]

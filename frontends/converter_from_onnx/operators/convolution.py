@@ -133,7 +133,7 @@ def average_pool(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 @OPERATORS.register("LpPool")
 def lp_pool(b: Builder, op: Operator, x: Tensor) -> Tensor:
-    (window, _), p = _pool_window(b, op, x), op.option("p", 2)
+    (window, _), p = _pool_window(b, op, x), op.option("p", 2.0)
     means = b.apply(layers.AveragePool(*window, counted_pads=window.pads), _powers(b, x, p))
     return b.cast(b.elementwise("pow", b.mul(means, dims.product(window.kernel)), 1 / p), x.dtype)
 
@@ -150,11 +150,11 @@ def global_max_pool(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 @OPERATORS.register("GlobalLpPool")
 def global_lp_pool(b: Builder, op: Operator, x: Tensor) -> Tensor:
-    p = op.option("p", 2)
+    p = op.option("p", 2.0)
     return b.cast(b.elementwise("pow", b.reduce("sum", _powers(b, x, p), range(2, x.rank), keep=True), 1 / p), x.dtype)
 
 
-def _powers(b: Builder, x: Tensor, p: int) -> Tensor:
+def _powers(b: Builder, x: Tensor, p: float) -> Tensor:
     return b.elementwise("pow", b.elementwise("abs", at_least_float32(b, x)), p)
 
 

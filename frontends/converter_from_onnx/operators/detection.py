@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from converter.ir import Builder, Tensor, dims, layers
+from converter.ir import Builder, Tensor, dims, layers, max_pool_regions
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.operands import scalar, size
 from converter_from_onnx.operators.resize import MODES
@@ -48,3 +48,10 @@ def roi_align(b: Builder, op: Operator, x: Tensor, boxes: Tensor, images: Tensor
     bins = op.option("output_height", 1), op.option("output_width", 1)
     layer = layers.RoiAlign(bins, op.option("spatial_scale", 1.0), op.option("sampling_ratio", 0), aligned)
     return b.apply(layer, x, boxes, images)
+
+
+@OPERATORS.register("MaxRoiPool")
+def max_roi_pool(b: Builder, op: Operator, x: Tensor, regions: Tensor) -> Tensor:
+    bins = op.required("pooled_shape")
+    b.check.that(len(bins) == 2, "pooled_shape must be a height and a width")
+    return max_pool_regions(b, x, regions, (bins[0], bins[1]), op.option("spatial_scale", 1.0))

@@ -8,7 +8,8 @@ from converter.errors import UnsupportedError
 from converter.ir import Builder, Tensor, layers
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.operands import scalar
-from converter_from_onnx.tensors import PLAIN_DTYPES, plain_dtype
+from converter_from_onnx.sequences import Value
+from converter_from_onnx.tensors import PLAIN_DTYPES, plain_dtype, wide_dtype
 
 _FUNCTIONS = {
     "Abs": "abs",
@@ -141,8 +142,8 @@ def gelu(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 
 @OPERATORS.register("Identity")
-def identity(b: Builder, op: Operator, x: Tensor) -> Tensor:
-    return x
+def identity(b: Builder, op: Operator, x: Value) -> list[Value]:
+    return [x]
 
 
 @OPERATORS.register("Dropout")
@@ -150,7 +151,8 @@ def dropout(
     b: Builder, op: Operator, x: Tensor, ratio: Tensor | None = None, training: Tensor | None = None
 ) -> list[Tensor]:
     op.ignore("ratio", "seed")
-    if training and (training.value is None or training.value.any()):
+    drops_nothing = any(x and x.value is not None and not x.value.any() for x in (ratio, training))
+    if training and not drops_nothing:
         raise UnsupportedError("training mode drops elements at random", hint="export the model for inference")
     return [x, b.full(x.shape, 1, bool if op.opset >= 10 else x.dtype)]
 
@@ -172,6 +174,4 @@ def widened(b: Builder, x: Tensor) -> Tensor:
     """A weight of a type that NumPy lacks, in one that holds each of its values."""
     if x.dtype in PLAIN_DTYPES or x.value is None:
         return x
-    if "float" not in x.dtype.name and "int" not in x.dtype.name:
-        raise UnsupportedError("strings and complex numbers are not supported")
-    return b.constant(x.value.astype(np.float32 if "float" in x.dtype.name else np.int8), x.name)
+    return b.constant(x.value.astype(wide_dtype(x.dtype)), x.name)

@@ -25,14 +25,21 @@ def softmax(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 
 @OPERATORS.register("BatchNormalization")
-def batch_normalization(b: Builder, op: Operator, x: Tensor, *statistics: Tensor) -> Tensor:
-    op.ignore("momentum")
-    if op.flag("training_mode") or any(op.outputs[1:]):
-        raise UnsupportedError("training mode is not supported", hint="export the model for inference")
-    rows = at_least_float32(b, x if op.flag("spatial", True) else b.as_matrix(x, 1))
-    vectors = [b.cast(b.reshape(vector, [-1]), rows.dtype) for vector in statistics]
-    y = b.apply(layers.BatchNorm(1, op.option("epsilon", 1e-5)), rows, *vectors)
-    return b.reshape(b.cast(y, x.dtype), x.shape)
+def batch_normalization(b: Builder, op: Operator, x: Tensor, *statistics: Tensor) -> list[Tensor]:
+    momentum = op.option("momentum", 0.9)
+    if any(op.outputs[1:]) and not op.flag("training_mode"):
+        raise UnsupportedError("training mode is not supported before opset 14", hint="export the model for inference")
+    is_spatial = op.flag("spatial", True) or (op.opset < 7 and statistics[0].shape == x.shape[1:2])
+    rows = at_least_float32(b, x if is_spatial else b.as_matrix(x, 1))
+    scale, bias, *stored = (b.cast(b.reshape(vector, [-1]), rows.dtype) for vector in statistics)
+    used, updated = stored, []
+    if op.flag("training_mode"):  # which normalizes by the batch's own mean and variance
+        axes = [axis for axis in range(rows.rank) if axis != 1]
+        centred = b.centre(rows, axes)
+        used = [b.reduce("mean", rows, axes), b.reduce("mean", b.mul(centred, centred), axes)]
+        updated = [b.add(b.mul(old, momentum), b.mul(new, 1 - momentum)) for old, new in zip(stored, used)]
+    y = b.apply(layers.BatchNorm(1, op.option("epsilon", 1e-5)), rows, scale, bias, *used)
+    return [b.reshape(b.cast(y, x.dtype), x.shape), *(b.cast(vector, statistics[2].dtype) for vector in updated)]
 
 
 @OPERATORS.register("LayerNormalization")
@@ -80,7 +87,7 @@ def mean_variance_normalization(b: Builder, op: Operator, x: Tensor) -> Tensor:
     axes = op.option("axes", [0, 2, 3])
     centred = b.centre(at_least_float32(b, x), axes)
     deviation = b.elementwise("sqrt", b.reduce("mean", b.mul(centred, centred), axes, keep=True))
-    return b.cast(b.div(centred, b.add(deviation, 1e-9)), x.dtype)
+    return b.cast(b.div(centred, b.add(deviation, op.option("epsilon", 1e-9))), x.dtype)
 
 
 @OPERATORS.register("LRN")

@@ -6,6 +6,8 @@ import numpy as np
 
 from converter.ir import Builder, Dim, Shape, Tensor, layers, normalize_axis
 from converter.ir.dims import is_negative
+from converter_from_onnx.branches import possible_branch
+from converter_from_onnx.decisions import Condition
 
 
 def scalar(b: Builder, x: Tensor) -> Tensor:
@@ -68,7 +70,8 @@ def along_axis(b: Builder, axis: Dim, rank: int, lower: Callable[[int], Tensor])
     def choose(first: int) -> Tensor:
         if first == rank - 1:
             return lower(first)
-        return b.branch(b.elementwise("equal", chosen, first), lambda: [lower(first)], lambda: [choose(first + 1)])[0]
+        condition = Condition.of(b, b.elementwise("equal", chosen, first))
+        return possible_branch(b, condition, lambda is_chosen: [lower(first) if is_chosen else choose(first + 1)])[0]
 
     return choose(0)
 

@@ -8,25 +8,12 @@ import numpy as np
 from converter.errors import UnsupportedError
 from converter.ir import Builder, Layer, Tensor, layers
 from converter_from_onnx.graphs import OPERATORS, Operator
+from converter_from_onnx.operators.activations import activate, default_parameters
 
 _USUAL_ACTIVATIONS = {"LSTM": ["sigmoid", "tanh", "tanh"], "GRU": ["sigmoid", "tanh"], "RNN": ["tanh"]}
 _GATE_ORDER = {"LSTM": [0, 2, 3, 1], "GRU": [1, 0, 2], "RNN": [0]}
 """Where ONNX keeps each of the layer's gates."""
 _DIRECTIONS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
-
-_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {  # with the defaults of alpha and beta
-    "relu": (lambda b, x: b.elementwise("relu", x), ()),
-    "tanh": (lambda b, x: b.elementwise("tanh", x), ()),
-    "sigmoid": (lambda b, x: b.elementwise("sigmoid", x), ()),
-    "softplus": (lambda b, x: b.elementwise("softplus", x), ()),
-    "softsign": (lambda b, x: b.div(x, b.add(b.elementwise("abs", x), 1)), ()),
-    "elu": (lambda b, x, alpha: b.elementwise("elu", x, alpha), (1.0,)),
-    "leakyrelu": (lambda b, x, alpha: b.elementwise("leaky_relu", x, alpha), (0.01,)),
-    "thresholdedrelu": (lambda b, x, alpha: b.where(b.elementwise("greater", x, alpha), x, 0), (1.0,)),
-    "hardsigmoid": (lambda b, x, alpha, beta: b.elementwise("hard_sigmoid", x, alpha, beta), (0.2, 0.5)),
-    "affine": (lambda b, x, alpha, beta: b.add(b.mul(x, alpha), beta), (1.0, 0.0)),
-    "scaledtanh": (lambda b, x, alpha, beta: b.mul(b.elementwise("tanh", b.mul(x, beta)), alpha), (1.0, 1.0)),
-}
 
 
 @dataclass(frozen=True)
@@ -35,6 +22,9 @@ class _Cell:
 
     b: Builder
     op: Operator
+    kind: str
+    rounding: Callable[[Tensor], Tensor] | None
+    """Applied to each tensor before it meets a matrix."""
     activations: Sequence[tuple[str, list[float]]]
     peepholes: Tensor | None
     weights: Tensor
@@ -51,25 +41,25 @@ class _Cell:
 
         def step(states: Sequence[Tensor], items: Sequence[Tensor]) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
             fed, time = items
-            following = cells[self.op.type](fed, *states)
+            following = cells[self.kind](fed, *states)
             if not lengths:
                 return following, following[:1]
             inside = b.elementwise("less", time, b.unsqueeze(b.cast(lengths, np.int64), [1]))
             return [b.where(inside, *pair) for pair in zip(following, states)], [b.where(inside, following[0], 0)]
 
-        fed = b.apply(layers.FullyConnected(), x, self.weights, self.input_bias)
+        fed = b.apply(layers.FullyConnected(), self._rounded(x), self.weights, self.input_bias)
         last, sequence = b.scan(step, first, [fed, b.arange(x.shape[0])], reverse)
         return sequence + last
 
     def _layer(self, reverse: bool) -> Layer | None:
         op, names = self.op, [name for name, _ in self.activations]
-        if self.peepholes or op.option("clip", None) is not None or op.flag("input_forget"):
+        if self.rounding or self.peepholes or op.number("clip") is not None or op.flag("input_forget"):
             return None
-        if op.type == "RNN" and names == ["relu"]:
+        if self.kind == "RNN" and names == ["relu"]:
             return layers.RNN(reverse, "relu")
-        if names != _USUAL_ACTIVATIONS[op.type] or (op.type == "GRU" and not op.flag("linear_before_reset")):
+        if names != _USUAL_ACTIVATIONS[self.kind] or (self.kind == "GRU" and not op.flag("linear_before_reset")):
             return None
-        return {"LSTM": layers.LSTM(reverse), "GRU": layers.GRU(reverse), "RNN": layers.RNN(reverse)}[op.type]
+        return {"LSTM": layers.LSTM(reverse), "GRU": layers.GRU(reverse), "RNN": layers.RNN(reverse)}[self.kind]
 
     def _lstm(self, fed: Tensor, hidden: Tensor, cell: Tensor) -> list[Tensor]:
         b = self.b
@@ -99,15 +89,18 @@ class _Cell:
         return [self._gate(0, self.b.add(fed, self._recur(hidden)))]
 
     def _recur(self, hidden: Tensor) -> Tensor:
-        return self.b.apply(layers.FullyConnected(), hidden, self.recurrence, self.recurrent_bias)
+        return self.b.apply(layers.FullyConnected(), self._rounded(hidden), self.recurrence, self.recurrent_bias)
+
+    def _rounded(self, x: Tensor) -> Tensor:
+        return self.rounding(x) if self.rounding else x
 
     def _gate(self, index: int, x: Tensor) -> Tensor:
-        limit: float | None = self.op.option("clip", None)
+        limit = self.op.number("clip")
         return self._activate(index, x if limit is None else self.b.clip(x, -limit, limit))
 
     def _activate(self, index: int, x: Tensor) -> Tensor:
         name, parameters = self.activations[index]
-        return _ACTIVATIONS[name][0](self.b, x, *parameters)
+        return activate(self.b, name, x, parameters)
 
 
 @OPERATORS.register("LSTM", "GRU", "RNN")
@@ -122,22 +115,28 @@ def recurrent(
     first_hidden: Tensor | None = None,
     first_cell: Tensor | None = None,
     peepholes: Tensor | None = None,
+    *,
+    kind: str = "",
+    rounding: Callable[[Tensor], Tensor] | None = None,
 ) -> list[Tensor]:
+    kind = kind or op.type
+    ranks = [x.rank, weights.rank, recurrence.rank, *(state.rank for state in (first_hidden, first_cell) if state)]
+    b.check.that(set(ranks) == {3}, "its input, weights and first states must have 3 axes")
     directions, batch_axis = op.choice("direction", "forward", _DIRECTIONS), 0 if op.flag("layout") else 1
     x, (count, rows, hidden) = b.move_axis(x, batch_axis, 1), recurrence.shape
     b.check.same_shape((count, hidden), (len(directions), op.option("hidden_size", hidden)), "the recurrent weight")
     biases = biases or b.full((count, 2 * rows), 0, x.dtype)
     first = [
         b.move_axis(state, batch_axis, 1) if state else b.full((count, x.shape[1], hidden), 0, x.dtype)
-        for state in ([first_hidden, first_cell] if op.type == "LSTM" else [first_hidden])
+        for state in ([first_hidden, first_cell] if kind == "LSTM" else [first_hidden])
     ]
-    activations, results = _activations(op, len(directions)), []
+    activations, results = _activations(op, kind, len(directions)), []
     for index, reverse in enumerate(directions):
         operands = [b.gather(weights, index, 0), b.gather(recurrence, index, 0)]
         operands += b.split(b.gather(biases, index, 0), 2, 0)
-        ordered = (_reorder_gates(b, operand, _GATE_ORDER[op.type]) for operand in operands)
-        own = [next(activations) for _ in _USUAL_ACTIVATIONS[op.type]]
-        cell = _Cell(b, op, own, peepholes and b.gather(peepholes, index, 0), *ordered)
+        ordered = (_reorder_gates(b, operand, _GATE_ORDER[kind]) for operand in operands)
+        own = [next(activations) for _ in _USUAL_ACTIVATIONS[kind]]
+        cell = _Cell(b, op, kind, rounding, own, peepholes and b.gather(peepholes, index, 0), *ordered)
         results.append(cell.run(x, [b.gather(state, index, 0) for state in first], lengths, reverse))
     sequences, *last = zip(*results)
     sequence = b.move_axis(b.stack(sequences, 1), 2, 2 * batch_axis)
@@ -149,12 +148,10 @@ def _reorder_gates(b: Builder, operand: Tensor, order: Sequence[int]) -> Tensor:
     return b.concat([gates[index] for index in order], 0)
 
 
-def _activations(op: Operator, directions: int) -> Iterator[tuple[str, list[float]]]:
+def _activations(op: Operator, kind: str, directions: int) -> Iterator[tuple[str, list[float]]]:
     """Each activation with its parameters. Those that need an alpha or a beta take the next one that is left."""
     given: list[Iterator[float]] = [iter(op.option(name, [])) for name in ("activation_alpha", "activation_beta")]
-    names = [name.lower() for name in op.option("activations", list[str]())]
-    for name in names or _USUAL_ACTIVATIONS[op.type] * directions:
-        if name not in _ACTIVATIONS:
-            raise UnsupportedError(f"activation {name!r} is not supported")
-        yield name, [next(values, default) for values, default in zip(given, _ACTIVATIONS[name][1])]
+    names = [str(name).lower() for name in op.option("activations", list[str]())]
+    for name in names or _USUAL_ACTIVATIONS[kind] * directions:
+        yield name, [next(values, default) for values, default in zip(given, default_parameters(name))]
     raise UnsupportedError("too few activations are given")

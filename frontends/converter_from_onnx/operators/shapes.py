@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from converter.ir import Builder, Dim, Tensor, dims
+from converter_from_onnx.decisions import Condition, Fork
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.operands import fixed_axes, other_axes, per_axis, put
 
@@ -39,10 +40,20 @@ def squeeze(b: Builder, op: Operator, x: Tensor, axes: Tensor | None = None) -> 
     axes = op.input_or_option(b, axes, "axes")
     if axes and axes.size != 0:
         return drop_axes(b, x, axes)
-    for size in x.shape:
-        if not isinstance(size, int):
-            b.check.equal(dims.is_zero(size - 1), 0, f"{size} is 1, which changes the rank; fix it with --input-shape")
-    return b.squeeze(x, [axis for axis, size in enumerate(x.shape) if size == 1])
+    return b.squeeze(x, [axis for axis in range(x.rank) if _has_size_one(b, op, x, axis)])
+
+
+def _has_size_one(b: Builder, op: Operator, x: Tensor, axis: int) -> bool:
+    size, decisions = x.shape[axis], op.context.decisions
+    condition = Condition.of(b, b.tensor(dims.is_zero(size - 1), bool))
+    if (known := decisions.value_of(condition)) is not None:
+        return known
+    reasons = {
+        True: f"axis {axis} is dropped only if its size is 1, and the converted model drops it",
+        False: f"axis {axis} would be dropped for its size of 1, and the converted model keeps it",
+    }
+    advice = {value: f"{reason}; for these sizes, convert with --input-shape" for value, reason in reasons.items()}
+    raise Fork(f"axis {axis} of Squeeze {op.name!r}", condition, size in decisions.batch_sizes, advice)
 
 
 def drop_axes(b: Builder, x: Tensor, axes: Tensor) -> Tensor:
@@ -146,8 +157,11 @@ def pad(
     mode, pairs = op.choice("mode", "constant", _PAD_MODES), list(zip(before, after))
     if mode != "constant":
         return b.pad(x, pairs, mode)
-    x = b.pad(x, ([dims.maximum(side, 0) for side in pair] for pair in pairs), fill=value)
-    return b.pad(x, ([dims.minimum(side, 0) for side in pair] for pair in pairs))  # a crop may reach into the padding
+    # A crop may reach into the padding, so it comes last.
+    y = b.pad(x, ([dims.maximum(side, 0) for side in pair] for pair in pairs), fill=value)
+    for axis, (start, end) in enumerate(pairs):
+        y = b.narrow(y, axis, dims.maximum(-start, 0), x.shape[axis] + start + end)
+    return y
 
 
 @OPERATORS.register("DepthToSpace")

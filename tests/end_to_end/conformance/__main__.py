@@ -16,12 +16,19 @@ import onnx
 from onnx.backend.test.loader import load_model_tests
 
 import converter
+from converter_from_onnx.tensors import wide_dtype
 
 REQUIRED_PASSES = 1600
 
 
 def as_array(value):
     return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+
+
+def as_input(value):
+    """A package takes the values of a type that NumPy lacks as float32 or int8, which hold each of them exactly."""
+    array = as_array(value)
+    return array.astype(wide_dtype(array.dtype))
 
 
 def compare(got, want, test):
@@ -42,7 +49,7 @@ def judge(test, folder):
         return "refused", str(error).removeprefix(f"{file}: ")
     model = converter.load(package)
     for inputs, outputs in test.data_sets:
-        answers = model.run({value.name: as_array(given) for value, given in zip(graph.input, inputs)})
+        answers = model.run({value.name: as_input(given) for value, given in zip(graph.input, inputs)})
         try:
             assert list(answers) == [value.name for value in graph.output], f"the outputs are {list(answers)}"
             for got, want in zip(answers.values(), outputs, strict=True):

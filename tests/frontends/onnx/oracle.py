@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import converter
 
 onnxruntime.set_default_logger_severity(4)
+_DOMAIN_VERSIONS = {"TreeEnsemble": 5, "LabelEncoder": 4, "TreeEnsembleRegressor": 3, "TreeEnsembleClassifier": 3}
 
 
 def floats(*shape, seed=0):
@@ -31,23 +33,32 @@ def parse(graph, opset=17, functions="", **weights):
     return model
 
 
-def one_node(operator, operands, *, opset=17, fed=1, dynamic=(), outputs=1, **attributes):
+def one_node(operator, operands, *, opset=17, fed=1, dynamic=(), outputs=1, attributes=None, **options):
     """A model and its inputs. The first `fed` operands are inputs, the others weights, and None is an absent one.
 
-    `dynamic` names the axes of the first operand that the model leaves open.
+    `dynamic` names the axes of the first operand that the model leaves open. `attributes` are further `options`.
     """
     names = ["" if operand is None else f"x{index}" for index, operand in enumerate(operands)]
     arrays = {name: np.asarray(operand) for name, operand in zip(names, operands) if name}
     inputs = {name: arrays.pop(name) for name in names[:fed] if name}
-    node = helper.make_node(operator, names, [f"y{index}" for index in range(outputs)], **attributes)
+    domain, _, operator = operator.rpartition(".")
+    results = [f"y{index}" for index in range(outputs)] if isinstance(outputs, int) else outputs
+    node = helper.make_node(operator, names, results, domain=domain, **options, **attributes or {})
     graph = helper.make_graph(
         [node],
         "test",
         [_declare(name, array, dynamic if name == "x0" else ()) for name, array in inputs.items()],
-        [onnx.ValueInfoProto(name=name) for name in node.output],
+        [onnx.ValueInfoProto(name=name) for name in node.output if name],
         [numpy_helper.from_array(array, name) for name, array in arrays.items()],
     )
-    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", opset)]), inputs
+    versions = {"": opset} | ({domain: _DOMAIN_VERSIONS.get(operator, 1)} if domain else {})
+    opsets = [helper.make_opsetid(*item) for item in versions.items()]
+    return helper.make_model(graph, ir_version=10, opset_imports=opsets), inputs
+
+
+def case(operator, *operands, **options):
+    """The parameters of `assert_node_agrees`."""
+    return pytest.param(operator, operands, options, id=f"{operator}-{options.get('opset', 17)}")
 
 
 def _declare(name, array, dynamic):
@@ -72,15 +83,19 @@ def reference(model):
     return ReferenceEvaluator(model)
 
 
-def assert_agrees(model, *runs, oracle=onnx_runtime):
+def assert_agrees(model, *runs, oracle=onnx_runtime, steps=0):
+    """Integers may differ by `steps`."""
     ours, theirs = load(model), oracle(model)
     for inputs in runs:
         for got, want in zip(ours.run(inputs).values(), theirs.run(None, inputs), strict=True):
             if want.dtype.kind == "f":
                 np.testing.assert_allclose(got, want, rtol=1e-4, atol=2e-5, strict=True)
+            elif steps:
+                assert got.dtype == want.dtype
+                np.testing.assert_allclose(got.astype(int), want.astype(int), rtol=0, atol=steps, strict=True)
             else:
                 np.testing.assert_array_equal(got, want, strict=True)
 
 
-def assert_node_agrees(operator, operands, *, oracle=onnx_runtime, **options):
-    assert_agrees(*one_node(operator, operands, **options), oracle=oracle)
+def assert_node_agrees(operator, operands, *, oracle=onnx_runtime, steps=0, **options):
+    assert_agrees(*one_node(operator, operands, **options), oracle=oracle, steps=steps)

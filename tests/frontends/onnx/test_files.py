@@ -147,7 +147,7 @@ def test_unsorted_nodes_and_unknown_ones_that_no_output_needs():
         ("(float[2] x) => (y) { y = Add(x, ghost) }", 17, "'ghost' is read"),
         ("(float[2] x) => (z) { y = Relu(x) }", 17, "'z' is read"),
         ("(float[2] x) => (y) { y = Relu(x) y = Neg(x) }", 17, "written twice"),
-        ("(float[2] x) => (y) { y = Relu(x) }", 6, "opset 6"),
+        ("(float[2] x) => (y) { y = Relu(x) }", 99, "opset 99"),
         ("(float[2] x) => (y) { y = Relu(x) }", 999, "opset 999"),
         ("(float[2] x) => (y) { y = Gelu(x) }", 17, "opset 17 has no such operator"),
         ("(float[2] x) => (y) { y = Add(x) }", 17, "number of inputs"),

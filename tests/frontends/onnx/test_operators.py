@@ -3,16 +3,12 @@
 import numpy as np
 import pytest
 
-from tests.frontends.onnx.oracle import assert_node_agrees, floats, integers, reference
+from tests.frontends.onnx.oracle import assert_node_agrees, case, floats, integers, reference
 
 X = floats(2, 4, 3, 6)
 MATRIX = floats(3, 4)
 F32, LAST = np.float32, np.iinfo(np.int64).max
 BOXES = np.array([[[0, 0, 2, 2], [0.2, 0.1, 2, 2], [5, 5, 1, 1], [5, 5.1, 1, 1]]], F32)
-
-
-def case(operator, *operands, **options):
-    return pytest.param(operator, operands, options, id=f"{operator}-{options.get('opset', 17)}")
 
 
 OLD_FORMS = [

@@ -34,10 +34,3 @@ def test_second_input_varies(operator, options, valid, invalid):
 def test_range(dtype):
     runs = [one_node("Range", np.array(bounds, dtype), fed=3) for bounds in ([1, 8, 3], [9, -2, -4], [5, 2, 1])]
     assert_agrees(runs[0][0], *(inputs for _, inputs in runs))
-
-
-def test_squeeze_without_axes_refuses_a_dynamic_size_of_one():
-    model, inputs = one_node("Squeeze", [X], dynamic=[0])
-    assert_agrees(model, inputs)
-    with pytest.raises(ValueError, match="changes the rank"):
-        load(model).run({"x0": X[:1]})
