@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from converter.codegen.device.runtime.driver import STATUS, Driver, Launch, Place, Space, View
-from converter.codegen.device.runtime.memory import aligned
+from converter.codegen.device.runtime.memory import Results, aligned
 from converter.codegen.device.runtime.model import DeviceModel, check_process
 from converter.packaging.base import Array, RunError, Timings
 
@@ -45,18 +45,19 @@ def device_names() -> list[str]:
 class CudaDriver(Driver):
     """Its device must be the current one during each call."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, program: Mapping[str, Any], sources: Mapping[str, str]) -> None:
         self._cupy = cupy = import_cupy()
         self.device = cupy.cuda.Device()
         self._stream = self._own_stream = cupy.cuda.Stream(non_blocking=True)
         self.name = device_names()[self.device.id]
-        module = cupy.RawModule(code=source, options=COMPILER_OPTIONS)
+        module = cupy.RawModule(code="".join(sources.values()), options=COMPILER_OPTIONS)
         try:
             module.compile()  # CuPy keeps the result on disk
         except cupy.cuda.compiler.CompileException as error:
             raise RunError(f"NVRTC cannot compile the kernels for {self.name}: {error}") from error
         except (ImportError, OSError, RuntimeError) as error:
             raise RunError(f"CuPy cannot use NVRTC ({error}): {_INSTALL}") from error
+        self._threads = {name: kernel["threads"] for name, kernel in program["kernels"].items()}
         self._kernel = cache(module.get_function)
         self._overlaps = int(self.device.compute_capability) >= 90 and cupy.cuda.runtime.driverGetVersion() >= 12030
         self._spaces: dict[Space, Any] = {}
@@ -149,15 +150,18 @@ class CudaDriver(Driver):
 
     def _bind(self, launch: Launch) -> Callable[[Any], None]:
         """A function that launches the kernel in a stream, which must be the current one."""
+        threads = self._threads[launch.kernel]
         extents = [place.end - place.start for place in launch.arguments]
-        if (largest := max(map(abs, (*extents, *launch.sizes, launch.groups * launch.threads)))) > _LARGEST_BLOCK:
+        if (largest := max(map(abs, (*extents, *launch.sizes, launch.groups * threads)))) > _LARGEST_BLOCK:
             raise RunError(f"{launch.label!r} needs an index of {largest:,}, past 32 bits; use smaller inputs")
         self.can_fail |= STATUS in launch.arguments
         kernel, addresses = self._kernel(launch.kernel), [self._address(place) for place in launch.arguments]
         if self._overlaps:
-            return partial(_launch_overlapping, kernel.kernel.ptr, launch, [address.ptr for address in addresses])
+            return partial(
+                _launch_overlapping, kernel.kernel.ptr, launch, threads, [address.ptr for address in addresses]
+            )
         arguments = (*addresses, *map(np.int32, launch.sizes))
-        return lambda stream: kernel((launch.groups,), (launch.threads,), arguments)
+        return lambda stream: kernel((launch.groups,), (threads,), arguments)
 
     def _capture(self, launch_each: Callable[[Any], None]) -> Any:
         """A CUDA graph, or None if the capture was broken, as it is when another thread waits for the whole device."""
@@ -211,10 +215,11 @@ class GpuModel(DeviceModel):
             self._driver.choose_stream(callers=self._stays_on_device)
             return super()._compute(inputs, sizes, timings)
 
-    def _outputs(self, views: Sequence[View]) -> list[Array]:
+    def _outputs(self, results: Results) -> list[Array]:
         if not self._stays_on_device:
-            return super()._outputs(views)
-        arrays = self._driver.copies(views)
+            return super()._outputs(results)
+        shapes = self._output_shapes(results, self._memory.read(results.counts) if results.counts else [])
+        arrays = self._driver.copies([y._replace(shape=shape) for y, shape in zip(results.outputs, shapes)])
         if self._driver.can_fail:
             self._memory.read([])
         else:
@@ -260,11 +265,11 @@ def _driver_library() -> ctypes.CDLL:
     return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
 
 
-def _launch_overlapping(function: int, launch: Launch, addresses: Sequence[int], stream: Any) -> None:
+def _launch_overlapping(function: int, launch: Launch, threads: int, addresses: Sequence[int], stream: Any) -> None:
     """Lets the kernel start before the one before it has ended. CuPy has no call for that."""
     values = [*map(ctypes.c_void_p, addresses), *map(ctypes.c_int32, launch.sizes)]
     parameters = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
     attribute = LaunchAttribute(_PROGRAMMATIC_STREAM_SERIALIZATION, 0, (1,))
-    config = LaunchConfig((launch.groups, 1, 1), (launch.threads, 1, 1), 0, stream.ptr, ctypes.pointer(attribute), 1)
+    config = LaunchConfig((launch.groups, 1, 1), (threads, 1, 1), 0, stream.ptr, ctypes.pointer(attribute), 1)
     if error := _driver_library().cuLaunchKernelEx(ctypes.byref(config), ctypes.c_void_p(function), parameters, None):
         raise RunError(f"CUDA cannot launch {launch.label!r}: its driver gives error {error}")

@@ -1,4 +1,4 @@
-/* The kernels of a model, for NVRTC, which has no standard headers. */
+/* What kernels need from NVRTC, which has no standard headers. A model gets the definitions that it uses. */
 
 typedef signed char int8_t;
 typedef short int16_t;
@@ -21,8 +21,29 @@ template <class T> struct __align__(4 * sizeof(T)) Quad {
 };
 
 template <class T> SCALAR Quad<T> quad(T a, T b, T c, T d) { return {{a, b, c, d}}; }
-template <class T> SCALAR Quad<T> *quads(T *elements) { return (Quad<T> *)elements; }
-template <class T> SCALAR const Quad<T> *quads(const T *elements) { return (const Quad<T> *)elements; }
+
+template <class T> SCALAR Quad<T> load_quad(const T *tensor, index_t at) { return ((const Quad<T> *)tensor)[at]; }
+
+/* The tensor's type may be narrower than that of the values, as it is for a float16. */
+template <class T, class V> SCALAR void store_quad(T *tensor, index_t at, Quad<V> values) {
+    ((Quad<T> *)tensor)[at] = quad<T>(values[0], values[1], values[2], values[3]);
+}
+
+/* A float16 in memory. It is loaded as a float, and rounded when a float is stored. */
+struct Half {
+    uint16_t bits;
+    SCALAR Half(float value) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value)); }
+    SCALAR operator float() const {
+        float value;
+        asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+        return value;
+    }
+};
+
+SCALAR Quad<float> load_widened_quad(const Half *tensor, index_t at) {
+    const Quad<Half> halves = load_quad(tensor, at);
+    return quad<float>(halves[0], halves[1], halves[2], halves[3]);
+}
 
 /* From compute capability 9.0 on, a kernel starts while the one before still runs. This waits for that one to end,
    and lets the next one start. */

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from converter.codegen import SCALARS_HEADER
 from converter.codegen.device import PLAIN_BLOCKS, DeviceTarget, Gpu
 from converter_to_cuda.dialect import CudaDialect
 from converter_to_cuda.tensor_cores import warp_blocks
@@ -13,11 +12,9 @@ _LAUNCH_CYCLES = 3000
 
 
 def cuda_target(precision: str | None = None) -> DeviceTarget:
-    headers = [_HERE / "prelude.h", SCALARS_HEADER] + ([_HERE / "tensor_cores.h"] if precision else [])
     return DeviceTarget(
-        dialect=CudaDialect(),
-        source_name="kernels.cu",
-        prelude="\n".join(header.read_text("utf-8") for header in headers),
+        dialect=CudaDialect(tensor_cores=precision is not None),
+        kernel_file="kernels.cu",
         driver=_HERE / "driver.py",
         gpu=Gpu(_SHARED_BYTES, _LAUNCH_CYCLES, warp_blocks(precision) if precision else PLAIN_BLOCKS),
     )

@@ -46,7 +46,10 @@ class WarpBlock(Block):
     def _words(self, k: DeviceWriter, terms: Quad) -> list[str]:
         """Four terms, rounded and packed into the registers that `mma` takes."""
         packs = [terms[:2], terms[2:]] if self.precision == "fp16" else [[term] for term in terms]
-        return [k.let(f"pack_{self.precision}({', '.join(x.text for x in pack)})", np.uint32).text for pack in packs]
+        return [
+            k.let(f"pack_{self.precision}({', '.join(x.text for x in pack)})", np.uint32, name="packed").text
+            for pack in packs
+        ]
 
 
 def warp_blocks(precision: str) -> tuple[Block, ...]:

@@ -13,16 +13,16 @@ if TYPE_CHECKING:
 
 
 def _plan(graph: Graph, optimize: bool) -> Plan:
-    from converter_to_webgpu.target import TARGET
+    from converter_to_webgpu.target import webgpu_target
 
-    return TARGET.plan(graph, optimize)
+    return webgpu_target().plan(graph, optimize)
 
 
 def _emit(graph: Graph, request: EmitRequest) -> list[str]:
     from converter.codegen.device import write_device_package
-    from converter_to_webgpu.target import TARGET
+    from converter_to_webgpu.target import webgpu_target
 
-    return write_device_package(graph, request, TARGET)
+    return write_device_package(graph, request, webgpu_target())
 
 
 def _devices() -> list[str]:

@@ -1,13 +1,28 @@
 """WGSL, whose scalars are bool, i32, u32 and f32. Narrower integers are widened, and wider ones take two words."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from converter.codegen import Value
-from converter.codegen.device import DeviceDialect, DeviceWriter
+from converter.codegen.device import Access, DeviceDialect, DeviceWriter, Pages, used_definitions
 from converter.ir import Array, DType
 from converter.packaging.package import indent
+from converter_to_webgpu.bindings import memory_definitions, quad_type, wgsl_type
+
+_LIBRARY = "\n".join(Path(__file__).with_name(name).read_text("utf-8") for name in ("integers.wgsl", "floats.wgsl"))
+_ENTRY = """\
+@compute @workgroup_size({threads})
+fn main(
+    @builtin(workgroup_id) id: vec3u,
+    @builtin(num_workgroups) grid: vec3u,
+    @builtin(local_invocation_index) local_index: u32,
+) {{
+    let group = i32(id.y * grid.x + id.x);
+    let thread = i32(local_index);
+    if (group >= launch.workgroups) {{ return; }}"""
+_SAFE_ROUNDS = 256  # of a thread's own loops, each of which may call helpers that loop 64 times
 
 _INT32 = np.dtype(np.int32)
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*"}
@@ -30,50 +45,71 @@ _HELPERS_64 = {
 
 
 class WgslDialect(DeviceDialect):
-    """The driver gives each kernel `load0`, `store0`, `load_quad0` and `store_quad0` for argument 0, and so on."""
+    """A kernel is a module of its own, whose entry point is `main`."""
 
     index_functions = {"min": "min", "max": "max", "//": "floor_div"}  # noqa: RUF012
     group_id = "group"
     thread_id = "thread"
     barrier = "workgroupBarrier();"
 
+    def __init__(self, page_bytes: int) -> None:
+        self._page_bytes = page_bytes
+
     def supports(self, dtype: DType) -> bool:
-        return dtype.kind in "biu" or dtype == np.float32
+        return dtype.kind in "biu" or dtype.name in ("float16", "float32")
 
-    def element_bytes(self, dtype: DType) -> int:
-        return max(dtype.itemsize, 4)
+    def kernel(self, name: str, comment: str, k: DeviceWriter, pages: Pages) -> str:
+        main = "\n".join([_ENTRY.format(threads=k.threads), *indent(k.lines), "}"])
+        memory = memory_definitions(k.tensors, list(k.size_arguments), pages, self._page_bytes)
+        return "\n\n".join(filter(None, [comment, used_definitions(memory, main), "\n".join(k.shared), main]))
 
-    def kernel(self, name: str, k: DeviceWriter) -> str:
-        sizes = "".join(f", d{number}: i32" for number in range(len(k.sizes)))
-        head = f"fn {name}(group: i32, thread: i32{sizes}) {{"
-        return "\n".join([f"// Kernel {name}", *k.shared, head, *indent(k.lines), "}"])
+    def source(self, kernels: Sequence[str]) -> str:
+        (kernel,) = kernels
+        return "\n\n".join(filter(None, [kernel, used_definitions(_LIBRARY, kernel)])) + "\n"
+
+    def access(self, kind: Access, tensor: str, dtype: DType, index: str, value: str = "") -> str:
+        return f"{kind}_{tensor}({index}, {value});" if value else f"{kind}_{tensor}({index})"
+
+    def size(self, name: str) -> str:
+        return f"launch.{name}"
+
+    def uniform(self, k: DeviceWriter, value: Value) -> Value:
+        array = k.shared_array("count", value.dtype, 1)
+        with k.block("if (thread == 0)"):
+            k.put(array, 0, value)
+        return k.let(f"workgroupUniformLoad(&{array.name}[0])", value.dtype, name="count")
+
+    def end_kernel(self, k: DeviceWriter) -> None:
+        if isinstance(k.rounds, int) and k.rounds <= _SAFE_ROUNDS:
+            return
+        k.line(
+            "// Mesa's software device ends every loop of a thread early after 65,535 rounds in all. This detects it."
+        )
+        k.line("var rounds = 0;")
+        k.line("while (rounds < 2 + (launch.workgroups >> 31)) { rounds++; }")
+        with k.block("if (rounds < 2)"):
+            k.fail(status=2)
 
     def declare(self, name: str, dtype: DType | None, text: str, *, mutable: bool) -> str:
         return f"{'var' if mutable else 'let'} {name} = {text};"
 
     def declare_shared(self, name: str, dtype: DType, size: int, *, quads: bool) -> str:
-        return f"var<workgroup> {name}: array<{_quad_type(dtype) if quads else _type(dtype)}, {size}>;"
+        return f"var<workgroup> {name}: array<{quad_type(dtype) if quads else wgsl_type(dtype)}, {size}>;"
 
     def declare_quad(self, name: str, text: str) -> str:
         return f"let {name} = {text};"
 
     def quad(self, values: Sequence[Value]) -> str:
-        return _call(_quad_type(values[0].dtype), [value.text for value in values])
+        return _call(quad_type(values[0].dtype), [value.text for value in values])
 
     def moves_quads(self, dtype: DType) -> bool:
         return dtype.kind != "b" and dtype.itemsize <= 4
-
-    def load_quad(self, argument: int, dtype: DType, index: str) -> str:
-        return f"bitcast<{_quad_type(dtype)}>(load_quad{argument}({index}))"
-
-    def store_quad(self, argument: int, index: str, values: Sequence[Value]) -> str:
-        return f"store_quad{argument}({index}, bitcast<vec4u>({self.quad(values)}));"
 
     def loop(self, name: str, count: str) -> str:
         return f"for (var {name} = 0; {name} < {count}; {name}++)"
 
     def literal(self, value: Array) -> str:
-        number, type = value.item(), _type(value.dtype)
+        number, type = value.item(), wgsl_type(value.dtype)
         if type == "bool":
             return str(number).lower()
         if type == "vec2u":
@@ -84,19 +120,6 @@ class WgslDialect(DeviceDialect):
             return f"{type}({number})"
         text = str(value[()]) + type[0]
         return f"({text})" if text.startswith("-") else text
-
-    def load(self, argument: int, dtype: DType, index: str) -> str:
-        if dtype.itemsize == 8:
-            return f"vec2u(load{argument}(2 * ({index})), load{argument}(2 * ({index}) + 1))"
-        word = f"load{argument}({index})"
-        return {"bool": f"{word} != 0", "u32": word}.get(_type(dtype), f"bitcast<{_type(dtype)}>({word})")
-
-    def store(self, argument: int, index: str, value: Value) -> str:
-        if value.dtype.itemsize == 8:
-            start = f"store{argument}(2 * ({index})"
-            return f"{start}, {value.text}.x); {start} + 1, {value.text}.y);"
-        word = {"bool": "u32({})", "u32": "{}"}.get(_type(value.dtype), "bitcast<u32>({})")
-        return f"store{argument}({index}, {word.format(value.text)});"
 
     def from_index(self, text: str, dtype: DType) -> str:
         return self.cast(Value(f"i32({text})", _INT32), dtype)
@@ -116,7 +139,7 @@ class WgslDialect(DeviceDialect):
             return self.cast(Value(f"to_integer({text})", np.dtype(np.int64)), dtype)
         if dtype.itemsize == 8:
             return text if old.itemsize == 8 else f"widen({text})" if old.kind == "i" else f"vec2u(u32({text}), 0)"
-        word = f"{_type(dtype)}({text}{'.x' * (old.itemsize == 8)})"
+        word = f"{wgsl_type(dtype)}({text}{'.x' * (old.itemsize == 8)})"
         return word if np.can_cast(old, dtype) else _wrapped(word, dtype)
 
     def function(self, name: str, operands: Sequence[Value]) -> str | None:
@@ -175,14 +198,6 @@ def _on_two_words(name: str, dtype: DType, texts: Sequence[str]) -> str | None:
 
 def _call(function: str, texts: Sequence[str]) -> str:
     return f"{function}({', '.join(texts)})"
-
-
-def _type(dtype: DType) -> str:
-    return "bool" if dtype.kind == "b" else "vec2u" if dtype.itemsize == 8 else f"{dtype.kind}32"
-
-
-def _quad_type(dtype: DType) -> str:
-    return "array<vec2u, 4>" if dtype.itemsize == 8 else f"vec4<{_type(dtype)}>"
 
 
 def _wrapped(word: str, dtype: DType) -> str:

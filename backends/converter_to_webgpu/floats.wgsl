@@ -44,6 +44,22 @@ fn to_float_u64(a: vec2u) -> f32 {
     return ldexp(f32(top | u32(!equal_64(scaled(top, dropped), a))), dropped);  // the lowest bit breaks a tie
 }
 
+fn from_float16(bits: u32) -> f32 {
+    let power = (bits >> 10) & 31;
+    let fraction = bits & 0x3ff;
+    let normal = from_bits((select(power + 112, 255u, power == 31) << 23) | (fraction << 13));
+    let size = select(normal, f32(fraction) * 0x1p-24, power == 0);
+    return with_minus(size, bits >= 0x8000);
+}
+
+// Rounds to the nearest, and in a tie to the even one. The built-in functions need not.
+fn to_float16(x: f32) -> u32 {
+    let bits = magnitude(x);
+    let normal = min((bits - 0x38000000 + 0xfff + ((bits >> 13) & 1)) >> 13, 0x7c00u);
+    let size = select(normal, u32(round(min(abs(x), 1) * 0x1p24)), bits < 0x38800000);
+    return select(size, 0x7e00u, is_nan_f32(x)) | select(0u, 0x8000u, has_minus(x));
+}
+
 fn trunc_mod_f32(a: f32, b: f32) -> f32 {
     if (!is_finite(a) || is_nan_f32(b) || magnitude(b) == 0) { return nan(); }
     if (magnitude(a) < magnitude(b)) { return a; }

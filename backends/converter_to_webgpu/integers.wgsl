@@ -1,6 +1,3 @@
-// The kernels of a model, after the functions that they use. Each is compiled on its own, together with the
-// functions load0, store0, load1, ... for the 32-bit words of its arguments, which runtime/device.py writes.
-
 // A 64-bit integer is a vec2u of its low and its high word. Every function has an answer for every input:
 // a division by zero gives 0, and a long shift gives 0 or -1.
 

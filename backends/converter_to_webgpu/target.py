@@ -5,14 +5,16 @@ from pathlib import Path
 from converter.codegen.device import DeviceTarget, Gpu
 from converter_to_webgpu.dialect import WgslDialect
 
-_FOLDER = Path(__file__).parent
-_SHARED_BYTES = 16384  # WebGPU's default limit
+PAGE_BYTES = 128 * 2**20  # WebGPU's default limit for a binding
+_SHARED_BYTES = 16384  # and for a workgroup's arrays
 _LAUNCH_CYCLES = 20_000  # every run records each launch anew, from Python
 
-TARGET = DeviceTarget(
-    dialect=WgslDialect(),
-    source_name="kernels.wgsl",
-    prelude="\n".join((_FOLDER / name).read_text("utf-8") for name in ("integers.wgsl", "floats.wgsl")),
-    driver=_FOLDER / "driver.py",
-    gpu=Gpu(_SHARED_BYTES, _LAUNCH_CYCLES),
-)
+
+def webgpu_target() -> DeviceTarget:
+    return DeviceTarget(
+        dialect=WgslDialect(PAGE_BYTES),
+        kernel_file="shaders/{}.wgsl",
+        driver=Path(__file__).with_name("driver.py"),
+        gpu=Gpu(_SHARED_BYTES, _LAUNCH_CYCLES),
+        page_bytes=PAGE_BYTES,
+    )

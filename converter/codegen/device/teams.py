@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
-from converter.codegen.device.kernel import DeviceKernel, DeviceWriter
+from converter.codegen.device.kernel import DeviceKernel
+from converter.codegen.device.writer import DeviceWriter
 from converter.codegen.dialect import Value
 from converter.ir import Dim, Shape
 from converter.ir.dims import ceil_div, product
@@ -31,9 +32,9 @@ class Team:
         self.k, self._size, self._thread, self._count = k, split.slices, thread, product(results)
         teams = THREADS // split.slices
         if split.along_terms:
-            (team, self._member), self._distance = k.unravel(thread, (teams, split.slices)), 1
+            (team, self._member), self._distance = k.unravel(thread, (teams, split.slices), ("team", "member")), 1
         else:
-            (self._member, team), self._distance = k.unravel(thread, (split.slices, teams)), teams
+            (self._member, team), self._distance = k.unravel(thread, (split.slices, teams), ("member", "team")), teams
         self._result = group * teams + team
         self.at = k.unravel(self._result, results)
 
@@ -42,7 +43,7 @@ class Team:
         """Loops over the numbers of this thread's terms. A team past the last result has none."""
         k = self.k
         with k.within([self._result], [self._count]), k.loops([ceil_div(terms, self._size)]) as (step,):
-            term = k.new_index(k.index(step * self._size + self._member))
+            term = k.named_index("term", step * self._size + self._member)
             with k.within([] if terms % self._size == 0 else [term], [terms]):
                 yield term
 
@@ -54,7 +55,7 @@ class Team:
 
     def combine(self, variables: Sequence[Value], merge: Merge) -> None:
         """Gives the variables of every member the merged values of all. All threads of the workgroup must call it."""
-        k, arrays = self.k, [self.k.shared_array(variable.dtype, THREADS) for variable in variables]
+        k, arrays = self.k, [self.k.shared_array("partials", variable.dtype, THREADS) for variable in variables]
 
         def publish() -> None:
             for array, variable in zip(arrays, variables):
@@ -80,7 +81,7 @@ class Team:
 
     def reduce(self, function: str, neutral: Value, terms: Dim, term: Callable[[Dim], Value]) -> Value:
         """The function of the table, over `term(number)` for all terms. Every member gets the result."""
-        total = self.k.variable(neutral)
+        total = self.k.variable(neutral, "total")
         with self.share(terms) as number:
             self.k.accumulate(function, total, term(number))
         self.combine([total], lambda ours, theirs: self.k.accumulate(function, *ours, *theirs))

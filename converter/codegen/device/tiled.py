@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from converter.codegen.device.kernel import QUAD, DeviceKernel, kernel_name
+from converter.codegen.device.steps import LayerSteps
 from converter.codegen.device.teams import THREADS, Split
 from converter.codegen.device.tile_costs import Extent, best_tiling
-from converter.codegen.device.tiled_matrices import partial_sums_shape, tile_kernels
+from converter.codegen.device.tiled_matrices import add_tiles
 from converter.codegen.device.tiled_products import Product, as_product
 from converter.codegen.device.tiled_rows import NORMALIZATIONS, row_axes, row_kernel
 from converter.codegen.device.tiled_sums import split_product, strip_kernel
 from converter.codegen.device.tiling import PLAIN_BLOCKS, Gpu, Tiling
 from converter.codegen.generic import head_of
-from converter.codegen.program import Compute, Operand
-from converter.ir import Dim, Node, Shape, Tensor, layers
+from converter.codegen.program import Compute
+from converter.ir import Dim, Shape, layers
 from converter.ir.dims import product, substitute, symbols_of
-from converter.memory import contiguous_strides
 
 _LONG = 32  # terms, from which on threads may share a sum
 _NARROW = 8  # columns, below which most of a tile would be empty
@@ -24,30 +24,21 @@ _BUSY = 1 << 15  # threads that keep a large GPU busy
 _GUESSED_BATCH, _GUESSED_SIZE = 4, 128  # for dynamic sizes; any choice of kernel is right at every size
 
 
-def tiled_kernels(step: Compute, gpu: Gpu) -> Sequence[DeviceKernel]:
-    """In the order of their launches. There are none where the generic kernel does as well."""
+def add_tiled(out: LayerSteps, gpu: Gpu) -> bool:
+    """False, with nothing added, where the generic kernel does as well."""
+    step = out.compute
     head, inputs = head_of(step)
-    if any(0 in operand.shape for operand in inputs):
-        return []
+    kernels: Sequence[DeviceKernel] = []
     if (axes := row_axes(head)) is not None:
-        return _rows(step, axes)
-    if (p := as_product(step)) is None:
-        return []
-    if tiling := _tiling(p, gpu):
-        return tile_kernels(kernel_name(head), p, tiling)
-    return _narrow_product(kernel_name(head), p)
-
-
-def scratch_bytes(node: Node, gpu: Gpu) -> Dim:
-    """The choice of a tiling rests on shapes alone, so it can be made before the operands have their places."""
-
-    def unplaced(tensor: Tensor) -> Operand:
-        return Operand(None, 0, tensor.dtype, tensor.shape, contiguous_strides(tensor.shape))
-
-    p = as_product(Compute(node.layer, tuple(map(unplaced, node.inputs)), tuple(map(unplaced, node.outputs)), ()))
-    if p is None or (tiling := _tiling(p, gpu)) is None or tiling.parts == 1:
-        return 0
-    return product(partial_sums_shape(p, tiling)) * _staged_bytes(p)
+        kernels = _rows(step, axes)
+    elif (p := as_product(step)) is not None and not any(0 in operand.shape for operand in inputs):
+        if tiling := _tiling(p, gpu):
+            add_tiles(out, kernel_name(head), p, tiling)
+            return True
+        kernels = _narrow_product(kernel_name(head), p)
+    for kernel in kernels:
+        out.launch(kernel)
+    return bool(kernels)
 
 
 def _tiling(p: Product, gpu: Gpu) -> Tiling | None:

@@ -1,33 +1,28 @@
 """A product in tiles: a workgroup stages both factors in shared memory, and keeps the sums in registers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from converter.codegen.device.kernel import QUAD, DeviceKernel, DeviceWriter, spread
+from converter.codegen.device.kernel import QUAD, DeviceKernel, thread_per_point
+from converter.codegen.device.steps import LayerSteps
 from converter.codegen.device.tiled_products import At, Limits, Product, coordinates, overhang, quad_elements
 from converter.codegen.device.tiling import Quad, Tiling
-from converter.codegen.generic import Kernel
+from converter.codegen.device.writer import DeviceWriter
 from converter.codegen.program import Operand
-from converter.codegen.writer import Writer
 from converter.ir import Dim, Shape
 from converter.ir.dims import ceil_div, product
-from converter.memory import contiguous_strides
 
 
-def tile_kernels(name: str, p: Product, t: Tiling) -> list[DeviceKernel]:
+def add_tiles(out: LayerSteps, name: str, p: Product, t: Tiling) -> None:
     groups = (t.parts, *p.batches, ceil_div(product(p.rows), t.rows), ceil_div(p.columns, t.columns))
-    tiles = DeviceKernel(name, groups, t.threads, lambda k, group, thread: _Tile(k, p, t, group, thread).write())
-    if t.parts == 1:
-        return [tiles]
-    grid = (*p.batches, product(p.rows), ceil_div(p.columns, QUAD))
-    return [tiles, spread(f"{name}_sum", Kernel(grid, partial(_add_parts, p, t)))]
-
-
-def partial_sums_shape(p: Product, t: Tiling) -> Shape:
-    """Of the scratch memory that a product in several parts needs."""
-    return (t.parts, *p.batches, product(p.rows), ceil_div(p.columns, QUAD), QUAD)
+    quads = (*p.batches, product(p.rows), ceil_div(p.columns, QUAD))
+    parts = out.scratch("partial_sums", p.dtype, (t.parts, *quads, QUAD)) if t.parts > 1 else None
+    out.launch(
+        DeviceKernel(name, groups, t.threads, lambda k, group, thread: _Tile(k, p, t, parts, group, thread).write())
+    )
+    if parts is not None:
+        out.launch(thread_per_point(f"{name}_sum", quads, partial(_add_parts, p, t, parts)))
 
 
 class _Fetched(NamedTuple):
@@ -41,22 +36,24 @@ class _Fetched(NamedTuple):
 class _Tile:
     """What one thread does. Shared memory holds [row, term] and [term, column], and in the end [slice, row, column]."""
 
-    def __init__(self, k: DeviceWriter, p: Product, t: Tiling, group: At, thread: Dim) -> None:
-        self.k, self.p, self.t, self.thread = k, p, t, thread
+    def __init__(self, k: DeviceWriter, p: Product, t: Tiling, parts: Operand | None, group: At, thread: Dim) -> None:
+        self.k, self.p, self.t, self.partial_sums, self.thread = k, p, t, parts, thread
         self.part, *self.batch = group[:-2]
         self.width = t.columns // QUAD
         self.first_row, self.first_quad = group[-2] * t.rows, group[-1] * self.width
         self.chunks = ceil_div(product(p.terms), t.depth * t.parts)
-        self.shared = k.shared_array(p.dtype, t.shared_quads, quads=True)
+        self.shared = k.shared_array("tiles", p.dtype, t.shared_quads, quads=True)
         self.slice, self.down, self.across, self.member = k.unravel(
-            thread, (t.slices, t.down, t.across, t.block.threads)
+            thread, (t.slices, t.down, t.across, t.block.threads), ("slice", "down", "across", "member")
         )
-        self.sums = [[k.variable(k.constant(0, p.dtype)) for _ in range(QUAD)] for _ in t.block.places(self.member)]
+        self.sums = [
+            [k.variable(k.constant(0, p.dtype), "total") for _ in range(QUAD)] for _ in t.block.places(self.member)
+        ]
 
     def write(self) -> None:
         """Each round starts the loads of one chunk of terms, and multiplies the one before while they are under way."""
         k, t = self.k, self.t
-        with k.loops([self.chunks + 1]) as (chunk,):
+        with k.loops([self.chunks + 1], "chunk") as (chunk,):
             fetched = [*self._fetch_left(chunk), *self._fetch_right(chunk)]
             with k.block(f"if ({k.index(chunk)} > 0)"):
                 self._multiply()
@@ -66,7 +63,7 @@ class _Tile:
                     with k.within([at for at, _ in limits], [size for _, size in limits]):
                         k.put_quad(self.shared, slot, values)
                 k.barrier()
-        with k.loops([t.rows // t.band]) as (band,):
+        with k.loops([t.rows // t.band], "band") as (band,):
             self._gather(band * t.band)
             k.barrier()
             self._finish(band * t.band)
@@ -88,23 +85,23 @@ class _Tile:
         k, p, t = self.k, self.p, self.t
         quads = t.depth // QUAD
         at_once = t.threads // quads
-        first, quad = k.unravel(self.thread, (at_once, quads))
-        number = k.new_index(k.index((self.part * self.chunks + chunk) * quads + quad))
+        first, quad = k.unravel(self.thread, (at_once, quads), ("left_row", "left_quad"))
+        number = k.named_index("term_quad", (self.part * self.chunks + chunk) * quads + quad)
         terms = quad_elements(number, p.terms, t.depth * t.parts, k.unravel)
         for skipped in range(0, t.rows, at_once):
             row, in_tile = self.first_row + first + skipped, overhang(first, t.rows, at_once)
             limits = ((chunk, self.chunks), *in_tile, *overhang(row, product(p.rows), t.rows))
-            row_at = coordinates(k.new_index(k.index(row)), p.rows)
+            row_at = coordinates(k.named_index("row", row), p.rows)
             elements = [p.left(self.batch, row_at, term.at).within(limits + term.limits) for term in terms]
             yield _Fetched(t.left_slot(first + skipped, quad), p.load_left(k, elements), in_tile)
 
     def _fetch_right(self, chunk: Dim) -> Iterator[_Fetched]:
         k, p, t = self.k, self.p, self.t
         at_once = t.threads // self.width
-        first, quad = k.unravel(self.thread, (at_once, self.width))
+        first, quad = k.unravel(self.thread, (at_once, self.width), ("right_term", "right_quad"))
         columns = quad_elements(self.first_quad + quad, (p.columns,), t.columns, coordinates)
         for skipped in range(0, t.depth, at_once):
-            term = k.new_index(k.index((self.part * self.chunks + chunk) * t.depth + first + skipped))
+            term = k.named_index("term", (self.part * self.chunks + chunk) * t.depth + first + skipped)
             in_tile = overhang(first, t.depth, at_once)
             limits = ((chunk, self.chunks), *in_tile, *overhang(term, product(p.terms), t.depth * t.parts))
             term_at = coordinates(term, p.terms)
@@ -118,8 +115,10 @@ class _Tile:
             t.block.multiply(
                 k,
                 self.member,
-                lambda row, quad: k.get_quad(self.shared, t.left_slot(self._row(row), first // QUAD + quad)),
-                lambda quad, term: k.get_quad(self.shared, t.right_slot(self._quad(quad), first + term)),
+                lambda row, quad: k.get_quad(
+                    self.shared, t.left_slot(self._row(row), first // QUAD + quad), "left_tile"
+                ),
+                lambda quad, term: k.get_quad(self.shared, t.right_slot(self._quad(quad), first + term), "right_tile"),
                 self.sums,
             )
 
@@ -136,25 +135,24 @@ class _Tile:
         k, p, t = self.k, self.p, self.t
         count = t.band * self.width
         with k.loops([ceil_div(count, t.threads)]) as (step,):
-            slot = k.new_index(k.index(step * t.threads + self.thread))
-            in_band, quad = k.unravel(slot, (t.band, self.width))
+            slot = k.named_index("slot", step * t.threads + self.thread)
+            in_band, quad = k.unravel(slot, (t.band, self.width), ("band_row", "column_quad"))
             row, quad = self.first_row + first + in_band, self.first_quad + quad
             with k.within([slot, row, quad], [count, product(p.rows), ceil_div(p.columns, QUAD)]):
-                totals = [k.variable(value) for value in k.get_quad(self.shared, slot)]
+                totals = [k.variable(value, "total") for value in k.get_quad(self.shared, slot, "sums")]
                 if t.slices > 1:
                     with k.loops([t.slices - 1]) as (other,):
-                        _add_to(k, totals, k.get_quad(self.shared, (other + 1) * count + slot))
-                if t.parts == 1:
+                        _add_to(k, totals, k.get_quad(self.shared, (other + 1) * count + slot, "sums"))
+                if self.partial_sums is None:
                     _store_results(k, p, (*self.batch, row, quad), totals)
                 else:
-                    k.store_many(_partial_sums(p, t), _lanes((self.part, *self.batch, row, quad)), totals)
+                    k.store_many(self.partial_sums, _lanes((self.part, *self.batch, row, quad)), totals)
 
 
-def _add_parts(p: Product, t: Tiling, k: Writer, at: Shape) -> None:
+def _add_parts(p: Product, t: Tiling, partial_sums: Operand, k: DeviceWriter, at: Shape) -> None:
     """Always in the same order, so that a run gives the same bits every time."""
-    assert isinstance(k, DeviceWriter)
-    first, *others = (k.load_many(_partial_sums(p, t), _lanes((part, *at))) for part in range(t.parts))
-    totals = [k.variable(value) for value in first]
+    first, *others = (k.load_many(partial_sums, _lanes((part, *at))) for part in range(t.parts))
+    totals = [k.variable(value, "total") for value in first]
     for other in others:
         _add_to(k, totals, other)
     _store_results(k, p, at, totals)
@@ -164,16 +162,10 @@ def _store_results(k: DeviceWriter, p: Product, at: At, totals: Quad) -> None:
     """`at` is the batch, the row and the quad of columns."""
     *batch, row, quad = at
     row_at, columns = (
-        coordinates(k.new_index(k.index(row)), p.rows),
+        coordinates(k.named_index("row", row), p.rows),
         quad_elements(quad, (p.columns,), QUAD, coordinates),
     )
     p.finish(k, [p.result(batch, row_at, *column.at).within(column.limits) for column in columns], totals)
-
-
-def _partial_sums(p: Product, t: Tiling) -> Operand:
-    assert p.step.scratch is not None
-    shape = partial_sums_shape(p, t)
-    return replace(p.step.scratch, dtype=p.dtype, shape=shape, strides=contiguous_strides(shape))
 
 
 def _lanes(at: Shape) -> Sequence[Shape]:

@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from converter.codegen.device.kernel import QUAD, DeviceWriter, stored_as
+from converter.codegen.device.kernel import QUAD, stored_as
+from converter.codegen.device.writer import DeviceWriter, computing_type
 from converter.codegen.dialect import Value
 from converter.codegen.generic import head_of
 from converter.codegen.program import Compute, Operand
@@ -38,7 +39,7 @@ class Product(ABC):
     def __init__(self, step: Compute) -> None:
         head, (self.x, self.weights, *self.bias) = head_of(step)
         self.step, self.y = step, step.outputs[0]
-        self.dtype = self.y.dtype
+        self.dtype = computing_type(self.y.dtype)
         self.zero_points = head.zero_points if isinstance(head, layers.IntegerProduct) else (0, 0)
 
     @abstractmethod
@@ -79,7 +80,7 @@ class Product(ABC):
             if not limits:
                 factors += centred(places)
                 continue
-            variables = [k.variable(k.constant(0, self.dtype)) for _ in places]
+            variables = [k.variable(k.constant(0, self.dtype), "padded") for _ in places]
             with k.within(*_unzip(limits)):
                 for variable, value in zip(variables, centred(places)):
                     k.assign(variable, value)

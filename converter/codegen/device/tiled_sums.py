@@ -2,12 +2,11 @@
 
 from functools import cache, partial
 
-from converter.codegen.device.kernel import QUAD, DeviceKernel, DeviceWriter, spread
+from converter.codegen.device.kernel import QUAD, DeviceKernel, thread_per_point
 from converter.codegen.device.teams import Split, Team, team_kernel
 from converter.codegen.device.tiled_products import At, Element, Product, add_product, coordinates, overhang
+from converter.codegen.device.writer import DeviceWriter
 from converter.codegen.dialect import Value
-from converter.codegen.generic import Kernel
-from converter.codegen.writer import Writer
 from converter.ir import Dim, Shape
 from converter.ir.dims import ceil_div, product
 
@@ -40,16 +39,15 @@ def strip_kernel(name: str, p: Product, length: int, *, quads: bool) -> DeviceKe
     """
     lanes = QUAD if quads else 1
     grid = (*p.rows[:-1], ceil_div(p.rows[-1], length), *p.batches[:-1], p.batches[-1] // lanes, p.columns)
-    return spread(name, Kernel(grid, partial(_write_strip, p, length, lanes)))
+    return thread_per_point(name, grid, partial(_write_strip, p, length, lanes))
 
 
-def _write_strip(p: Product, length: int, lanes: int, k: Writer, at: Shape) -> None:
+def _write_strip(p: Product, length: int, lanes: int, k: DeviceWriter, at: Shape) -> None:
     """The last axis of the window is unrolled, so that the strip loads each input once."""
-    assert isinstance(k, DeviceWriter)
     (*line, strip), (*phase, group, column) = at[: len(p.rows)], at[len(p.rows) :]
     rows = [(*line, strip * length + cell) for cell in range(length)]
     batches = [(*phase, group * lanes + lane) for lane in range(lanes)]
-    sums = [[k.variable(k.constant(0, p.dtype)) for _ in batches] for _ in rows]
+    sums = [[k.variable(k.constant(0, p.dtype), "total") for _ in batches] for _ in rows]
     *outer, width, depth = p.terms
     unrolled = width if isinstance(width, int) and width <= _LONGEST_UNROLLED else 1
     load_left = cache(partial(p.load_left, k))
@@ -59,7 +57,7 @@ def _write_strip(p: Product, length: int, lanes: int, k: Writer, at: Shape) -> N
         limit = element.at[-2], p.x.shape[-2]  # the last strip of a line may reach past the input
         return element if p.rows[-1] % length == 0 or limit in element.limits else element.within((limit,))
 
-    with k.loops([*outer, width // unrolled, depth]) as (*taps, first, channel):
+    with k.loops([*outer, width // unrolled, depth], "tap") as (*taps, first, channel):
         for tap in range(unrolled):
             term = (*taps, first + tap, channel)
             weights = p.load_right(k, [p.right(batch, term, column) for batch in batches])

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TypeAlias
 
-from converter.codegen.device.kernel import QUAD, DeviceWriter
+from converter.codegen.device.kernel import QUAD
 from converter.codegen.device.tiled_products import add_product
+from converter.codegen.device.writer import DeviceWriter
 from converter.codegen.dialect import Value
 from converter.ir import Dim
 

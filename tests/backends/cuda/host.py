@@ -16,7 +16,7 @@ _ASSEMBLY = re.compile(r'asm(?: volatile)?\(\s*"(\S+) ([^"]*)"(.*?)\);', re.DOTA
 
 class Module:
     def __init__(self, source):
-        self.parameters = dict(re.findall(r"__global__ void __launch_bounds__\(\d+\) (\w+)\((.*)\)", source))
+        self.parameters = dict(re.findall(r"__global__ void __launch_bounds__\(\d+\) (\w+)\(([^)]*)\)", source))
         entries = "".join(f"ENTRY({name})\n" for name in self.parameters)
         _scheduler()
         self._library = _build(f'#include "shim.h"\n{_ASSEMBLY.sub(_as_call, source)}\n{entries}', "-O0")

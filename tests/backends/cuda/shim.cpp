@@ -116,6 +116,15 @@ void cvt_rn_f16x2_f32(unsigned &word, float high, float low) {
     word = unsigned(__builtin_bit_cast(uint16_t, _Float16(high))) << 16 | __builtin_bit_cast(uint16_t, _Float16(low));
 }
 
+void cvt_rn_f16_f32(uint16_t &bits, float value) { bits = __builtin_bit_cast(uint16_t, _Float16(value)); }
+void cvt_f32_f16(float &value, uint16_t bits) { value = __builtin_bit_cast(_Float16, bits); }
+
+int atomicMax(int *address, int value) {
+    const int old = *address;
+    *address = old > value ? old : value;
+    return old;
+}
+
 void __syncthreads() { wait(AT_BARRIER); }
 
 // False if the threads of a block did not all reach the same barriers.

@@ -6,7 +6,7 @@ import pytest
 import converter
 from converter.conversion.api import emit
 from converter.plugins import EmitRequest
-from converter_to_webgpu import BACKEND
+from converter_to_webgpu import BACKEND, target
 
 
 @pytest.fixture(scope="session")
@@ -18,17 +18,15 @@ def adapter():
 
 
 @pytest.fixture
-def model_of(adapter, tmp_path):
+def model_of(adapter, tmp_path, monkeypatch):
     """Emits a graph and loads it. `page_bytes` stands in for the 128 MiB of a binding."""
     numbers = itertools.count()
 
     def load(graph, page_bytes=None, **options):
         path = tmp_path / f"package{next(numbers)}"
-        emit(graph, "webgpu", EmitRequest(path=path, **options))
         if page_bytes:
-            text = (path / "runtime/device.py").read_text()
-            assert "128 * 2**20" in text
-            (path / "runtime/device.py").write_text(text.replace("128 * 2**20", str(page_bytes)))
+            monkeypatch.setattr(target, "PAGE_BYTES", page_bytes)
+        emit(graph, "webgpu", EmitRequest(path=path, **options))
         return converter.load(path)
 
     return load

@@ -72,14 +72,19 @@ def test_state_survives_a_bad_index(model_of):
     assert add(model, 2) == 100
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float64"])
-def test_types_that_wgsl_lacks_move_on_the_device_and_compute_on_the_host(dtype, model_of, caplog):
-    b = Builder()
+def test_float64_moves_on_the_device_and_is_computed_on_the_host(model_of, caplog):
+    b, dtype = Builder(), "float64"
     x = b.input("x", dtype, [2, 3])
-    graph = b.finish({"y": b.elementwise("sigmoid", b.transpose(x, [1, 0])), "half": b.tensor(0.5, dtype)})
+    graph = b.finish(
+        {
+            "y": b.elementwise("sigmoid", b.transpose(x, [1, 0])),
+            "large": b.elementwise("greater", x, 0.5),
+            "half": b.tensor(0.5, dtype),
+        }
+    )
     inputs = {"x": numbers(2, 3).astype(dtype)}
     np.testing.assert_equal(model_of(graph).run(inputs), Interpreter(graph).run(inputs))
-    assert f"runs sigmoid on the host: the target has no {dtype}" in caplog.text
+    assert f"runs sigmoid, greater on the host: the target has no {dtype}" in caplog.text
 
 
 def test_a_model_names_its_device_and_profiles_its_layers(model_of, adapter):

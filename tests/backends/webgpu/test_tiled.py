@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from converter_to_webgpu.target import TARGET
+from converter_to_webgpu.target import webgpu_target
 from tests.support.graphs import assert_same_answers
 from tests.support.products import PRODUCTS, ROWS, draw_case, reduction, tiling_case
 
@@ -19,5 +19,5 @@ def test_reductions_and_normalizations(kind, model_of):
 
 
 def test_tilings_that_only_other_sizes_would_choose(model_of, monkeypatch):
-    case = tiling_case(TARGET.gpu, monkeypatch, each=2)
+    case = tiling_case(webgpu_target().gpu, monkeypatch, each=2)
     assert_same_answers(case, model_of(case.graph), tolerance=0)

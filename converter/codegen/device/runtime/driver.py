@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
-import numpy as np
-
 from converter.packaging.base import Array
 
 ALIGNMENT = 256
@@ -42,7 +40,6 @@ class Launch(NamedTuple):
     label: str
     kernel: str
     groups: int
-    threads: int
     arguments: tuple[Place, ...]
     sizes: tuple[int, ...]
 
@@ -56,8 +53,8 @@ class Driver(ABC):
     """What each status means."""
 
     @abstractmethod
-    def __init__(self, source: str) -> None:
-        """Takes the text of the kernels. Without a device, raises a RunError that says what to install."""
+    def __init__(self, program: Mapping[str, Any], sources: Mapping[str, str]) -> None:
+        """Takes the text of each file of kernels. Without a device, raises a RunError that says what to install."""
 
     @abstractmethod
     def reserve(self, space: Space, nbytes: int) -> None:
@@ -65,7 +62,7 @@ class Driver(ABC):
 
     @abstractmethod
     def write(self, place: Place, array: Array) -> None:
-        """The array may have any layout and byte order, and may be empty."""
+        """The array may have any layout and byte order, and may be empty. The rest of its last word may be zeroed."""
 
     @abstractmethod
     def prepare(self, launches: Sequence[Launch]) -> Callable[[], None]:
@@ -74,6 +71,3 @@ class Driver(ABC):
     @abstractmethod
     def read(self, views: Sequence[View]) -> list[Array]:
         """New arrays, once all that was started has finished."""
-
-    def element_bytes(self, dtype: np.dtype[Any]) -> int:
-        return dtype.itemsize

@@ -1,13 +1,14 @@
 """The device's memory, and the prepared launches that point into it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from converter.packaging.base import Array, RunError
 
-from .driver import ALIGNMENT, Driver, Launch, Place, Space, View
+from .driver import ALIGNMENT, STATUS, Driver, Launch, Place, View
+from .program import Json
 
 _KEPT = 32
 
@@ -15,12 +16,21 @@ Key = TypeVar("Key")
 Item = TypeVar("Item")
 
 
+class Results(NamedTuple):
+    """Where a run leaves its outputs. Their shapes follow from the variables, once the counts are among those."""
+
+    outputs: Sequence[View]
+    """Flat, and with as many elements as they can have."""
+    counts: Sequence[View]
+    variables: Mapping[str, int]
+
+
 class Replay(NamedTuple):
-    """A whole run in which nothing depends on the data."""
+    """A whole run, whose launches do not depend on the data."""
 
     inputs: Sequence[Place]
     start: Callable[[], None]
-    outputs: Sequence[View]
+    results: Results
 
 
 def keep(cache: dict[Key, Item], key: Key, item: Item) -> None:
@@ -37,11 +47,26 @@ def aligned(nbytes: int) -> int:
 class Memory:
     """The arena holds the status word, then the states, and from `floor` on the tensors of one run."""
 
-    def __init__(self, driver: Driver, weights: Sequence[Array], states: Sequence[Array]) -> None:
+    def __init__(self, driver: Driver, program: Json, weights: Sequence[Array]) -> None:
+        """`weights` are the rows of weights.json."""
         self.driver = driver
-        self.weights = [view.place for view in self._upload("weights", weights)]
-        self.status, *self.states = views = self._upload("arena", [np.zeros((), np.int32), *states])
-        self.floor = self._height = views[-1].place.end
+        self.blocks = {"status": STATUS}
+        """Those that outlast a run, by name."""
+        self.floor = STATUS.end
+        uploads = [(STATUS, np.zeros((), np.int32))]
+        for x in program["states"]:
+            start, self.floor = self.floor, self.floor + aligned(weights[x["row"]].nbytes)
+            self.blocks[x["block"]] = Place("arena", start, start, self.floor)
+        for x in program["weights"]:
+            start = x["offset"]
+            self.blocks[x["block"]] = Place("weights", start, start, start + aligned(weights[x["row"]].nbytes))
+        uploads += [(self.blocks[x["block"]], weights[x["row"]]) for x in program["states"] + program["weights"]]
+        driver.reserve("weights", max([ALIGNMENT, *(x.end for x in self.blocks.values() if x.space == "weights")]))
+        driver.reserve("arena", self.floor)
+        for place, array in uploads:
+            driver.write(place, array)
+        self.states = [View(self.blocks[x["block"]], x["dtype"], tuple(x["shape"])) for x in program["states"]]
+        self._height = self.floor
         self._prepared: dict[tuple[Launch, ...], Callable[[], None]] = {}
         self.replays: dict[tuple[int, ...], Replay] = {}
         """By the inputs' dynamic sizes."""
@@ -61,18 +86,8 @@ class Memory:
 
     def read(self, views: Sequence[View]) -> list[Array]:
         """Waits for the kernels, and raises if one has failed."""
-        failed, *arrays = self.driver.read([self.status, *views])
+        failed, *arrays = self.driver.read([View(STATUS, "int32", ()), *views])
         if failed:
-            self.driver.write(self.status.place, np.zeros_like(failed))
+            self.driver.write(STATUS, np.zeros_like(failed))
             raise RunError(self.driver.failures[int(failed)])
         return arrays
-
-    def _upload(self, space: Space, arrays: Sequence[Array]) -> list[View]:
-        views, end = [], 0
-        for array in arrays:
-            start, end = end, end + aligned(array.size * self.driver.element_bytes(array.dtype))
-            views.append(View(Place(space, start, start, end), array.dtype.name, array.shape))
-        self.driver.reserve(space, max(end, ALIGNMENT))
-        for view, array in zip(views, arrays):
-            self.driver.write(view.place, array)
-        return views
