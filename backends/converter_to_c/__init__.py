@@ -26,8 +26,9 @@ def _emit(graph: Graph, request: EmitRequest) -> None:
 
 def _plan(graph: Graph, optimize: bool) -> Plan:
     from converter_to_c.planning import plan
+    from converter_to_c.processors import PLAIN, VECTORS
 
-    return plan(graph, optimize)
+    return plan(graph, VECTORS if optimize else PLAIN, optimize=optimize)
 
 
 BACKEND = Backend(

@@ -7,14 +7,12 @@ from converter.ir import Dim, Expr, Symbol
 from converter.ir.dims import Call, maximum, substitute, symbols_of, terms_of
 from converter_to_c.kernels.routines import largest_count
 
-ALIGNMENT = 64
+
+def aligned(nbytes: int, alignment: int) -> int:
+    return -(-nbytes // alignment) * alignment
 
 
-def aligned(nbytes: int) -> int:
-    return -(-nbytes // ALIGNMENT) * ALIGNMENT
-
-
-def products_in(sizes: Iterable[Dim]) -> dict[tuple[Expr, ...], int]:
+def size_products(sizes: Iterable[Dim]) -> dict[tuple[Expr, ...], int]:
     """Each product of dynamic sizes, with its largest coefficient. One comes after those inside its factors."""
     found: dict[tuple[Expr, ...], int] = {}
 
@@ -34,7 +32,8 @@ def products_in(sizes: Iterable[Dim]) -> dict[tuple[Expr, ...], int]:
 class SpareRoom:
     """Room for the tensors that lie above the planned buffers, from the upper bounds of sizes that depend on data."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, alignment: int) -> None:
+        self._alignment = alignment
         self.is_enough = True
         """False if some size has no bound."""
         self._bounds: dict[Symbol, Dim | None] = {symbol: symbol for symbol in program.graph.symbols}
@@ -48,7 +47,7 @@ class SpareRoom:
                 case Allocate(_, nbytes):
                     bound = self._bound(nbytes)
                     self.is_enough &= bound is not None
-                    total += ALIGNMENT + (0 if bound is None else maximum(bound, 0))
+                    total += self._alignment + (0 if bound is None else maximum(bound, 0))
                 case Compute() if step.layer.defines:
                     self._bounds[step.layer.defines[0]] = self._bound(largest_count(step))
                 case Assign(symbol, value):
@@ -61,7 +60,7 @@ class SpareRoom:
                 case Branch(_, then, otherwise):
                     total += self._room(then, in_loop) + self._room(otherwise, in_loop)
                 case Loop(_, body):
-                    self._room(body, in_loop=True)  # finds the sizes that change from round to round
+                    self._room(body, in_loop=True)  # This finds the sizes that change from round to round.
                     total += self._room(body, in_loop=True)
         return total
 

@@ -1,13 +1,32 @@
-"""The kernels of a model, as static functions. Layers that compute alike share one."""
+"""The kernels of a model, as the static functions of kernels.h. Layers that compute alike share one."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from converter.codegen import Compute, head_of
-from converter.ir import Layer, layers
-from converter_to_c.kernels.writer import DIALECT, KernelWriter
-from converter_to_c.tuned import Tuned
+from converter.ir import Symbol
+from converter_to_c.kernels.dialects import DIALECT
+from converter_to_c.kernels.writer import KernelWriter, TaskLoop
+from converter_to_c.spelling import indented, words_in
+
+_NAME = "@"  # It stands for a function's name, which is chosen once the text is known to be new.
+_CONSTANT_DECLARATION = re.compile(r"( *)const \w+ (\w+) = .*;$")
+
+
+class Parameter(NamedTuple):
+    type: str
+    name: str
+    source: int | Symbol | str
+    """What a call passes: the kernel's argument of this number, a dynamic size, or this text."""
+
+    def __str__(self) -> str:
+        return self.type + self.name
+
+
+class Function(NamedTuple):
+    name: str
+    parameters: Sequence[Parameter]
 
 
 class Functions:
@@ -16,48 +35,76 @@ class Functions:
         self._names: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
 
-    def add(self, step: Compute, k: KernelWriter) -> str:
-        """The name of the function whose body `k` holds."""
-        self.headers |= k.headers
-        parameters, lines = list(_parameters(k)), list(_without_warnings(k.lines))
-        if k.work:
-            unpacked = [f"{type}{name} = {value};" for type, name, value in parameters]
-            lines = ["const argument *arguments = job;", *unpacked, *lines]
-            declared = ["const void *job", "index_t first", "index_t last"]
-        else:
-            declared = [type + name for type, name, _ in parameters] + ["int *status"] * k.can_fail
-        body = "".join(f"    {line}\n" for line in lines)
-        text = f"KERNEL {'index_t' if step.layer.defines else 'void'} @({', '.join(declared) or 'void'}) {{\n{body}}}\n"
+    def add(self, k: KernelWriter) -> Function:
+        """The function whose body `k` holds."""
+        parameters, body, parts = list(_parameters(k)), list(k.lines), []
+        for number, loop in reversed(list(enumerate(k.task_loops, 1))):
+            name = _NAME if number == len(k.task_loops) else f"{_NAME}_stage_{number}"
+            definitions, call = _shared_loop(name, loop, parameters)
+            parts.insert(0, definitions)
+            body[loop.position : loop.position] = call
+        body = _without_unused_constants(body)
+        parameters = _used(parameters, body)
+        head = f"{'static' if k.task_loops else 'KERNEL'} {'index_t' if k.step.layer.defines else 'void'} {_NAME}"
+        text = "\n".join([*parts, _definition(f"{head}({', '.join(map(str, parameters)) or 'void'})", body)])
         if text not in self._names:
-            kind = kind_of(head_of(step)[0])
-            self._counts[kind] += 1
-            self._names[text] = f"{kind}_{self._counts[kind]}"
-        return self._names[text]
+            stem = "_".join(re.findall("[a-z0-9]+", re.split("[,+]", k.step.title)[0].lower()))
+            self._counts[stem] += 1
+            self._names[text] = f"{stem}_{self._counts[stem]}"
+            self.headers |= k.headers | ({"half.h"} if "_half(" in text else set())
+        return Function(self._names[text], parameters)
 
     def text(self) -> str:
         includes = "".join(f'#include "{header}"\n' for header in sorted(self.headers))
-        return "\n".join([includes, *(text.replace("@", name, 1) for text, name in self._names.items())])
+        start = f"/* A function for each distinct layer of the model. */\n{includes}"
+        return "\n".join([start, *(text.replace(_NAME, name) for text, name in self._names.items())])
 
 
-def kind_of(layer: Layer) -> str:
-    if isinstance(layer, Tuned):
-        return "depthwise" if layer.kind == "window" and isinstance(layer.layer, layers.Conv) else kind_of(layer.layer)
-    return layer.function if isinstance(layer, layers.Elementwise) else type(layer).__name__.lower()
+def _shared_loop(name: str, loop: TaskLoop, parameters: Sequence[Parameter]) -> tuple[str, list[str]]:
+    """The definitions that let threads share a loop, and the lines that start it."""
+    lines = _without_unused_constants(loop.lines)
+    fields = _used(parameters, lines)
+    job = "\n".join(["typedef struct {", *indented(f"{field};" for field in fields), f"}} {name}_job;\n"])
+    unpacking = [f"const {name}_job *given = job;", *(f"{field} = given->{field.name};" for field in fields)]
+    tasks = _definition(f"KERNEL void {name}_tasks(const void *job, index_t first, index_t last)", unpacking + lines)
+    arguments = f"context, {name}_tasks, &({name}_job){{{', '.join(field.name for field in fields)}}}, {loop.tasks}"
+    call = f"run_tasks_shared_if({loop.is_long}, {arguments});" if loop.is_long else f"run_tasks({arguments});"
+    return f"{job}\n{tasks}", [call]
 
 
-def _without_warnings(lines: Sequence[str]) -> Iterator[str]:
+def _definition(head: str, body: Sequence[str]) -> str:
+    return "\n".join([f"{head} {{", *indented(body), "}\n"])
+
+
+def _parameters(k: KernelWriter) -> Iterator[Parameter]:
+    """In the order of the context, the inputs, the constants, the results and the sizes."""
+
+    def rank(number: int) -> tuple[bool, bool]:
+        return number in k.written, number in k.packings or k.arguments[number].storage is not None
+
+    yield Parameter("const run_context *", "context", "context")
+    for number in sorted(range(len(k.arguments)), key=rank):
+        element = DIALECT.stored_type(k.arguments[number].dtype)
+        yield Parameter(
+            f"{element} *" if number in k.written else f"const {element} *", k.argument_names[number], number
+        )
+    for number, size in enumerate(k.sizes):
+        yield Parameter("index_t ", k.size_name(number), size)
+    yield Parameter("int *", "status", "status")
+
+
+def _used(parameters: Sequence[Parameter], lines: Sequence[str]) -> list[Parameter]:
+    words = words_in(lines)
+    return [parameter for parameter in parameters if parameter.name in words]
+
+
+def _without_unused_constants(lines: Sequence[str]) -> list[str]:
     """A variable goes unused where, say, it indexes an axis of size 1."""
-    mentions = Counter(re.findall(r"\w+", "\n".join(lines)))
-    for line in lines:
-        declared = re.match(r" *const \w+ (\w+) = .*;$", line)
-        yield f"{line} (void){declared[1]};" if declared and mentions[declared[1]] == 1 else line
-
-
-def _parameters(k: KernelWriter) -> Iterator[tuple[str, str, str]]:
-    """The type and the name of each, and where a shared kernel finds it."""
-    for i, x in enumerate(k.arguments):
-        element = DIALECT.stored_type(x.dtype)
-        type = f"{element} *" if i in k.written else f"const {element} *"
-        yield type, f"a{i}", f"({type})arguments[{i}].pointer"
-    for i in range(len(k.sizes)):
-        yield "index_t ", f"d{i}", f"arguments[{len(k.arguments) + i}].size"
+    kept: list[str] = []
+    mentioned: set[str] = set()
+    for line in reversed(lines):
+        declaration = _CONSTANT_DECLARATION.match(line)
+        if declaration is None or declaration[2] in mentioned:
+            kept.append(line)
+            mentioned |= words_in([line])
+    return kept[::-1]

@@ -1,178 +1,198 @@
-"""Prints a program as the functions of model.c."""
+"""Prints the steps of a program as the statements of model.c."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import itertools
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias
 
-from converter.codegen import (
-    Allocate,
-    Assign,
-    Branch,
-    Compute,
-    Loop,
-    Operand,
-    Program,
-    Read,
-    Release,
-    Step,
-    head_of,
-    walk,
-)
-from converter.ir import Dim, Guard, Symbol, typical_sizes
-from converter.ir.dims import Call, is_at_least, product
-from converter.packaging.named_sizes import NamedSizes
-from converter.packaging.weights import Weights
-from converter.plugins import EmitRequest
-from converter_to_c.arena import aligned, products_in
-from converter_to_c.functions import Functions, kind_of
+from converter.codegen import Allocate, Assign, Branch, Compute, Loop, Operand, Program, Read, Release, Step, head_of
+from converter.ir import Dim, DType, Guard, Origin, Symbol, Tensor, typical_sizes
+from converter.ir.dims import product, symbols_of
+from converter.packaging.package import label
+from converter_to_c.arena import aligned
+from converter_to_c.functions import Functions
 from converter_to_c.interface import Interface
-from converter_to_c.kernels import write_kernel
-from converter_to_c.kernels.writer import DIALECT, Packing
-from converter_to_c.spelling import string
+from converter_to_c.kernels import KernelWriter, write_kernel
+from converter_to_c.kernels.dialects import DIALECT
+from converter_to_c.kernels.writer import Packing, value_of
+from converter_to_c.processor import Processor
+from converter_to_c.sizes import Sizes
+from converter_to_c.spelling import Names, comment, indented, long_string, short_name, string, words_in
+from converter_to_c.weights import NamedWeights
 
-_WORTH_SHARING = 6000  # cycles; a shorter kernel ends before another thread could help
+OperatorTitles: TypeAlias = Mapping[tuple[Origin, ...], str]
+"""The operators that are one call in model.c, however many steps they take."""
+
+_RUN_VARIABLES = {
+    "context": "const run_context *",
+    "inputs": "const run_inputs *",
+    "sizes": "const index_t *",
+    "at": "const index_t *",
+    "status": "int *",
+}
 
 
 class Source:
-    def __init__(self, program: Program, interface: Interface, weights: Weights, request: EmitRequest) -> None:
-        self.program, self.weights, self.functions = program, weights, Functions()
-        self.shares_work = False
-        self._interface, self._request, self._typical = interface, request, typical_sizes(program.graph)
+    def __init__(
+        self, program: Program, processor: Processor, weights: NamedWeights, whole_operators: OperatorTitles
+    ) -> None:
+        self.program, self.processor, self.weights = program, processor, weights
+        self.interface, self.functions = Interface(program.graph), Functions()
+        self.sizes = Sizes(program, self.interface)
         self.layers: list[tuple[str, str]] = []
-        """(source name, kernel) of each call."""
-        self._variables = {symbol: f"inputs->{field}" for symbol, field in interface.sizes.items()}
-        self._variables |= {at: f"at[{i}]" for i, (at, _) in enumerate(program.buffers) if isinstance(at, Symbol)}
-        self._locals: list[str] = []
-        self.named_sizes = NamedSizes(program.graph.symbols)
-        self.state_offsets, self.state_bytes = {}, 0
+        """The source's name and the title of each call."""
+        self.operator_functions: list[str] = []
+        """The lines of the functions for those whole operators that take several steps."""
+        self.state_offsets: dict[Tensor, int] = {}
+        self.state_bytes = 0
         for state in program.graph.states:
             self.state_offsets[state.read] = self.state_bytes
-            self.state_bytes += aligned(state.initial.nbytes)
+            self.state_bytes += aligned(state.initial.nbytes, 64)
+        self._whole_operators, self._typical_sizes, self._names = whole_operators, typical_sizes(program.graph), Names()
+        self._tensors: ChainMap[tuple[Dim, DType, str], str] = ChainMap()
+        """The pointers that have been declared, with a map for each open block."""
+        self._declarations: list[str] = []
+        """Those that the next statement needs."""
 
-    def in_range(self) -> str:
-        """The condition under which no size in the planned buffers overflows."""
-        return " &&\n           ".join(self._bounds(buffer.nbytes for _, buffer in self.program.buffers)) or "1"
-
-    def derive_sizes(self) -> Iterator[str]:
-        """The statements that set the sizes which have been named so far, or give 0 where one would overflow."""
-        yield from (f"if ((size_t)inputs->{field} > INT32_MAX) return 0;" for field in self._interface.sizes.values())
-        for name, formula in self.named_sizes.formulas.items():
-            assert isinstance(formula, Call)
-            yield from (f"if (!({test})) return 0;" for test in self._short_bounds([formula.left, formula.right]))
-            yield f"{self._spell(name)} = {DIALECT.index(formula, self._spell)};"
-
-    def place(self) -> Iterator[str]:
-        """The body of a function that sets the buffers' offsets, and returns where they end."""
-        buffers = self.program.buffers
-        if not self.program.graph.symbols:
-            yield f"return {self.fixed_bytes()};"
-            return
-        yield "const buffer buffers[] = {"
-        yield from (f"    {{{self.index(buffer.nbytes)}, {buffer.first}, {buffer.last}}}," for _, buffer in buffers)
-        yield "};"
-        yield f"index_t skyline[{max(buffer.last for _, buffer in buffers) + 1}] = {{0}};"
-        yield f"return place_buffers(buffers, {len(buffers)}, skyline, at);"
-
-    def fixed_bytes(self) -> int:
-        """Where the buffers end, in a model of fixed sizes."""
-        return aligned(max((int(at + buffer.nbytes) for at, buffer in self.program.buffers), default=0))
-
-    def guards(self) -> Iterator[str]:
-        return self._steps(self.program.guards)
+    def guards(self) -> list[str]:
+        return list(self._steps(self.program.guards))
 
     def run(self) -> list[str]:
-        lines = [
-            f"memcpy({self._pointer(x)}, inputs->{field}, (size_t)({self.index(product(x.shape) * x.dtype.itemsize)}));"
-            for field, x in zip(self._interface.inputs, self.program.inputs)
-        ]
-        lines += self._steps(self.program.steps)
-        for field, y in zip(self._interface.outputs, self.program.outputs):
-            lines.append(f"outputs->{field}.data = {self._pointer(y)};")
-            lines += [f"outputs->{field}.shape[{axis}] = {self.index(size)};" for axis, size in enumerate(y.shape)]
-        declarations = [f"index_t {name} = 0; (void){name};" for name in self._locals]
-        return declarations + lines
+        lines = []
+        for field, x in zip(self.interface.inputs, self.program.inputs):
+            nbytes = self.sizes.index(product(x.shape) * x.dtype.itemsize)
+            lines += self._declared(f"memcpy({self._pointer(x, 'in')}, inputs->{field}, {nbytes});")
+        lines += [*self._steps(self.program.steps), ""]
+        for field, y in zip(self.interface.outputs, self.program.outputs):
+            lines += self._declared(f"outputs->{field}.data = {self._pointer(y)};")
+            lines += [
+                f"outputs->{field}.shape[{axis}] = {self.sizes.index(size)};" for axis, size in enumerate(y.shape)
+            ]
+        return lines
 
     def reset(self) -> Iterator[str]:
         for state in self.program.graph.states:
-            source = f"WEIGHT({self.weights.add(state.initial)})"
-            yield f"memcpy(STATE({self.state_offsets[state.read]}), {source}, {state.initial.nbytes});"
-
-    def block_count(self) -> int:
-        return sum(isinstance(step, Allocate) for step in walk(self.program.steps))
+            initial = self.weights.macro(Packing(state.initial), state.initial.dtype, state.name, "initial")
+            yield f"memcpy(STATE({self.state_offsets[state.read]}), {initial}, {state.initial.nbytes});"
 
     def _steps(self, steps: Sequence[Step]) -> Iterator[str]:
-        for step in steps:
-            match step:
-                case Compute():
-                    yield from self._call(step)
-                case Guard(left, relation, right):
-                    yield f"REQUIRE({self.index(left)} {relation} {self.index(right)}, {string(step.demand)});"
-                case Assign(symbol, value):
-                    yield f"{self.index(symbol)} = {self.index(value)};"
-                case Read(symbols, source):
-                    values = f"((const {DIALECT.type(source.dtype)} *){self._pointer(source)})"
-                    yield from (f"{self.index(symbol)} = (index_t){values}[{i}];" for i, symbol in enumerate(symbols))
-                case Allocate(symbol, nbytes):
-                    yield from (f'REQUIRE({test}, "a tensor is too large");' for test in self._bounds([nbytes]))
-                    yield f"ALLOCATE({self.index(symbol)}, {self.index(nbytes)});"
-                case Release(symbol):
-                    yield f"release(&blocks, {self.index(symbol)});"
-                case Branch(condition, then, otherwise):
-                    yield from (f"if (({self.index(condition)}) != 0) {{", *self._indented(then))
-                    yield from (*(["} else {", *self._indented(otherwise)] if otherwise else []), "}")
-                case Loop(condition, body):
-                    yield from (f"while ({self.index(condition)}) {{", *self._indented(body), "}")
+        for origins, group in itertools.groupby(steps, self._whole_operator_of):
+            if origins:
+                yield from self._layer([step for step in group if isinstance(step, Compute)])
+            else:
+                yield from (line for step in group for line in self._step(step))
 
-    def _bounds(self, sizes: Iterable[Dim]) -> Iterator[str]:
-        return self._short_bounds([self.named_sizes.shorten(size) for size in sizes])
+    def _whole_operator_of(self, step: Step) -> tuple[Origin, ...]:
+        if not isinstance(step, Compute) or step.origins not in self._whole_operators or step.layer.defines:
+            return ()
+        operands = (*step.inputs, *step.outputs, *filter(None, [step.scratch]))
+        symbols = symbols_of(dim for x in operands for dim in (x.offset, *x.shape, *x.strides)) | step.layer.symbols
+        return step.origins if self.sizes.are_known_early(symbols) else ()
 
-    def _short_bounds(self, sizes: Iterable[Dim]) -> Iterator[str]:
-        for factors, coefficient in products_in(sizes).items():
-            doubles = [f"(double){DIALECT.index(factor, self._spell)}" for factor in factors]
-            yield f"fabs({coefficient}.0 * {' * '.join(doubles)}) < MAX_BYTES"
+    def _step(self, step: Step) -> Iterator[str]:
+        index = self.sizes.index
+        match step:
+            case Compute():
+                yield from self._layer([step])
+            case Guard(left, relation, right):
+                yield f"REQUIRE({index(left)} {relation} {index(right)}, {long_string(step.demand)});"
+            case Assign(symbol, value):
+                yield f"{index(symbol)} = {index(value)};"
+            case Read(symbols, source):
+                values = f"((const {DIALECT.type(source.dtype)} *){self._address(source)})"
+                yield from (f"{index(symbol)} = (index_t){values}[{i}];" for i, symbol in enumerate(symbols))
+            case Allocate(symbol, nbytes):
+                yield from (f'REQUIRE({test}, "a tensor is too large");' for test in self.sizes.bounds([nbytes]))
+                yield f"ALLOCATE({index(symbol)}, {index(nbytes)});"
+            case Release(symbol):
+                yield f"release(&blocks, {index(symbol)});"
+            case Branch(condition, then, otherwise):
+                yield from (f"if (({index(condition)}) != 0) {{", *self._block(then))
+                yield from (*(["} else {", *self._block(otherwise)] if otherwise else []), "}")
+            case Loop(condition, body):
+                yield from (f"while ({index(condition)}) {{", *self._block(body), "}")
 
-    def _indented(self, steps: Sequence[Step]) -> list[str]:
-        return [f"    {line}" for line in self._steps(steps)]
+    def _block(self, steps: Sequence[Step]) -> list[str]:
+        with self._scope(self._tensors.new_child()):
+            return indented(self._steps(steps))
 
-    def _call(self, step: Compute) -> Iterator[str]:
-        k = write_kernel(step, self._typical, self._request.optimize)
-        function, name = self.functions.add(step, k), " + ".join(dict.fromkeys(origin.name for origin in step.origins))
-        pointers = [
-            self._packed(k.packings[i]) if i in k.packings else self._pointer(x) for i, x in enumerate(k.arguments)
-        ]
-        sizes = list(map(self.index, k.sizes))
-        if k.work:
-            arguments = [*(f"{{{pointer}}}" for pointer in pointers), *(f"{{.size = {size}}}" for size in sizes)]
-            tasks, cycles = k.work
-            is_long = f"{self.index(cycles)} > {_WORTH_SHARING}"
-            self.shares_work |= not is_at_least(_WORTH_SHARING, cycles)
-            call = f"SHARE({', '.join([function, self.index(tasks), is_long, *arguments])})"
-        else:
-            result = "".join(f"{self.index(symbol)} = " for symbol in step.layer.defines)
-            call = f"{result}{function}({', '.join([*pointers, *sizes, *['&status'] * k.can_fail])})"
-        yield from [f"/* {string(name)} */"] if name else []
-        yield f"LAYER({len(self.layers)}, {call});"
-        self.layers.append((name, kind_of(head_of(step)[0])))
-        if k.can_fail:
-            yield f"REQUIRE(status == 0, {string(f'{name!r}: an index is out of range')});"
+    @contextmanager
+    def _scope(self, tensors: ChainMap[tuple[Dim, DType, str], str]) -> Iterator[None]:
+        outer, self._tensors = self._tensors, tensors
+        yield
+        self._tensors = outer
 
-    def _packed(self, packing: Packing) -> str:
-        axes = packing.channel_axes if self._request.weights_dtype else None
-        return f"WEIGHT({self.weights.add(packing.array, packing.transform, channel_axis=axes)})"
+    def _layer(self, steps: Sequence[Compute]) -> Iterator[str]:
+        """One call, which takes one step or all those of a whole operator."""
+        name, title = label(steps[0].origins), steps[0].title
+        if self._whole_operator_of(steps[0]):
+            title = self._whole_operators[steps[0].origins]
+        description = _described(title, steps[0], steps[-1])
+        yield ""
+        yield from comment(f"{string(short_name(name))}: {description}" if name else description)
+        call = self._call(steps[0]) if len(steps) == 1 else self._call_of_several(steps, name)
+        yield from self._declared(f"LAYER({len(self.layers)}, {call});" if self.processor.has_clock else f"{call};")
+        self.layers.append((name, title))
+        if "status" in words_in([call]):
+            yield f"REQUIRE(*status == 0, {long_string(f'{short_name(name)!r}: an index is out of range')});"
 
-    def _pointer(self, operand: Operand) -> str:
+    def _call_of_several(self, steps: Sequence[Compute], name: str) -> str:
+        body: list[str] = []
+        with self._scope(ChainMap()):
+            for step in steps:
+                body += self._declared(f"{self._call(step)};")
+        used = words_in(body) | {"context"}
+        parameters = [(type, variable) for variable, type in _RUN_VARIABLES.items() if variable in used]
+        function = self._names.new(name, "steps")
+        head = f"static void {function}({', '.join(type + variable for type, variable in parameters)}) {{"
+        self.operator_functions += [head, *indented(body), "}", ""]
+        return f"{function}({', '.join(variable for _, variable in parameters)})"
+
+    def _call(self, step: Compute) -> str:
+        k = write_kernel(step, self.processor, self._typical_sizes)
+        function = self.functions.add(k)
+        arguments = [self._argument(k, parameter.source) for parameter in function.parameters]
+        result = "".join(f"{self.sizes.index(symbol)} = " for symbol in step.layer.defines)
+        return f"{result}{function.name}({', '.join(arguments)})"
+
+    def _argument(self, k: KernelWriter, source: int | Symbol | str) -> str:
+        if not isinstance(source, int):
+            return source if isinstance(source, str) else self.sizes.index(source)
+        operand, owner = k.arguments[source], label(k.step.origins[:1])
+        if source in k.packings:
+            return self.weights.macro(k.packings[source], operand.dtype, owner, k.argument_names[source])
+        return self._pointer(operand, owner=owner)
+
+    def _pointer(self, operand: Operand, ending: str = "out", owner: str = "") -> str:
+        """A variable for a named tensor that stays in one place of the arena, and otherwise the address."""
+        stays = operand.storage is None and self.sizes.are_known_early(symbols_of([operand.offset]))
+        if not stays or not operand.name:
+            return self._address(operand, owner)
+        key = operand.offset, operand.dtype, operand.name
+        if key not in self._tensors:
+            self._tensors[key] = variable = self._names.new(operand.name, ending)
+            self._declarations.append(f"{DIALECT.stored_type(operand.dtype)} *{variable} = {self._address(operand)};")
+        return self._tensors[key]
+
+    def _address(self, operand: Operand, owner: str = "") -> str:
         if operand.storage is None:
-            return f"ARENA({self.index(operand.offset)})"
+            return f"ARENA({self.sizes.index(operand.offset)})"
         if operand.storage.value is None:
-            return f"STATE({self.index(self.state_offsets[operand.storage] + operand.offset)})"
-        index = self.weights.add(operand.storage.value)
-        return f"WEIGHT({index})" if operand.offset == 0 else f"WEIGHT_AT({index}, {self.index(operand.offset)})"
+            return f"STATE({self.sizes.index(self.state_offsets[operand.storage] + operand.offset)})"
+        name = self.weights.macro(Packing(value_of(operand)), operand.dtype, operand.storage.name or owner, "constant")
+        return name if operand.offset == 0 else f"BYTES_AFTER({name}, {self.sizes.index(operand.offset)})"
 
-    def index(self, dim: Dim) -> str:
-        return DIALECT.index(self.named_sizes.shorten(dim), self._spell)
+    def _declared(self, statement: str) -> list[str]:
+        lines, self._declarations = [*self._declarations, statement], []
+        return lines
 
-    def _spell(self, symbol: Symbol) -> str:
-        if symbol in self.named_sizes.numbers:
-            return f"sizes[{self.named_sizes.numbers[symbol]}]"
-        if symbol not in self._variables:
-            self._locals.append(f"v{len(self._locals)}")
-            self._variables[symbol] = self._locals[-1]
-        return self._variables[symbol]
+
+def _described(title: str, first: Compute, last: Compute) -> str:
+    """As in "Conv 3x3 + ReLU, [1, 8, 8, 3] -> [1, 8, 8, 16]"."""
+
+    def shapes(operands: Sequence[Operand]) -> str:
+        computed = [x for x in operands if x.storage is None or x.storage.value is None] or operands[:1]
+        return ", ".join(f"[{', '.join(str(n) if isinstance(n, int) else '?' for n in x.shape)}]" for x in computed)
+
+    return f"{string(title)[1:-1]}, {shapes(head_of(first)[1])} -> {shapes(last.outputs)}"

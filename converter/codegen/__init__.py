@@ -5,9 +5,10 @@ lowering_passes -> plan_memory -> schedule -> for each Compute, a tuned kernel o
 
 from converter.codegen.c_dialect import SCALARS_HEADER, CDialect
 from converter.codegen.dialect import Dialect, Value
-from converter.codegen.generic import Kernel, finish, generic_kernel, has_kernel, head_of
+from converter.codegen.generic import Kernel, collapsed, finish, generic_kernel, has_kernel, head_of
 from converter.codegen.planning import (
     SEQUENTIAL,
+    can_schedule,
     lowering_passes,
     overwrites,
     reads_strided,
@@ -50,6 +51,8 @@ __all__ = [
     "Step",
     "Value",
     "Writer",
+    "can_schedule",
+    "collapsed",
     "finish",
     "generic_kernel",
     "has_kernel",

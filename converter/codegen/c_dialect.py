@@ -36,6 +36,9 @@ class CDialect(Dialect):
 
     fail = "*status = 1;"
 
+    def argument(self, number: int) -> str:
+        return f"a{number}"
+
     def type(self, dtype: DType) -> str:
         return {"float32": "float", "float64": "double", "bool": "uint8_t"}.get(dtype.name, f"{dtype.name}_t")
 
@@ -44,11 +47,11 @@ class CDialect(Dialect):
         if value.dtype.kind == "f":
             if not np.isfinite(value):
                 return "NAN" if np.isnan(value) else "INFINITY" if number > 0 else "(-INFINITY)"
-            text = str(value[()]) + "f" * (value.dtype == np.float32)
+            text = f"{value[()]!s}f" if value.dtype == np.float32 else str(value[()])
         elif value.dtype.itemsize == 8 or abs(number) >= 2**31:
             return f"(({type}){number % 2**64}ULL)" if number < 0 or number >= 2**31 else f"(({type}){number})"
         else:
-            text = str(int(number)) + "u" * (value.dtype == np.uint32)
+            text = f"{int(number)}u" if value.dtype == np.uint32 else str(int(number))
         return f"({text})" if text.startswith("-") else text
 
     def declare(self, name: str, dtype: DType | None, text: str, *, mutable: bool) -> str:
@@ -65,9 +68,9 @@ class CDialect(Dialect):
             return f"{a} {operator} {others[0]}"
         if name in ("min", "max"):
             keeps_nan = dtype.kind == "f" and (operands[1].constant is None or np.isnan(operands[1].constant))
-            second_wins = f"{a} {'>' if name == 'min' else '<'} {others[0]}" + f" || isnan({others[0]})" * bool(
-                keeps_nan
-            )
+            second_wins = f"{a} {'>' if name == 'min' else '<'} {others[0]}"
+            if keeps_nan:
+                second_wins += f" || isnan({others[0]})"
             return f"{second_wins} ? {others[0]} : {a}"
         if name == "not":
             return f"!{a}" if dtype == np.bool_ else f"({self.type(dtype)})~{a}"
@@ -86,17 +89,17 @@ class CDialect(Dialect):
         return f"(index_t){value.text}"
 
     def load(self, argument: int, dtype: DType, index: str) -> str:
-        return f"a{argument}[{index}]"
+        return f"{self.argument(argument)}[{index}]"
 
     def store(self, argument: int, index: str, value: Value) -> str:
-        return f"a{argument}[{index}] = {value.text};"
+        return f"{self.argument(argument)}[{index}] = {value.text};"
 
     def _on_floats(self, name: str, dtype: DType, a: str, b: str = "") -> str | None:
-        suffix = "f" * (dtype == np.float32)
+        suffix = "f" if dtype == np.float32 else ""
         if operator := (_ARITHMETIC | {"div": "/"}).get(name):
             return f"{a} {operator} {b}"
         if name in _MATH:
-            return f"{_MATH[name]}{suffix}({a}{b and ', '}{b})"
+            return f"{_MATH[name]}{suffix}({a}, {b})" if b else f"{_MATH[name]}{suffix}({a})"
         return {
             "neg": f"-{a}",
             "sign": f"{a} > 0 ? 1 : {a} < 0 ? -1 : {a}",

@@ -63,16 +63,16 @@ class Dialect(ABC):
         if isinstance(dim, Call):
             left, right = (self.index(side, spell) for side in (dim.left, dim.right))
             if dim.function == "//" and bounds(dim.left)[0] >= 0 and bounds(dim.right)[0] > 0:
-                return f"({_grouped(left)} / {_grouped(right)})"
+                return f"({grouped(left)} / {grouped(right)})"
             return f"{self.index_functions[dim.function]}({left}, {right})"
         text = ""
         for monomial, factor in terms_of(dim).items():
-            parts = [self.index(atom, spell) for atom in monomial] + [str(abs(factor))] * (
-                abs(factor) != 1 or not monomial
-            )
+            parts = [self.index(atom, spell) for atom in monomial]
+            if abs(factor) != 1 or not parts:
+                parts.append(str(abs(factor)))
             text += (" - " if factor < 0 else " + ") + " * ".join(parts)
         return text[3:] if text.startswith(" + ") else f"-{text[3:]}"
 
 
-def _grouped(text: str) -> str:
-    return text if text.isalnum() else f"({text})"
+def grouped(text: str) -> str:
+    return text if text.isidentifier() or text.isdigit() else f"({text})"

@@ -9,7 +9,7 @@ from converter.codegen.dialect import Value
 from converter.codegen.program import Compute, Copy, Operand
 from converter.codegen.writer import Writer
 from converter.ir import Dim, Layer, Shape, layers, with_dim
-from converter.ir.broadcasting import merge_axes
+from converter.ir.broadcasting import align_right, merge_axes
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def generic_kernel(step: Compute) -> Kernel:
             grid = output.shape[int(indices.shape[-1]) :]
             return Kernel(grid, lambda k, at: movement.scatter(k, scatter, at, indices, updates, output))
     if head_of(step)[0].is_pointwise:
-        step = _collapsed(step)
+        step = collapsed(step)
     return Kernel(step.outputs[0].shape, partial(_write_element, step))
 
 
@@ -63,9 +63,10 @@ def _write_element(step: Compute, k: Writer, at: Shape) -> None:
         finish(k, step, at, ELEMENTS[type(head)](k, head, at, *inputs))
 
 
-def _collapsed(step: Compute) -> Compute:
-    """The same step over as few axes as the operands' strides allow."""
+def collapsed(step: Compute, min_rank: int = 0) -> Compute:
+    """The same pointwise step over as few axes as the operands' strides allow."""
     operands, shape = (*step.inputs, *step.outputs), step.outputs[0].shape
     sizes, strides = merge_axes(shape, [operand.strides_within(len(shape)) for operand in operands])
+    sizes, strides = align_right(sizes, max(len(sizes), min_rank)), [steps or (0,) * min_rank for steps in strides]
     *inputs, output = (replace(operand, shape=sizes, strides=steps) for operand, steps in zip(operands, strides))
     return replace(step, inputs=tuple(inputs), outputs=(output,))

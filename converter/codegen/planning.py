@@ -22,9 +22,7 @@ def lowering_passes(*, optimize: bool, rounds_weights: bool, keeps: Callable[[La
     """
 
     def handles(layer: Layer, inputs: Sequence[TensorType]) -> bool:
-        return (
-            has_kernel(layer) or isinstance(layer, (*_SCHEDULED, *_COPIED, *SEQUENTIAL, layers.Reshape)) or keeps(layer)
-        )
+        return can_schedule(layer) or keeps(layer)
 
     return [
         Pass("inline_quantized", partial(inline_quantized, form="exact")),
@@ -33,6 +31,11 @@ def lowering_passes(*, optimize: bool, rounds_weights: bool, keeps: Callable[[La
         Pass("legalize", partial(legalize, handles=handles)),
         Pass("set_layout", partial(set_layout, channel_axis=-1)),  # for the spatial layers that composites leave
     ]
+
+
+def can_schedule(layer: Layer) -> bool:
+    """Whether it has a generic kernel or a routine, or becomes steps that need no kernel of their own."""
+    return has_kernel(layer) or isinstance(layer, (*_SCHEDULED, *_COPIED, *SEQUENTIAL, layers.Reshape))
 
 
 def takes_epilogue(layer: Layer) -> bool:

@@ -6,7 +6,7 @@ Steps speak of integer variables as symbols: the model's sizes, offsets in the a
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from converter.ir import Array, Dim, DType, Graph, Guard, Layer, Origin, Shape, Symbol, Tensor
@@ -16,6 +16,8 @@ from converter.memory import Buffer, contiguous_strides
 
 @dataclass(frozen=True)
 class Operand:
+    """Where a step finds a tensor in memory."""
+
     storage: Tensor | None
     """A constant, the `read` tensor of a state, or None for the arena."""
     offset: Dim
@@ -24,6 +26,8 @@ class Operand:
     shape: Shape
     strides: Shape
     """In elements; they may be zero or negative."""
+    name: str = field(default="", compare=False)
+    """The source's name for the tensor, or else for the operator that computes it. It need not be unique."""
 
     @property
     def is_contiguous(self) -> bool:
@@ -65,6 +69,8 @@ class Compute:
     outputs: tuple[Operand, ...]
     origins: tuple[Origin, ...]
     scratch: Operand | None = None
+    title: str = field(default="Copy", compare=False)
+    """As `Layer.title` gives it."""
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,10 @@ SCALAR int64_t trunc_mod_signed(int64_t a, int64_t b) { return b == 0 || b == -1
 SCALAR int rounds_up(int64_t a, int64_t b) { return trunc_mod_signed(a, b) != 0 && (a < 0) != (b < 0); }
 SCALAR int64_t floor_div_signed(int64_t a, int64_t b) { return div_signed(a, b) - rounds_up(a, b); }
 SCALAR int64_t floor_mod_signed(int64_t a, int64_t b) { return trunc_mod_signed(a, b) + (rounds_up(a, b) ? b : 0); }
-SCALAR int64_t shift_left_signed(int64_t a, int64_t b) { return (int64_t)shift_left_unsigned((uint64_t)a, (uint64_t)b); }
+SCALAR int64_t shift_left_signed(int64_t a, int64_t b) {
+    return (int64_t)shift_left_unsigned((uint64_t)a, (uint64_t)b);
+}
+
 SCALAR int64_t shift_right_signed(int64_t a, int64_t b) { return a >> ((uint64_t)b < 63 ? b : 63); }
 
 SCALAR int64_t pow_signed(int64_t base, int64_t exponent) {
@@ -36,4 +39,6 @@ SCALAR double floor_mod_real(double a, double b) {
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-SCALAR int64_t to_integer(double a) { return a > -9.2233720368547758e18 && a < 9.2233720368547758e18 ? (int64_t)a : -9223372036854775807LL - 1; }
+SCALAR int64_t to_integer(double a) {
+    return a > -9.2233720368547758e18 && a < 9.2233720368547758e18 ? (int64_t)a : -9223372036854775807LL - 1;
+}

@@ -20,7 +20,7 @@ from converter.codegen.program import (
     Release,
     Step,
 )
-from converter.ir import Dim, Graph, Layer, Node, Origin, Shape, Symbol, Tensor, TensorType, layers
+from converter.ir import Dim, Graph, Node, Origin, Shape, Symbol, Tensor, TensorType, layers
 from converter.ir.dims import is_zero, maximum, minimum, product
 from converter.memory import Buffer, Plan, Target, View, contiguous_strides
 
@@ -41,6 +41,8 @@ class _Scheduler:
         layout = plan.layout()
         self.offsets = {b: self._symbol() if named_offsets else layout.offsets[b] for b in plan.buffers}
         self.operands = {tensor: self._planned(tensor, view) for tensor, view in plan.views.items()}
+        for node in plan.graph.nodes:
+            self._name_outputs(node)
 
     def program(self) -> Program:
         graph = self.plan.graph
@@ -104,17 +106,17 @@ class _Scheduler:
                 self._copy(source, *self._outputs(node))
             case layers.ScatterND():
                 self._copy(inputs[0], *(outputs := self._outputs(node)))
-                self._compute(node.layer, inputs[1:], outputs)
+                self._compute(node, inputs[1:], outputs)
             case _:
                 self._add_kernel(node, inputs)
 
     def _add_kernel(self, node: Node, inputs: list[Operand]) -> None:
         outputs, nbytes, bytes_type = self._outputs(node), self.target.scratch_bytes(node), np.dtype(np.uint8)
         if nbytes == 0:
-            self._compute(node.layer, inputs, outputs)
+            self._compute(node, inputs, outputs)
             return
         offset = self.offsets[self.plan.scratch[node]] if node in self.plan.scratch else self._allocate_bytes(nbytes)
-        self._compute(node.layer, inputs, outputs, scratch := Operand(None, offset, bytes_type, (nbytes,), (1,)))
+        self._compute(node, inputs, outputs, scratch := Operand(None, offset, bytes_type, (nbytes,), (1,)))
         self._release([] if node in self.plan.scratch else [scratch])
 
     def _add_branch(self, node: Node, layer: layers.If, inputs: list[Operand]) -> None:
@@ -200,13 +202,17 @@ class _Scheduler:
         return [self.operands[tensor] for tensor in node.outputs]
 
     def _compute(
-        self, layer: Layer, inputs: Sequence[Operand], outputs: Sequence[Operand], scratch: Operand | None = None
+        self, node: Node, inputs: Sequence[Operand], outputs: Sequence[Operand], scratch: Operand | None = None
     ) -> None:
-        if layer.defines or 0 not in outputs[0].shape:
-            self.steps.append(Compute(layer, tuple(inputs), tuple(outputs), self.origins, scratch))
+        if node.layer.defines or 0 not in outputs[0].shape:
+            title = node.layer.title(*node.inputs)
+            self.steps.append(Compute(node.layer, tuple(inputs), tuple(outputs), self.origins, scratch, title))
 
     def _copy(self, source: Operand, destination: Operand) -> None:
-        self._compute(Copy(), [replace(source, shape=destination.shape)], [destination])
+        if 0 not in destination.shape:
+            self.steps.append(
+                Compute(Copy(), (replace(source, shape=destination.shape),), (destination,), self.origins)
+            )
 
     def _duplicate(self, source: Operand) -> Operand:
         self._copy(source, copy := self._allocate(TensorType(source.dtype, source.shape)))
@@ -229,7 +235,15 @@ class _Scheduler:
 
     def _planned(self, tensor: Tensor, view: View) -> Operand:
         storage, start = (None, self.offsets[view.storage]) if isinstance(view.storage, Buffer) else (view.storage, 0)
-        return self._shifted(Operand(storage, start, tensor.dtype, view.shape, view.strides), view.offset)
+        return self._shifted(Operand(storage, start, tensor.dtype, view.shape, view.strides, tensor.name), view.offset)
+
+    def _name_outputs(self, node: Node) -> None:
+        """A view of a whole tensor has that tensor's name."""
+        is_view = node in self.plan.free and not isinstance(node.layer, layers.Concat | layers.Slice)
+        for tensor in node.outputs:
+            if tensor in self.operands:
+                name = self.operands[node.inputs[0]].name if is_view else tensor.name or node.name
+                self.operands[tensor] = replace(self.operands[tensor], name=name)
 
     def _shifted(self, operand: Operand, elements: Dim) -> Operand:
         return replace(operand, offset=operand.offset + elements * self.target.element_bytes(operand.dtype))

@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from converter.codegen.dialect import Dialect, Value
+from converter.codegen.dialect import Dialect, Value, grouped
 from converter.codegen.program import Operand
 from converter.errors import UnsupportedError
 from converter.ir import Builder, Dim, Layer, Symbol, Tensor, format_layer, layers
@@ -56,6 +56,13 @@ class Writer:
     def index(self, dim: Dim) -> str:
         return self.dialect.index(dim, self._spell)
 
+    def grouped(self, dim: Dim) -> str:
+        """An index, in parentheses if an operator beside it would need them."""
+        return grouped(self.index(dim))
+
+    def size_name(self, number: int) -> str:
+        return f"d{number}"
+
     def new_index(self, text: str | None = None, *, signed: bool = False) -> Symbol:
         """An index variable that holds `text`; without that, the caller declares it."""
         name = f"n{next(self._numbers)}"  # not i32, which is a type in WGSL
@@ -70,7 +77,7 @@ class Writer:
         coordinates: list[Dim] = [0] * len(shape)
         axes = [axis for axis, size in enumerate(shape) if size != 1]
         for axis in axes[:0:-1]:
-            position, size = f"({self.index(flat)})", f"({self.index(shape[axis])})"
+            position, size = self.grouped(flat), self.grouped(shape[axis])
             coordinates[axis], flat = self.new_index(f"{position} % {size}"), self.new_index(f"{position} / {size}")
         for axis in axes[:1]:
             coordinates[axis] = flat
@@ -188,4 +195,4 @@ class Writer:
             return self._locals[symbol]
         if symbol not in self.sizes:
             self.sizes.append(symbol)
-        return f"d{self.sizes.index(symbol)}"
+        return self.size_name(self.sizes.index(symbol))

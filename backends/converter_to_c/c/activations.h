@@ -46,8 +46,11 @@ INLINE vec vec_hard_swish(vec x) { return x * clamp(multiply_add(x, splat(1.0f /
 /* The normal distribution's tail is formula 26.2.17 of Abramowitz and Stegun, which is off by at most 7.5e-8. */
 static inline vec vec_gelu(vec x) {
     const vec t = 1.0f / multiply_add(vec_abs(x), splat(0.2316419f), splat(1));
-    const vec series = t * (0.319381530f + t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f))));
-    const vec tail = series * 0.398942280f * vec_exp(-0.5f * x * x);
+    vec series = multiply_add(t, splat(1.330274429f), splat(-1.821255978f));
+    series = multiply_add(t, series, splat(1.781477937f));
+    series = multiply_add(t, series, splat(-0.356563782f));
+    series = multiply_add(t, series, splat(0.319381530f));
+    const vec tail = t * series * 0.398942280f * vec_exp(-0.5f * x * x);
     return x * choose(x < 0.0f, tail, 1.0f - tail);
 }
 

@@ -17,11 +17,13 @@ static inline void softmax_row(const float *x, float *y, index_t size) {
     }
     for (int lane = 0; lane < LANES; lane++) total += sums[lane];
     const float scale = 1 / total;
-    for (index_t i = 0; i < size; i += LANES) store(y + i, lanes_within(i, size), load(y + i, lanes_within(i, size)) * scale);
+    for (index_t i = 0; i < size; i += LANES)
+        store(y + i, lanes_within(i, size), load(y + i, lanes_within(i, size)) * scale);
 }
 
-/* Local response normalization with the exponent 3/4. `squares` is the row's, between zeros for the window's overhang. */
-INLINE void local_response_row(const float *x, const float *squares, float *y, index_t size, int width, float alpha, float bias) {
+/* Local response normalization with the exponent 3/4. `squares` has those of the row, with zeros on both sides. */
+INLINE void local_response_row(const float *x, const float *squares, float *y, index_t size, int width, float alpha,
+                               float bias) {
     for (index_t i = 0; i < size; i += LANES) {
         const int count = lanes_within(i, size);
         vec sum = {0};

@@ -6,7 +6,9 @@ typedef struct {
     float weight; /* of the high cell */
 } resize_tap;
 
-INLINE index_t nearest_cell(float cell, index_t size) { return cell <= 0 ? 0 : cell >= (float)size ? size - 1 : (index_t)cell; }
+INLINE index_t nearest_cell(float cell, index_t size) {
+    return cell <= 0 ? 0 : cell >= (float)size ? size - 1 : (index_t)cell;
+}
 
 INLINE float resize_position(index_t cell, float ratio, float shift) {
     const float scaled = ((float)cell + shift) * ratio;

@@ -62,7 +62,8 @@ static inline index_t suppress(const float *boxes, const float *scores, int64_t 
             for (; waiting > 0 && found - first < most; waiting--) {
                 const index_t box = pop_first(heap, waiting);
                 index_t kept = first;
-                while (kept < found && !(overlap(boxes + 4 * rows[3 * kept + 2], boxes + 4 * box) > max_overlap)) kept++;
+                while (kept < found && !(overlap(boxes + 4 * rows[3 * kept + 2], boxes + 4 * box) > max_overlap))
+                    kept++;
                 if (kept < found) continue;
                 rows[3 * found] = image, rows[3 * found + 1] = label, rows[3 * found + 2] = box;
                 found++;

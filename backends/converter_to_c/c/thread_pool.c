@@ -2,7 +2,12 @@
    sleeping thread delays nothing. */
 #include "thread_pool.h"
 
-#include <sched.h>
+/* Every package holds this file, so the linker keeps one copy of each function. */
+#ifdef _MSC_VER
+#define MERGED
+#else
+#define MERGED __attribute__((weak))
+#endif
 
 enum { IDLE, OFFERED, TAKEN, STOPPED };
 enum { SPINS_PER_YIELD = 256, SPINS_BEFORE_SLEEP = 1 << 14 };
@@ -11,7 +16,7 @@ enum { SPINS_PER_YIELD = 256, SPINS_BEFORE_SLEEP = 1 << 14 };
 #define WRITE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_SEQ_CST)
 
 static void spin(unsigned turn) {
-    if (turn % SPINS_PER_YIELD == 0) sched_yield();
+    if (turn % SPINS_PER_YIELD == 0) system_yield();
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #endif
@@ -30,21 +35,21 @@ static void take(thread_pool_part *part) {
 
 static void sleep_while_idle(thread_pool_part *part) {
     thread_pool *pool = part->pool;
-    pthread_mutex_lock(&pool->mutex);
+    system_lock(&pool->wake);
     WRITE(pool->sleepers, 1);
-    if (READ(part->state) == IDLE) pthread_cond_wait(&pool->wake, &pool->mutex);
-    pthread_mutex_unlock(&pool->mutex);
+    if (READ(part->state) == IDLE) system_wait(&pool->wake);
+    system_unlock(&pool->wake);
 }
 
 static void wake_all(thread_pool *pool) {
     if (!READ(pool->sleepers)) return;
-    pthread_mutex_lock(&pool->mutex);
+    system_lock(&pool->wake);
     WRITE(pool->sleepers, 0);
-    pthread_cond_broadcast(&pool->wake);
-    pthread_mutex_unlock(&pool->mutex);
+    system_wake_all(&pool->wake);
+    system_unlock(&pool->wake);
 }
 
-static void *work(void *argument) {
+static SYSTEM_THREAD_RESULT work(void *argument) {
     thread_pool_part *part = argument;
     unsigned turn = 0;
     for (int state; (state = READ(part->state)) != STOPPED;) {
@@ -52,30 +57,28 @@ static void *work(void *argument) {
         else if (++turn < SPINS_BEFORE_SLEEP) spin(turn);
         else sleep_while_idle(part), turn = 0;
     }
-    return NULL;
+    return 0;
 }
 
-int thread_pool_start(thread_pool *pool, int threads) {
+MERGED int thread_pool_start(thread_pool *pool, int threads) {
     pool->sleepers = 0;
-    pthread_mutex_init(&pool->mutex, NULL);
-    pthread_cond_init(&pool->wake, NULL);
+    system_signal_init(&pool->wake);
     for (pool->threads = 1; pool->threads < threads && pool->threads < THREAD_POOL_MAX; pool->threads++) {
         thread_pool_part *part = &pool->parts[pool->threads];
         part->pool = pool, part->state = IDLE;
-        if (pthread_create(&part->thread, NULL, work, part) != 0) break;
+        if (!system_start(&part->thread, work, part)) break;
     }
     return pool->threads;
 }
 
-void thread_pool_stop(thread_pool *pool) {
+MERGED void thread_pool_stop(thread_pool *pool) {
     for (int i = 1; i < pool->threads; i++) WRITE(pool->parts[i].state, STOPPED);
     wake_all(pool);
-    for (int i = 1; i < pool->threads; i++) pthread_join(pool->parts[i].thread, NULL);
-    pthread_cond_destroy(&pool->wake);
-    pthread_mutex_destroy(&pool->mutex);
+    for (int i = 1; i < pool->threads; i++) system_join(pool->parts[i].thread);
+    system_signal_destroy(&pool->wake);
 }
 
-void thread_pool_share(void *shared, thread_pool_task *task, const void *job, ptrdiff_t count) {
+MERGED void thread_pool_share(void *shared, thread_pool_task *task, const void *job, ptrdiff_t count) {
     thread_pool *pool = shared;
     pool->task = task, pool->job = job, pool->count = count;
     for (int i = 1; i < pool->threads; i++) WRITE(pool->parts[i].state, OFFERED);

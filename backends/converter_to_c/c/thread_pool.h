@@ -1,4 +1,4 @@
-/* An optional pool of POSIX threads. Any number of models may use one pool, one run at a time:
+/* An optional pool of threads. Any number of models may use one pool, one run at a time:
 
        static thread_pool pool;
        thread_pool_start(&pool, 4);
@@ -6,8 +6,10 @@
 #ifndef THREAD_POOL_H
 #define THREAD_POOL_H
 
-#include <pthread.h>
 #include <stddef.h>
+
+#define NEEDS_THREADS
+#include "system.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -19,7 +21,7 @@ typedef void thread_pool_task(const void *job, ptrdiff_t first, ptrdiff_t last);
 
 typedef struct {
     struct thread_pool *pool;
-    pthread_t thread;
+    system_thread thread;
     int state;
 } __attribute__((aligned(64))) thread_pool_part;
 
@@ -29,8 +31,7 @@ typedef struct thread_pool {
     const void *job;
     ptrdiff_t count;
     int threads, sleepers;
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
+    system_signal wake;
 } thread_pool;
 
 /* `threads` counts the caller. Returns how many there are, which is fewer if the system refuses some. */

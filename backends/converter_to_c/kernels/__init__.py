@@ -1,45 +1,35 @@
 """Writes the body of each step's kernel: a tuned one, a generic one on vectors or on scalars, or a routine."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from converter.codegen import Compute, Copy, generic_kernel, has_kernel, head_of
 from converter.ir import Symbol
-from converter_to_c.kernels import images, lanes, products, routines, rows, sums
-from converter_to_c.kernels.writer import VECTOR_FUNCTIONS, KernelWriter, VectorWriter
-from converter_to_c.tuned import Kind, Tuned
+from converter_to_c.kernels import lanes, routines
+from converter_to_c.kernels.dialects import VECTOR_FUNCTIONS
+from converter_to_c.kernels.tuned import TunedKernel
+from converter_to_c.kernels.writer import KernelWriter, VectorWriter
+from converter_to_c.processor import Processor
 
 __all__ = ["VECTOR_FUNCTIONS", "KernelWriter", "routines", "write_kernel"]
 
-_TUNED: dict[Kind, Callable[..., None]] = {
-    "product": products.write_product,
-    "window": images.write_window,
-    "resize": images.write_resize,
-    "spread": images.write_winograd_spread,
-    "gather": images.write_winograd_gather,
-    "softmax": rows.write_softmax,
-    "lrn": rows.write_local_response,
-    "pad": rows.write_pad,
-    "requantize": sums.write_requantize,
-}
 
-
-def write_kernel(step: Compute, typical: Mapping[Symbol, int], optimize: bool) -> KernelWriter:
-    """`typical` has the dynamic sizes to tune for."""
+def write_kernel(step: Compute, processor: Processor, typical_sizes: Mapping[Symbol, int]) -> KernelWriter:
     head, inputs = head_of(step)
     k: KernelWriter
-    if isinstance(head, Tuned):
-        _TUNED[head.kind](k := VectorWriter(typical), step, head.layer, *inputs)
-    elif optimize and lanes.suits_vectors(step):
-        lanes.write_on_vectors(k := VectorWriter(typical), step)
+    if isinstance(head, TunedKernel):
+        k = (VectorWriter if head.uses_vectors else KernelWriter)(step, processor, typical_sizes)
+        head.write(k, *inputs)
+    elif processor.has_vectors and lanes.suits_vectors(step):
+        lanes.write_on_vectors(k := VectorWriter(step, processor, typical_sizes))
     elif has_kernel(step.layer):
-        _write_on_scalars(k := KernelWriter(), step)
+        _write_on_scalars(k := KernelWriter(step, processor, typical_sizes))
     else:
-        routines.write_routine(k := KernelWriter(), step)
+        routines.write_routine(k := KernelWriter(step, processor, typical_sizes), step)
     return k
 
 
-def _write_on_scalars(k: KernelWriter, step: Compute) -> None:
-    kernel = generic_kernel(step)
+def _write_on_scalars(k: KernelWriter) -> None:
+    kernel, step = generic_kernel(k.step), k.step
     with k.loops(kernel.grid[:-1]) as outer:
         if kernel.grid[-1:] not in ((), (1,)) and head_of(step)[0].is_pointwise and not isinstance(step.layer, Copy):
             k.line("INDEPENDENT")

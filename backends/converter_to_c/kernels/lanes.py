@@ -1,14 +1,18 @@
 """The generic kernels of elementwise functions, copies and reductions, on vectors along the last axis."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from converter.codegen import Compute, Copy, generic_kernel, head_of
-from converter.ir import layers
+from converter.ir import Dim, Shape, layers
 from converter.ir.dims import ceil_div, minimum, product
-from converter_to_c.kernels.writer import LANES, VECTOR_FUNCTIONS, VectorWriter
+from converter_to_c.kernels.dialects import VECTOR_FUNCTIONS
+from converter_to_c.kernels.writer import LANES, VectorWriter
 
 _TASK_ELEMENTS = 2048
-_NARROW = range(4)  # an axis of such a size is quicker on scalars
+_NARROW = range(4)  # An axis of such a size is quicker on scalars.
 
 
 def suits_vectors(step: Compute) -> bool:
@@ -29,17 +33,24 @@ def suits_vectors(step: Compute) -> bool:
     return bool(grid) and grid[-1] not in _NARROW
 
 
-def write_on_vectors(k: VectorWriter, step: Compute) -> None:
-    kernel = generic_kernel(step)
-    *outer, size = kernel.grid
-    cycles = sum(product(x.shape) for x in step.inputs + step.outputs) // LANES
-    if not outer or isinstance(head_of(step)[0], layers.Reduce):
+def write_on_vectors(k: VectorWriter) -> None:
+    kernel = generic_kernel(k.step)
+    cycles = sum(product(x.shape) for x in k.step.inputs + k.step.outputs) // LANES
+    with vector_loops(k, kernel.grid, cycles, is_heavy=isinstance(head_of(k.step)[0], layers.Reduce)) as at:
+        kernel.write(k, at)
+
+
+@contextmanager
+def vector_loops(k: VectorWriter, grid: Shape, cycles: Dim, *, is_heavy: bool = False) -> Iterator[Shape]:
+    """Runs the block for each vector along the grid's last axis. If one `is_heavy`, it is a task by itself."""
+    *outer, size = grid
+    if not outer or is_heavy:
         width = LANES if outer else _TASK_ELEMENTS
         with (
             k.tasks([*outer, ceil_div(size, width)], cycles) as (*at, part),
             k.lanes(size, part * width, minimum((part + 1) * width, size)) as lane,
         ):
-            kernel.write(k, (*at, lane))
+            yield (*at, lane)
         return
     lines, group = outer.pop(), max(1, _TASK_ELEMENTS // k.typical(size))
     with (
@@ -47,4 +58,4 @@ def write_on_vectors(k: VectorWriter, step: Compute) -> None:
         k.loops([minimum(lines - part * group, group)]) as (line,),
         k.lanes(size) as lane,
     ):
-        kernel.write(k, (*at, part * group + line, lane))
+        yield (*at, part * group + line, lane)

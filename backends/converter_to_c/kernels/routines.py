@@ -33,8 +33,8 @@ def write_routine(k: KernelWriter, step: Compute) -> None:
     match step.layer:
         case layers.Bitcast():
             (x,), (y,) = step.inputs, step.outputs
-            k.written.add(k.argument(y))
-            k.line(f"memcpy(a{k.argument(y)}, a{k.argument(x)}, {k.index(product(x.shape) * x.dtype.itemsize)});")
+            nbytes = k.index(product(x.shape) * x.dtype.itemsize)
+            k.line(f"memcpy({k.pointer(y, written=True)}, {k.pointer(x)}, {nbytes});")
         case layers.NonZero():
             _write_nonzero(k, step)
         case layers.TopK() as layer:
@@ -57,12 +57,11 @@ def _write_top_k(k: KernelWriter, layer: layers.TopK, step: Compute) -> None:
     (x,), (values, positions), axis = step.inputs, step.outputs, layer.axis
     items, size = _scratch(k, step), x.shape[axis]
     key = {"f": "real_key", "i": "signed_key", "u": ""}[x.dtype.kind]
+    flip = "~" if layer.largest else ""  # The lowest key comes first.
     with k.loops(with_dim(x.shape, axis, 1)) as line:
         with k.loops([size]) as (i,):
             value = k.load(x, with_dim(tuple(line), axis, i))
-            k.line(
-                f"{items}[{k.index(i)}] = (ranked){{{'~' * layer.largest}(uint64_t){key}({value.text}), {k.index(i)}}};"
-            )
+            k.line(f"{items}[{k.index(i)}] = (ranked){{{flip}(uint64_t){key}({value.text}), {k.index(i)}}};")
         k.line(f"make_heap({items}, {k.index(size)});")
         with k.loops([layer.k]) as (i,):
             best = k.new_index(f"pop_first({items}, {k.index(size - i)})")
@@ -74,8 +73,7 @@ def _write_suppression(k: KernelWriter, layer: layers.NonMaxSuppression, step: C
     (boxes, scores, *thresholds), (rows,) = step.inputs, step.outputs
     if boxes.dtype != np.float32:
         raise UnsupportedError(f"the C runtime suppresses float32 boxes only, not {boxes.dtype}", hint="try --to numpy")
-    k.written.add(k.argument(rows))
-    arguments = [f"a{k.argument(operand)}" for operand in (boxes, scores, rows)]
+    arguments = [k.pointer(boxes), k.pointer(scores), k.pointer(rows, written=True)]
     arguments += [k.index(size) for size in (*scores.shape, layer.max_per_class)]
     arguments += [k.load(threshold, ()).text for threshold in thresholds]
     k.line(f"return suppress({', '.join(arguments)}, {_scratch(k, step)});")
@@ -83,7 +81,6 @@ def _write_suppression(k: KernelWriter, layer: layers.NonMaxSuppression, step: C
 
 def _scratch(k: KernelWriter, step: Compute) -> str:
     k.headers.add("sorting.h")
-    if step.scratch is None:  # an empty axis needs none
+    if step.scratch is None:  # An empty axis needs none.
         return "((ranked *)0)"
-    k.written.add(k.argument(step.scratch))
-    return f"((ranked *)a{k.argument(step.scratch)})"
+    return f"((ranked *){k.pointer(step.scratch, written=True)})"

@@ -1,67 +1,85 @@
-"""Cuts a product into tiles that fit the registers, and into tasks that fit the caches."""
+"""Cuts a matrix product into tiles that fit the registers, and into tasks that fit the caches."""
 
+from itertools import product
 from typing import NamedTuple
 
 from converter.ir import Dim
-from converter_to_c.kernels.sums import PANEL
-from converter_to_c.kernels.writer import VectorWriter
+from converter_to_c.kernels.packing import PANEL, WORD
+from converter_to_c.kernels.writer import KernelWriter
+from converter_to_c.processor import Registers
 
 _MAX_ROWS, _MAX_PANELS, _MAX_NARROW_VECTORS = 10, 5, 3
-_REGISTERS, _NARROW_REGISTERS, _NARROW_LANES = 32, 16, 8
-_NEAR_WORDS, _FAR_WORDS = 4 << 10, 96 << 10  # what an operand may take of the first and of the second cache
-_MIN_DYNAMIC_ROWS = 4  # the typical batch is 1, and a larger one must not be slow
-_MIN_CHUNKS = 8  # so that threads get even shares
+_MIN_DYNAMIC_ROWS = 4  # The typical batch is 1, and a larger one must not be slow.
+_MIN_TASKS = 8  # With so many, threads get even shares.
+
+
+class GemmSizes(NamedTuple):
+    rows: Dim
+    columns: Dim
+    terms: Dim
+    """The words in each sum."""
+    depth: Dim
+    """The words of the input that belong to each row alone. A convolution's rows share the others."""
+    groups: int = 1
 
 
 class Tiling(NamedTuple):
     rows: int
     panels: int
     narrow: tuple[int, int]
-    """The rows and vectors of a tile where there are 16 registers of 8 lanes, and not 32 of 16."""
+    """The rows and vectors of a tile for the processor's narrow registers."""
     chunk: int
     """The rows of a task."""
     prefetch: bool
 
     @property
     def fields(self) -> dict[str, int]:
-        """Those of `product` in product.h."""
+        """Those of `gemm` in gemm.h."""
         names = "tile_rows", "tile_panels", "narrow_rows", "narrow_vectors"
         return dict(zip(names, (self.rows, self.panels, *self.narrow)))
 
 
-def choose_tiling(k: VectorWriter, *sizes: Dim) -> Tiling:
+def choose_tiling(k: KernelWriter, sizes: GemmSizes, *, sums_rows: bool = False) -> Tiling:
+    """With `sums_rows`, each row of a tile needs one more sum."""
+    processor = k.processor
+    near_words, far_words = processor.first_cache_bytes // WORD, processor.second_cache_bytes // WORD
     rows, columns, terms, depth, groups = map(k.typical, sizes)
-    is_fixed, panels = isinstance(sizes[0], int), -(-columns // PANEL)
+    is_fixed, panels = isinstance(sizes.rows, int), -(-columns // PANEL)
     rows = rows if is_fixed else max(rows, _MIN_DYNAMIC_ROWS)
+    extra_sums = 1 if sums_rows else 0
+
+    def fits(tile: tuple[int, int]) -> bool:
+        return (tile[0] + 1) * (tile[1] + extra_sums) < processor.wide_registers.number - 1
 
     def cycles(tile: tuple[int, int]) -> float:
-        spills = tile[1] * terms * PANEL > 1.6 * _FAR_WORDS and rows > tile[0]
-        return _cycles_per_term(tile, rows, panels) * (1.2 if spills else 1)
+        leaves_cache = tile[1] * terms * PANEL > 1.6 * far_words and rows > tile[0]
+        return _cycles_per_term(tile, rows, panels, extra_sums) * (1.2 if leaves_cache else 1)
 
-    widths, heights = range(1, _MAX_PANELS + 1), range(1, _MAX_ROWS + 1)
-    height, width = min(((h, w) for h in heights for w in widths if (h + 1) * w < _REGISTERS - 1), key=cycles)
-    narrow = _narrow_tile(rows, columns if isinstance(sizes[1], int) else None, width * PANEL)
+    height, width = min(filter(fits, product(range(1, _MAX_ROWS + 1), range(1, _MAX_PANELS + 1))), key=cycles)
+    known_columns = columns if isinstance(sizes.columns, int) else None
+    narrow = _narrow_tile(processor.narrow_registers, rows, known_columns, width * PANEL)
     tiles, weights = -(-rows // height), terms * panels * PANEL
-    if weights > _FAR_WORDS or (weights * groups > _NEAR_WORDS and (columns > rows or groups > 1)):
-        # The rows stay in the second cache while the weights pass by. Two threads want an even number of tasks.
-        chunks, blocks = -(-rows * depth // _FAR_WORDS), groups * -(-panels // width)
-        chunks += chunks * blocks in range(1, _MIN_CHUNKS, 2)
-        batch = 0 if is_fixed or rows > _MIN_DYNAMIC_ROWS else min(_FAR_WORDS // (depth * height), _MIN_CHUNKS)
+    if weights > far_words or (weights * groups > near_words and (columns > rows or groups > 1)):
+        # The rows stay in the second cache while the weights pass by.
+        chunks, blocks = -(-rows * depth // far_words), groups * -(-panels // width)
+        if chunks * blocks < _MIN_TASKS and chunks * blocks % 2 == 1:
+            chunks += 1  # Two threads then get equal shares.
+        batch = 0 if is_fixed or rows > _MIN_DYNAMIC_ROWS else min(far_words // (depth * height), _MIN_TASKS)
         return Tiling(height, width, narrow, max(-(-tiles // chunks), batch) * height, prefetch=True)
-    fitting = min(_NEAR_WORDS // (depth * height), tiles // _MIN_CHUNKS)
+    fitting = min(near_words // (depth * height), tiles // _MIN_TASKS)
     return Tiling(height, width, narrow, max(fitting, 1) * height, prefetch=False)
 
 
-def _narrow_tile(rows: int, columns: int | None, block: int) -> tuple[int, int]:
+def _narrow_tile(registers: Registers, rows: int, columns: int | None, block: int) -> tuple[int, int]:
     """No tile may reach out of its block of columns."""
-    needed, room = -(-min(columns or block, block) // _NARROW_LANES), block // _NARROW_LANES
+    needed, room = -(-min(columns or block, block) // registers.lanes), block // registers.lanes
     widths = [w for w in range(1, _MAX_NARROW_VECTORS + 1) if needed + -needed % w <= room]
-    tiles = ((h, w) for h in range(1, _MAX_ROWS + 1) for w in widths if (h + 1) * w < _NARROW_REGISTERS)
+    tiles = ((h, w) for h in range(1, _MAX_ROWS + 1) for w in widths if (h + 1) * w < registers.number)
     return min(tiles, key=lambda tile: _cycles_per_term(tile, rows, needed))
 
 
-def _cycles_per_term(tile: tuple[int, int], rows: int, vectors: int) -> float:
+def _cycles_per_term(tile: tuple[int, int], rows: int, vectors: int, extra_sums: int = 0) -> float:
     """Two multiply-adds or loads a cycle, and four cycles before a sum is ready again."""
     height, width = tile
-    each = max(height * width / 2, (height + width) / 2, 4) + 0.1 * height + 0.3 * width
+    each = max(height * (width + extra_sums) / 2, (height + width) / 2, 4) + 0.1 * height + 0.3 * width
     return each * -(-rows // height) * -(-vectors // width)

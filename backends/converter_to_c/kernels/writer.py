@@ -1,55 +1,23 @@
-"""What the kernels of C need of a writer besides the generic ones' needs: headers, threads and vectors."""
+"""What the kernels of C need of a writer besides the generic ones' needs: names, headers, threads and vectors."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import numpy as np
-
-from converter.codegen import CDialect, Operand, Value, Writer
-from converter.errors import UnsupportedError
+from converter.codegen import Compute, Operand, Value, Writer, finish
 from converter.ir import Array, Dim, DType, Symbol
-from converter.ir.dims import product, substitute, symbols_of
+from converter.ir.dims import is_at_least, product, substitute, symbols_of
+from converter_to_c.kernels.dialects import ScalarDialect, VectorDialect
+from converter_to_c.processor import Processor
 
 LANES = 16
-"""Of the widest vectors, for which tiles are chosen and costs estimated."""
+"""Of the widest vectors, for which costs are estimated."""
+MIN_SHARED_CYCLES = 6000
+"""A shorter kernel ends before another thread could help."""
 
 _UNKNOWN_SIZE = 64
-_FIELDS_PER_LINE = 5
-_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
-_CALLED = {"min", "max", "abs", "sqrt", "exp", "tanh", "sigmoid", "elu", "leaky_relu", "hard_swish", "gelu"}
-_DECOMPOSED = {"relu", "clip", "rsqrt", "silu", "hard_sigmoid", "gelu_tanh"}
-VECTOR_FUNCTIONS = frozenset({*_OPERATORS, *_CALLED, *_DECOMPOSED, "neg"})
-
-
-class _ScalarDialect(CDialect):
-    """Adds float16, through half.h."""
-
-    def type(self, dtype: DType) -> str:
-        return "float" if dtype == np.float16 else super().type(dtype)
-
-    def stored_type(self, dtype: DType) -> str:
-        """A complex number is named by the type of its parts."""
-        return "uint16_t" if dtype == np.float16 else self.type(np.empty(0, dtype).real.dtype)
-
-    def literal(self, value: Array) -> str:
-        return super().literal(value.astype(np.float32) if value.dtype == np.float16 else value)
-
-    def cast(self, value: Value, dtype: DType) -> str:
-        return f"from_half(to_half({value.text}))" if dtype == np.float16 else super().cast(value, dtype)
-
-    def load(self, argument: int, dtype: DType, index: str) -> str:
-        if dtype.kind == "c":
-            raise UnsupportedError("the C runtime does not move complex numbers", hint="try --to numpy")
-        text = super().load(argument, dtype, index)
-        return f"from_half({text})" if dtype == np.float16 else text
-
-    def store(self, argument: int, index: str, value: Value) -> str:
-        stored = value._replace(text=f"to_half({value.text})") if value.dtype == np.float16 else value
-        return super().store(argument, index, stored)
-
-
-DIALECT = _ScalarDialect()
+_FIELDS_WIDTH = 96
 
 
 class Packing(NamedTuple):
@@ -60,14 +28,46 @@ class Packing(NamedTuple):
     channel_axes: tuple[int, ...] | None = None
 
 
+class TaskLoop(NamedTuple):
+    """A loop that threads can share. It becomes a function of its own."""
+
+    position: int
+    """Among the lines of the kernel."""
+    lines: list[str]
+    tasks: str
+    is_long: str | None
+    """The condition under which sharing pays, or None if it always does."""
+
+
 class KernelWriter(Writer):
-    def __init__(self, dialect: CDialect | None = None) -> None:
-        super().__init__(dialect or DIALECT)
+    """Writes the function for one step."""
+
+    dialect_class = ScalarDialect
+
+    def __init__(self, step: Compute, processor: Processor, typical_sizes: Mapping[Symbol, int]) -> None:
+        super().__init__(dialect := self.dialect_class())
+        self.step, self.processor, self._typical_sizes = step, processor, typical_sizes
+        self.argument_names = dialect.argument_names
         self.headers: set[str] = set()
         self.packings: dict[int, Packing] = {}
         """By the number of the argument."""
-        self.work: tuple[Dim, Dim] | None = None
-        """The number of tasks and a guess of the cycles for all, if threads can share the kernel."""
+        self.task_loops: list[TaskLoop] = []
+        self._name_counts: Counter[str] = Counter()
+
+    @property
+    def output(self) -> Operand:
+        return self.step.outputs[0]
+
+    def typical(self, dim: Dim) -> int:
+        """The value to tune for."""
+        sizes = {symbol: self._typical_sizes.get(symbol, _UNKNOWN_SIZE) for symbol in symbols_of([dim])}
+        return max(1, int(substitute(dim, sizes)))
+
+    def argument(self, operand: Operand) -> int:
+        number = super().argument(operand)
+        if number == len(self.argument_names):
+            self.argument_names.append(self._unique(self._role(operand)))
+        return number
 
     def pointer(self, operand: Operand, at: Sequence[Dim] = (), *, written: bool = False) -> str:
         """The address of an element; missing coordinates at the end are 0."""
@@ -75,33 +75,57 @@ class KernelWriter(Writer):
             self.written.add(self.argument(operand))
         strides = operand.strides_within(max(len(at), len(operand.shape)))
         offset = sum(index * stride for index, stride in zip(at, strides))
-        return f"a{self.argument(operand)}" + (f" + ({self.index(offset)})" if offset != 0 else "")
+        return self.advanced(self.argument_names[self.argument(operand)], offset)
 
-    def known_index(self, name: str) -> Symbol:
-        """A variable that a macro has declared."""
+    def advanced(self, pointer: str, offset: Dim) -> str:
+        return pointer if offset == 0 else f"{pointer} + {self.grouped(offset)}"
+
+    def packed(self, name: str, packing: Packing, dtype: DType | None = None) -> str:
+        """The name of a new argument, for a constant that the kernel has arranged itself."""
+        self.packings[len(self.arguments)] = packing
+        self.arguments.append(Operand(None, -1, dtype or packing.array.dtype, (), ()))  # It equals no other.
+        self.argument_names.append(self._unique(name))
+        return self.argument_names[-1]
+
+    def named_index(self, name: str) -> Symbol:
+        """An index variable that the caller or a macro declares."""
         symbol = self.new_index()
         self._locals[symbol] = name
         return symbol
 
-    def packed(self, packing: Packing, dtype: DType) -> str:
-        self.packings[len(self.arguments)] = packing
-        self.arguments.append(Operand(None, -1, dtype, (), ()))  # equal to no other
-        return f"a{len(self.arguments) - 1}"
+    def size_name(self, number: int) -> str:
+        return f"size_{number}"
 
     @contextmanager
     def tasks(self, counts: Sequence[Dim], cycles: Dim) -> Iterator[list[Dim]]:
-        """Nested loops, as one that threads share."""
-        self.work, task = (product(counts), cycles), self.new_index()
-        with self.block("for (index_t {0} = first; {0} < last; {0}++)".format(self.index(task))):
-            yield self.unravel(task, counts)
+        """Nested loops whose rounds are independent. `cycles` is a guess of the time that they take together.
+
+        The block must not use variables from outside, since it may become a function that threads share.
+        """
+        if not self.processor.has_threads or product(counts) == 1 or is_at_least(MIN_SHARED_CYCLES, cycles):
+            with self.loops(counts) as at:
+                yield at
+            return
+        self.headers.add("tasks.h")
+        outer_lines, self.lines = self.lines, []
+        with self.block("for (index_t task = first; task < last; task++)"):
+            yield self.unravel(self.named_index("task"), counts)
+        is_long = None if isinstance(cycles, int) else f"{self.index(cycles)} > {MIN_SHARED_CYCLES}"
+        self.task_loops.append(TaskLoop(len(outer_lines), self.lines, self.index(product(counts)), is_long))
+        self.lines = outer_lines
 
     def fields(self, head: str, **values: Dim | str) -> None:
         """Declares a constant structure. Zeros are left out."""
         texts = {name: value if isinstance(value, str) else self.index(value) for name, value in values.items()}
-        entries = [f".{name} = {text}," for name, text in texts.items() if text != "0"]
+        rows: list[str] = []
+        for entry in (f".{name} = {text}," for name, text in texts.items() if text != "0"):
+            if rows and len(rows[-1]) + len(entry) < _FIELDS_WIDTH:
+                rows[-1] += f" {entry}"
+            else:
+                rows.append(entry)
         with self.block(f"const {head} ="):
-            for start in range(0, len(entries), _FIELDS_PER_LINE):
-                self.line(" ".join(entries[start : start + _FIELDS_PER_LINE]))
+            for row in rows:
+                self.line(row)
         self.lines[-1] += ";"
 
     @contextmanager
@@ -111,40 +135,35 @@ class KernelWriter(Writer):
             yield
         self.lines[-1] += ")"
 
+    def finish(self, at: Sequence[Dim], value: Value) -> None:
+        """Applies the step's epilogue to the result at these coordinates, and stores it."""
+        finish(self, self.step, at, value)
 
-class _VectorDialect(CDialect):
-    """Every value is a vector of floats."""
+    def _role(self, operand: Operand) -> str:
+        def lies_at(other: Operand) -> bool:
+            return (other.storage, other.offset, other.dtype) == (operand.storage, operand.offset, operand.dtype)
 
-    def literal(self, value: Array) -> str:
-        return f"splat({super().literal(value)})"
+        if operand.storage is not None and operand.storage.value is not None:
+            return "constant"
+        if self.step.scratch and lies_at(self.step.scratch):
+            return "scratch"
+        if any(map(lies_at, self.step.outputs)):
+            return "in_place" if any(map(lies_at, self.step.inputs)) else "output"
+        return "input"
 
-    def declare(self, name: str, dtype: DType | None, text: str, *, mutable: bool) -> str:
-        return f"{'' if mutable else 'const '}{'index_t' if dtype is None else 'vec'} {name} = {text};"
-
-    def from_index(self, text: str, dtype: DType) -> str:
-        return f"splat({super().from_index(text, dtype)})"
-
-    def function(self, name: str, operands: Sequence[Value]) -> str | None:
-        texts, last = [operand.text for operand in operands], operands[-1].constant
-        if name in _OPERATORS:
-            return f" {_OPERATORS[name]} ".join(texts)
-        if name in ("min", "max") and last is not None and not np.isnan(last):
-            return f"{'at_most' if name == 'min' else 'at_least'}({', '.join(texts)})"
-        if name in _CALLED:
-            return f"vec_{name}({', '.join(texts)})"
-        return f"-{texts[0]}" if name == "neg" else None
+    def _unique(self, name: str) -> str:
+        self._name_counts[name] += 1
+        return name if self._name_counts[name] == 1 else f"{name}_{self._name_counts[name]}"
 
 
 class VectorWriter(KernelWriter):
     """A load or a store covers `count` elements along the last axis, where that is a variable of the kernel."""
 
-    def __init__(self, typical: Mapping[Symbol, int]) -> None:
-        super().__init__(_VectorDialect())
-        self.headers.add("activations.h")
-        self._typical = typical
+    dialect_class = VectorDialect
 
-    def typical(self, dim: Dim) -> int:
-        return max(1, int(substitute(dim, {s: self._typical.get(s, _UNKNOWN_SIZE) for s in symbols_of([dim])})))
+    def apply(self, function: str, *operands: Value) -> Value:
+        self.headers.add("activations.h")
+        return super().apply(function, *operands)
 
     def load(self, operand: Operand, at: Sequence[Dim]) -> Value:
         if operand.literal is not None:
@@ -163,8 +182,13 @@ class VectorWriter(KernelWriter):
     @contextmanager
     def lanes(self, size: Dim, start: Dim = 0, stop: Dim | None = None) -> Iterator[Symbol]:
         """A loop over an axis, or over a part that starts at a multiple of LANES."""
-        lane = self.new_index()
-        name, end = self.index(lane), self.index(size if stop is None else stop)
-        with self.block(f"for (index_t {name} = {self.index(start)}; {name} < {end}; {name} += LANES)"):
-            self.line(f"const int count = lanes_within({name}, {self.index(size)});")
-            yield lane
+        self.headers.add("vector.h")
+        end = self.index(size if stop is None else stop)
+        with self.block(f"for (index_t lane = {self.index(start)}; lane < {end}; lane += LANES)"):
+            self.line(f"const int count = lanes_within(lane, {self.index(size)});")
+            yield self.named_index("lane")
+
+
+def value_of(constant: Operand) -> Array:
+    assert constant.storage is not None and constant.storage.value is not None
+    return constant.storage.value

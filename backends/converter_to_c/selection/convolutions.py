@@ -1,4 +1,4 @@
-"""Brings convolutions into the forms that the product and window kernels take."""
+"""Brings float convolutions into the forms that the kernels take."""
 
 import math
 from collections.abc import Sequence
@@ -6,33 +6,53 @@ from dataclasses import replace
 
 import numpy as np
 
-from converter.ir import Array, Builder, Dim, Tensor, layers
+from converter.ir import Array, Builder, Tensor, layers
 from converter.ir.dims import ceil_div, is_at_least
 from converter.ir.windows import Pads
-from converter_to_c.tuned import Tuned, WinogradGather, WinogradSpread
+from converter_to_c.kernels.gemm import PackedGemm
+from converter_to_c.kernels.rows import RowPad
+from converter_to_c.kernels.windows import Depthwise, fits_window
+from converter_to_c.kernels.winograd import WinogradInput, WinogradOutput
+from converter_to_c.processor import Site
+from converter_to_c.selection.operands import are_constant, biased, value_of
 
-_MAX_TAPS, _MAX_SPAN = 16, 64  # of a window along a line, since its code is unrolled
 _WINOGRAD_MIN_CHANNELS, _WINOGRAD_MIN_TILES = 16, 9
 _WINOGRAD_FILTER = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 
 
-def convolution(b: Builder, layer: layers.Conv, winograd: bool, x: Tensor, weights: Tensor, *bias: Tensor) -> Tensor:
-    y = _winograd(b, layer, x, value_of(weights)) if winograd else None
-    return biased(b, direct_convolution(b, layer, x, weights) if y is None else y, *bias)
+def convolution(site: Site, layer: layers.Conv, x: Tensor, weights: Tensor, *bias: Tensor) -> Tensor | None:
+    return _convolution(site, layer, x, weights, *bias) if _has_kernel(x, weights) else None
+
+
+def _has_kernel(x: Tensor, *constants: Tensor) -> bool:
+    return x.dtype == np.float32 and x.rank in (3, 4) and are_constant(*constants)
+
+
+def _convolution(site: Site, layer: layers.Conv, x: Tensor, weights: Tensor, *bias: Tensor) -> Tensor:
+    b = site.b
+    if is_depthwise(layer, weights):
+        y = b.apply(Depthwise(layer), x, weights)
+    elif site.allows_winograd and _suits_winograd(layer, x, weights):
+        y = _winograd(b, layer, x, value_of(weights))
+    else:
+        unpadded = replace(layer, pads=((0, 0),) * len(layer.pads))
+        y = b.apply(PackedGemm(unpadded), _padded(b, x, ((0, 0), *layer.pads, (0, 0))), weights)
+    return biased(b, y, *bias)
 
 
 def transposed_convolution(
-    b: Builder, layer: layers.ConvTranspose, winograd: bool, x: Tensor, weights: Tensor, *bias: Tensor
+    site: Site, layer: layers.ConvTranspose, x: Tensor, weights: Tensor, *bias: Tensor
 ) -> Tensor | None:
     """A convolution that computes the stride's phases side by side, which are then interleaved."""
-    if set(layer.dilations) != {1} or not all(is_at_least(crop, 0) for pair in layer.crops for crop in pair):
+    b, only_crops = site.b, all(is_at_least(crop, 0) for pair in layer.crops for crop in pair)
+    if not _has_kernel(x, weights, *bias) or set(layer.dilations) != {1} or not only_crops:
         return None
     strides, groups, rank = layer.strides, layer.groups, len(layer.strides)
     phased = _phase_weights(value_of(weights), strides, groups)
     pads = tuple((taps - 1, taps - 1) for taps in phased.shape[2:])
     tiled = [b.constant(np.tile(value_of(v).reshape(groups, -1), math.prod(strides)).ravel()) for v in bias]
     plain = layers.Conv((1,) * rank, (1,) * rank, pads, groups, -1)
-    y = convolution(b, plain, winograd, x, b.constant(phased), *tiled)
+    y = _convolution(site, plain, x, b.constant(phased), *tiled)
     batch, *sizes, _ = y.shape
     y = b.reshape(y, [batch, *sizes, groups, *strides, weights.shape[1]])
     pairs = [axis for i in range(1, rank + 1) for axis in (i, rank + 1 + i)]
@@ -54,57 +74,35 @@ def _phase_weights(weights: Array, strides: Sequence[int], groups: int) -> Array
     return ordered.reshape(-1, channels // groups, *taps)
 
 
-def direct_convolution(
-    b: Builder, layer: layers.Conv, x: Tensor, weights: Tensor, *bias: Tensor, fill: int = 0
-) -> Tensor:
-    """A product pads with `fill`, and a window with 0."""
-    if is_windowed(layer, weights):
-        return b.apply(Tuned("window", layer), x, weights, *bias)
-    bare = replace(layer, pads=((0, 0),) * len(layer.pads))
-    return b.apply(Tuned("product", bare), padded(b, x, ((0, 0), *layer.pads, (0, 0)), fill), weights, *bias)
+def is_depthwise(layer: layers.Conv, weights: Tensor) -> bool:
+    """Whether each channel has one filter of its own, of a size that the window kernels take."""
+    return 1 < layer.groups == weights.shape[0] and weights.shape[1] == 1 and fits_window(layer, weights.shape[2:])
 
 
-def is_windowed(layer: layers.Conv, weights: Tensor) -> bool:
-    is_depthwise = 1 < layer.groups == weights.shape[0] and weights.shape[1] == 1
-    return is_depthwise and fits_window(weights.shape[2:], layer.strides, layer.dilations)
-
-
-def padded(b: Builder, x: Tensor, pads: Pads, fill: int = 0) -> Tensor:
-    """Pads before a Transpose, which the product can then read through."""
+def _padded(b: Builder, x: Tensor, pads: Pads) -> Tensor:
+    """Pads before a Transpose, which the convolution can then read through."""
     if all(pair == (0, 0) for pair in pads):
         return x
     if (node := b.producer(x)) and isinstance(node.layer, layers.Transpose):
         order = node.layer.order
-        return b.transpose(padded(b, node.inputs[0], tuple(pads[order.index(i)] for i in range(x.rank)), fill), order)
-    return b.apply(Tuned("pad", layers.Pad(pads)), x, b.tensor(fill, x.dtype))
+        return b.transpose(_padded(b, node.inputs[0], tuple(pads[order.index(i)] for i in range(x.rank))), order)
+    return b.apply(RowPad(pads), x)
 
 
-def _winograd(b: Builder, layer: layers.Conv, x: Tensor, weights: Array) -> Tensor | None:
-    outputs, channels, *kernel = weights.shape
+def _suits_winograd(layer: layers.Conv, x: Tensor, weights: Tensor) -> bool:
+    outputs, channels, *kernel = value_of(weights).shape
     if (kernel, layer.strides, layer.dilations, layer.groups) != ([3, 3], (1, 1), (1, 1), 1):
-        return None
+        return False
     height, width = (size + sum(pads) - 2 for size, pads in zip(x.shape[1:3], layer.pads))
     tiles = ceil_div(height, 4) * ceil_div(width, 4)
-    if min(outputs, channels) < _WINOGRAD_MIN_CHANNELS or tiles in range(_WINOGRAD_MIN_TILES):
-        return None
+    return min(outputs, channels) >= _WINOGRAD_MIN_CHANNELS and tiles not in range(_WINOGRAD_MIN_TILES)
+
+
+def _winograd(b: Builder, layer: layers.Conv, x: Tensor, weights: Array) -> Tensor:
+    outputs, channels = weights.shape[:2]
+    height, width = (size + sum(pads) - 2 for size, pads in zip(x.shape[1:3], layer.pads))
     transform = np.kron(_WINOGRAD_FILTER, _WINOGRAD_FILTER).astype(np.float32)
     filters = (transform @ weights.reshape(-1, 9).T).reshape(36 * outputs, channels, 1, 1)
-    spread = b.apply(Tuned("spread", WinogradSpread(layer.pads[0][0], layer.pads[1][0], height, width)), x)
+    tiles = b.apply(WinogradInput(layer.pads[0][0], layer.pads[1][0], height, width), x)
     pointwise = layers.Conv((1, 1), (1, 1), ((0, 0), (0, 0)), 36, -1)
-    products = b.apply(Tuned("product", pointwise), spread, b.constant(filters))
-    return b.apply(Tuned("gather", WinogradGather(height, width)), products)
-
-
-def fits_window(kernel: Sequence[Dim], strides: Sequence[Dim], dilations: Sequence[int]) -> bool:
-    if not all(isinstance(size, int) for size in (*kernel, *strides)):
-        return False
-    return int(kernel[-1]) <= _MAX_TAPS and int(strides[-1] + kernel[-1] * dilations[-1]) <= _MAX_SPAN
-
-
-def biased(b: Builder, y: Tensor, *bias: Tensor) -> Tensor:
-    return b.add(y, bias[0]) if bias else y
-
-
-def value_of(constant: Tensor) -> Array:
-    assert constant.value is not None
-    return constant.value
+    return b.apply(WinogradOutput(height, width), b.apply(PackedGemm(pointwise), tiles, b.constant(filters)))

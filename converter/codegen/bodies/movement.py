@@ -77,8 +77,10 @@ def _fold(mode: str, index: Dim, size: Dim) -> Dim:
         return minimum(maximum(index, 0), size - 1)
     if mode == "wrap":
         return index % size
-    period = maximum(2 * size - 2, 1) if mode == "reflect" else 2 * size
-    return minimum(index % period, period - (mode == "symmetric") - index % period)
+    if mode == "reflect":
+        period = maximum(2 * size - 2, 1)
+        return minimum(index % period, period - index % period)
+    return minimum(index % (2 * size), 2 * size - 1 - index % (2 * size))
 
 
 def _coordinates(k: Writer, indices: Operand, row: Sequence[Dim]) -> list[Value]:

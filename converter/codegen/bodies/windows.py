@@ -1,4 +1,4 @@
-"""Pooling, and the plain forms of the products: right for every type and rank, and slow."""
+"""Pooling, and the plain forms of convolutions and matrix products. They are slow, but take any type and rank."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ from converter.ir.layers.reduction import value_range
 from converter.ir.windows import join_channels
 from converter.memory import contiguous_strides
 
-Product: TypeAlias = layers.Conv | layers.ConvTranspose | layers.FullyConnected | layers.MatMul
+SumOfProducts: TypeAlias = layers.Conv | layers.ConvTranspose | layers.FullyConnected | layers.MatMul
 Windowed: TypeAlias = layers.Conv | layers.MaxPool | layers.ArgMaxPool | layers.AveragePool
 
 
@@ -57,7 +57,7 @@ def average_pool(k: Writer, layer: layers.AveragePool, at: Shape, x: Operand) ->
 
 
 @element(layers.Conv, layers.ConvTranspose, layers.FullyConnected, layers.MatMul)
-def plain_product(k: Writer, layer: Product, at: Shape, x: Operand, weights: Operand, *bias: Operand) -> Value:
+def sum_of_products(k: Writer, layer: SumOfProducts, at: Shape, x: Operand, weights: Operand, *bias: Operand) -> Value:
     return integer_product(k, layers.IntegerProduct(layer, (0, 0), x.dtype), at, x, weights, *bias)
 
 
@@ -77,7 +77,7 @@ def integer_product(
 
 
 @contextmanager
-def _terms(k: Writer, layer: Product, at: Shape, x: Operand, weights: Operand) -> Iterator[tuple[Shape, Shape]]:
+def _terms(k: Writer, layer: SumOfProducts, at: Shape, x: Operand, weights: Operand) -> Iterator[tuple[Shape, Shape]]:
     """Runs the block for each term of the sum, with its places in the input and in the weights."""
     if isinstance(layer, layers.FullyConnected | layers.MatMul):
         with k.loops(x.shape[-1:]) as (i,):
@@ -92,8 +92,9 @@ def _terms(k: Writer, layer: Product, at: Shape, x: Operand, weights: Operand) -
     depth = weights.shape[0] // layer.groups
     group = channel // weights.shape[1] if layer.groups > 1 else 0
     with k.loops(kernel) as tap:
-        spread = [p + crop[0] - t * d for p, crop, t, d in zip(_spatial(at, layer), layer.crops, tap, layer.dilations)]
-        cell, rests = [p // s for p, s in zip(spread, layer.strides)], sum(p % s for p, s in zip(spread, layer.strides))
+        # A tap reaches this output only from a cell whose window starts exactly here.
+        starts = [p + crop[0] - t * d for p, crop, t, d in zip(_spatial(at, layer), layer.crops, tap, layer.dilations)]
+        cell, rests = [p // s for p, s in zip(starts, layer.strides)], sum(p % s for p, s in zip(starts, layer.strides))
         with k.within([*cell, rests], [*sizes, 1]), k.loops([depth]) as (i,):
             source = group * depth + i
             yield (

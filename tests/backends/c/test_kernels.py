@@ -1,35 +1,15 @@
 """The tuned kernels give the interpreter's answers on each kind of processor, with each compiler, without warnings."""
 
-import platform
-
 import numpy as np
 import pytest
 
 import converter
 from converter.ir import Interpreter
 from tests.backends.c import kernel_graphs
-from tests.backends.c.tools import STRICT, ExampleProgram, emitted, need, run
+from tests.backends.c.tools import BUILDS, built, emitted
 from tests.support.graphs import assert_same_answers
 
 FIXED, DYNAMIC = (2, 11, 13), ("n", "h", "w")
-BUILDS = {
-    "gcc": (["gcc", "-O2", "-march=native"], []),
-    "clang": (["clang", "-O2", "-march=native"], []),
-    "avx2": (["gcc", "-O2", "-mavx2", "-mfma"], []),
-    "plain": (["gcc", "-O2"], []),
-    "sanitized": (["gcc", "-Og", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"], []),
-    "neon": (["aarch64-linux-gnu-gcc", "-O2", "-static"], ["qemu-aarch64"]),
-    "neon_dot": (["aarch64-linux-gnu-gcc", "-O2", "-static", "-march=armv8.2-a+dotprod"], ["qemu-aarch64"]),
-}
-
-
-def built(graph, folder, build):
-    compiler, emulator = BUILDS[build]
-    need(compiler[0], *emulator)
-    if build in ("gcc", "clang", "avx2") and platform.machine() != "x86_64":
-        pytest.skip("needs an x86 processor")
-    run(*compiler, *STRICT, "-o", "example", "example.c", "model.c", "weights.c", "-lm", cwd=emitted(graph, folder))
-    return ExampleProgram(graph, folder, *emulator, "./example")
 
 
 @pytest.mark.parametrize("build", BUILDS)

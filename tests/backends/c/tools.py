@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shutil
 import subprocess
 
@@ -13,6 +14,15 @@ from converter.ir import Symbol
 from converter.plugins import EmitRequest
 
 STRICT = ["-Wall", "-Wextra", "-Werror"]
+BUILDS = {
+    "gcc": (["gcc", "-O2", "-march=native"], []),
+    "clang": (["clang", "-O2", "-march=native"], []),
+    "avx2": (["gcc", "-O2", "-mavx2", "-mfma"], []),
+    "plain": (["gcc", "-O2"], []),
+    "sanitized": (["gcc", "-Og", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"], []),
+    "neon": (["aarch64-linux-gnu-gcc", "-O2", "-static"], ["qemu-aarch64"]),
+    "neon_dot": (["aarch64-linux-gnu-gcc", "-O2", "-static", "-march=armv8.2-a+dotprod"], ["qemu-aarch64"]),
+}
 
 
 def need(*tools):
@@ -29,6 +39,15 @@ def run(*command, cwd):
     done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr[:4000]
     return done.stdout
+
+
+def built(graph, folder, build):
+    compiler, emulator = BUILDS[build]
+    need(compiler[0], *emulator)
+    if build in ("gcc", "clang", "avx2") and platform.machine() != "x86_64":
+        pytest.skip("needs an x86 processor")
+    run(*compiler, *STRICT, "-o", "example", "example.c", "model.c", "weights.c", "-lm", cwd=emitted(graph, folder))
+    return ExampleProgram(graph, folder, *emulator, "./example")
 
 
 class ExampleProgram:

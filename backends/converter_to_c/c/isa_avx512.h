@@ -1,0 +1,81 @@
+/* AVX-512, with VNNI where the processor has it. */
+#define LANES 16
+#define VECTOR_REGISTERS 32
+#include "isa_avx.h"
+
+#define IS_WHOLE(count) (__builtin_constant_p(count) && (count) == LANES)
+
+INLINE uint16_t lane_mask(int count) { return (uint16_t)((1u << count) - 1); }
+
+#define load load
+INLINE vec load(const float *from, int count) {
+    if (IS_WHOLE(count)) return *(const unaligned_vec *)from;
+    return __builtin_ia32_loadups512_mask(from, (vec){0}, lane_mask(count));
+}
+
+#define store store
+INLINE void store(float *to, int count, vec x) {
+    if (IS_WHOLE(count)) *(unaligned_vec *)to = x;
+    else __builtin_ia32_storeups512_mask(to, x, lane_mask(count));
+}
+
+#ifndef __clang__
+#define multiply_add multiply_add
+INLINE vec multiply_add(vec a, vec b, vec sum) {
+    return __builtin_ia32_vfmaddps512_mask(a, b, sum, 0xffff, 4 /* the current rounding */);
+}
+#endif
+
+#ifdef __AVX512VNNI__
+#define multiply_add_pairs multiply_add_pairs
+INLINE int_vec multiply_add_pairs(int_vec a, int_vec b, int_vec sum) {
+#ifdef __clang__
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return __builtin_ia32_vpdpwssd_v16si(sum, a, b);
+#endif
+}
+
+#define multiply_add_quads multiply_add_quads
+INLINE int_vec multiply_add_quads(int_vec a, int_vec b, int_vec sum) {
+#ifdef __clang__
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return __builtin_ia32_vpdpbusd_v16si(sum, a, b);
+#endif
+}
+#else
+#define multiply_add_pairs multiply_add_pairs_without_vnni
+#endif
+
+#define multiply_fraction multiply_fraction
+INLINE int_vec multiply_fraction(int_vec x, int_vec multiplier) {
+    long_bit_vec even, odd;
+    multiply_fraction_apart(x, multiplier, &even, &odd);
+    __asm__("vpblendmd %2, %1, %0%{%3%}" : "=v"(x) : "v"(even), "v"(odd), "Yk"((uint16_t)0xaaaa));
+    return x;
+}
+
+#define load_bytes load_bytes
+INLINE int_vec load_bytes(const void *from, int count, int is_signed) {
+    const char(*bytes)[LANES] = (const char(*)[LANES])from;
+    int_vec x;
+    if (IS_WHOLE(count) && is_signed) __asm__("vpmovsxbd %1, %0" : "=v"(x) : "m"(*bytes));
+    else if (IS_WHOLE(count)) __asm__("vpmovzxbd %1, %0" : "=v"(x) : "m"(*bytes));
+    else if (is_signed) __asm__("vpmovsxbd %1, %0%{%2%}%{z%}" : "=v"(x) : "m"(*bytes), "Yk"(lane_mask(count)));
+    else __asm__("vpmovzxbd %1, %0%{%2%}%{z%}" : "=v"(x) : "m"(*bytes), "Yk"(lane_mask(count)));
+    return x;
+}
+
+#define store_shorts store_shorts
+INLINE void store_shorts(void *to, int count, int_vec x) {
+    __asm__("vpmovdw %1, %0%{%2%}" : "+m"(*(int16_t(*)[LANES])to) : "v"(x), "Yk"(lane_mask(count)));
+}
+
+#define store_bytes store_bytes
+INLINE void store_bytes(void *to, int count, int_vec x) {
+    if (IS_WHOLE(count)) __asm__("vpmovdb %1, %0" : "=m"(*(uint8_t(*)[LANES])to) : "v"(x));
+    else __asm__("vpmovdb %1, %0%{%2%}" : "+m"(*(uint8_t(*)[LANES])to) : "v"(x), "Yk"(lane_mask(count)));
+}

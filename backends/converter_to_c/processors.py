@@ -1,0 +1,33 @@
+"""The processors that the backend writes for."""
+
+from converter.ir import layers
+from converter_to_c.processor import Processor
+from converter_to_c.selection import convolutions, floats, integer_operators, integers
+
+PLAIN = Processor()
+"""Standard C for any compiler, an element at a time."""
+
+VECTORS = Processor(
+    composite_kernels={
+        layers.IntegerOperator: integer_operators.integer_operator,
+        layers.LocalResponseNorm: floats.local_response,
+        layers.Resize: floats.resize,
+        layers.Softmax: floats.softmax,
+    },
+    kernels={
+        layers.AveragePool: floats.average_pool,
+        layers.Cast: integers.cast_sums,
+        layers.Conv: convolutions.convolution,
+        layers.ConvTranspose: convolutions.transposed_convolution,
+        layers.FullyConnected: floats.fully_connected,
+        layers.IntegerProduct: integers.integer_product,
+        layers.MatMul: floats.matrix_product,
+        layers.MaxPool: floats.max_pool,
+        layers.Pad: floats.pad,
+        layers.Reduce: integers.sum_of_bytes,
+        layers.Requantize: integers.requantize,
+    },
+    has_vectors=True,
+    has_threads=True,
+)
+"""Desktops, servers and phones. One package serves them all: the C compiler's flags choose the instruction set."""
