@@ -1,15 +1,18 @@
 """QDQ, and the operators that compute in integers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, DType, Quantization, Tensor, layers, normalize_axis
+from converter.ir import Array, Builder, DType, Quantization, Tensor, layers, normalize_axis
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.convolution import conv_layer
 from converter_from_onnx.operators.elementwise import widened
 from converter_from_onnx.operators.operands import scalar
 from converter_from_onnx.tensors import plain_dtype, stored_dtype
 
+_INT32 = np.dtype(np.int32)
 _NARROW_RANGES = {"int4": (-8, 7), "uint4": (0, 15), "int2": (-2, 1), "uint2": (0, 3)}
 
 
@@ -24,8 +27,8 @@ def quantize(b: Builder, op: Operator, x: Tensor, scale: Tensor, zero: Tensor | 
     x = b.cast(widened(b, x), plain_dtype(precision) if precision else scale.dtype)
     if dtype.name not in _NARROW_RANGES and x.dtype == np.float32 and (fixed := _quantization(op, x, scale, zero)):
         return b.apply(layers.Quantize(fixed, dtype), x)
-    steps = b.div(x, b.cast(_spread(b, op, scale, x), x.dtype))
-    return _saturated(b, steps, zero and _spread(b, op, zero, x), dtype)
+    steps = b.div(x, b.cast(_broadcastable(b, op, scale, x), x.dtype))
+    return _saturated(b, steps, zero and _broadcastable(b, op, zero, x), dtype)
 
 
 @OPERATORS.register("DequantizeLinear")
@@ -36,8 +39,8 @@ def dequantize(b: Builder, op: Operator, x: Tensor, scale: Tensor, zero: Tensor 
     if x.dtype.kind in "iu" and (fixed := _quantization(op, x, scale, zero)):
         return b.cast(b.apply(layers.Dequantize(fixed), x), dtype)
     steps = b.cast(x, np.float32)
-    steps = b.sub(steps, b.cast(_spread(b, op, zero, x), np.float32)) if zero else steps
-    return b.cast(b.mul(steps, b.cast(_spread(b, op, scale, x), np.float32)), dtype)
+    steps = b.sub(steps, b.cast(_broadcastable(b, op, zero, x), np.float32)) if zero else steps
+    return b.cast(b.mul(steps, b.cast(_broadcastable(b, op, scale, x), np.float32)), dtype)
 
 
 def _quantization(op: Operator, x: Tensor, scale: Tensor, zero: Tensor | None) -> Quantization | None:
@@ -51,7 +54,7 @@ def _quantization(op: Operator, x: Tensor, scale: Tensor, zero: Tensor | None) -
     return Quantization(tuple(scale.value.ravel().tolist()), tuple(zero_points.tolist()), along)
 
 
-def _spread(b: Builder, op: Operator, parameter: Tensor, x: Tensor) -> Tensor:
+def _broadcastable(b: Builder, op: Operator, parameter: Tensor, x: Tensor) -> Tensor:
     """A scale or zero point, for the tensor, an axis or blocks, made to broadcast against x."""
     axis, block = op.option("axis", 1), op.option("block_size", 0)
     if not block or parameter.size == 1:
@@ -84,8 +87,16 @@ def conv_integer(
     weight_zero: Tensor | None = None,
 ) -> Tensor:
     layer = conv_layer(b, op, x, weights)
-    (x, x_offset), (weights, weight_offset) = _centred(b, x, x_zero, 1), _centred(b, weights, weight_zero, 0)
-    return b.apply(layers.IntegerProduct(layer, (x_offset, weight_offset), np.dtype(np.int32)), x, weights)
+    weights, weight_offset = _centred(b, weights, weight_zero, 0)
+    if x_zero and _fixed(x_zero) is None and x_zero.size == 1 and weights.value is not None:
+        # Padding stands for the zero point, so it must be there before the product, which does not know that.
+        padded = b.apply(layers.Pad(((0, 0), (0, 0), *layer.pads)), x, scalar(b, x_zero))
+        unpadded = replace(layer, pads=((0, 0),) * len(layer.pads))
+        sums = b.apply(layers.IntegerProduct(unpadded, (0, weight_offset), _INT32), padded, weights)
+        totals = b.align(_totals(b, weights.value, weight_offset), x.rank, 1)
+        return b.sub(sums, b.mul(b.cast(scalar(b, x_zero), _INT32), totals))
+    x, x_offset = _centred(b, x, x_zero, 1)
+    return b.apply(layers.IntegerProduct(layer, (x_offset, weight_offset), _INT32), x, weights)
 
 
 @OPERATORS.register("MatMulInteger")
@@ -97,19 +108,48 @@ def matmul_integer(
     left_zero: Tensor | None = None,
     right_zero: Tensor | None = None,
 ) -> Tensor:
+    if right.value is not None and right.rank == 2:
+        return _times_weights(b, left, b.constant(right.value.T, right.name), left_zero, right_zero)
     (left, left_offset), (right, right_offset) = _centred(b, left, left_zero, -2), _centred(b, right, right_zero, -1)
-    layer = layers.IntegerProduct(layers.MatMul(), (left_offset, right_offset), np.dtype(np.int32))
+    layer = layers.IntegerProduct(layers.MatMul(), (left_offset, right_offset), _INT32)
     y = b.apply(layer, b.unsqueeze(left, [0] * (left.rank == 1)), b.unsqueeze(right, [1] * (right.rank == 1)))
     return b.squeeze(y, [-2] * (left.rank == 1) + [-1] * (right.rank == 1))
 
 
+def _times_weights(b: Builder, x: Tensor, weights: Tensor, x_zero: Tensor | None, weight_zero: Tensor | None) -> Tensor:
+    """The product is of the stored bytes, which targets have quick kernels for. Varying zero points come after it.
+
+    For each sum, (x - a) . (w - b) = x . w - a * sum(w) - sum(x - a) * b.
+    """
+    x_offset, weight_offset = _fixed(x_zero) or 0, _fixed(weight_zero) or 0
+    sums = b.apply(layers.IntegerProduct(layers.FullyConnected(), (x_offset, weight_offset), _INT32), x, weights)
+    zero = b.tensor(x_offset, _INT32)
+    if x_zero and _fixed(x_zero) is None:
+        zero = b.cast(_along(b, x_zero, x.rank, -2), _INT32)
+        sums = b.sub(sums, b.mul(zero, _totals(b, np.asarray(weights.value), weight_offset)))
+    if weight_zero and _fixed(weight_zero) is None:
+        totals = b.reduce("sum", b.sub(b.cast(x, _INT32), zero), [-1], keep=True)
+        sums = b.sub(sums, b.mul(totals, b.cast(b.reshape(weight_zero, [-1]), _INT32)))
+    return sums
+
+
+def _totals(b: Builder, weights: Array, zero_point: int) -> Tensor:
+    """The sum of each output's weights."""
+    return b.constant((weights.astype(_INT32) - zero_point).sum(tuple(range(1, weights.ndim)), _INT32))
+
+
+def _fixed(zero: Tensor | None) -> int | None:
+    """The zero point, if there is one for all elements and it is known before the model runs."""
+    if not zero:
+        return 0
+    return int(values[0]) if zero.value is not None and len(values := np.unique(zero.value)) == 1 else None
+
+
 def _centred(b: Builder, x: Tensor, zero: Tensor | None, axis: int) -> tuple[Tensor, int]:
     """x with the one fixed zero point that IntegerProduct takes; any others are subtracted here."""
-    if not zero:
-        return x, 0
-    if zero.value is not None and len(values := np.unique(zero.value)) == 1:
-        return x, int(values[0])
-    return b.sub(b.cast(x, np.int16), b.cast(_along(b, zero, x.rank, axis), np.int16)), 0
+    if zero and _fixed(zero) is None:
+        return b.sub(b.cast(x, np.int16), b.cast(_along(b, zero, x.rank, axis), np.int16)), 0
+    return x, _fixed(zero) or 0
 
 
 @OPERATORS.register("QLinearConv")
