@@ -11,6 +11,7 @@ import click
 from converter.cli.command import Command
 from converter.cli.options import force_option, model_options, quantize_options, target_options
 from converter.cli.plugin_flags import PATH
+from converter.cli.progress import showing_progress
 from converter.cli.terminal import printable, printable_lines
 from converter.conversion import api
 from converter.conversion.registry import GROUPS
@@ -54,7 +55,9 @@ def convert(
     if output and (output_dir or len(models) > 1):
         raise click.UsageError("-o names the output of one model; for several, give only --output-dir")
     if len(models) == 1 and not as_json:
-        click.echo(printable(str(api.convert(models[0], output, output_dir=output_dir, **options))))
+        with showing_progress():
+            path = api.convert(models[0], output, output_dir=output_dir, **options)
+        click.echo(printable(str(path)))
         return
     from converter.conversion.batch import Job, plan_jobs
 

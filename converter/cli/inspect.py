@@ -6,12 +6,14 @@ from typing import Any
 import click
 
 from converter.cli.command import Command
-from converter.cli.options import check_target, force_option, model_options, optimize_option
+from converter.cli.options import check_target, force_option, model_options, optimize_option, quantize_options
 from converter.cli.plugin_flags import PATH
+from converter.cli.progress import showing_progress
 from converter.cli.tables import print_table
 from converter.cli.terminal import printable
 from converter.conversion.api import log
 from converter.conversion.output import check_replaceable, staged
+from converter.conversion.quantize_options import split_quantize_options
 from converter.conversion.reading import read
 from converter.conversion.registry import load_backend
 from converter.conversion.sources import note_source
@@ -29,6 +31,7 @@ from converter.packaging.manifest import edited_files, is_package, read_manifest
 )
 @force_option
 @optimize_option
+@quantize_options
 @model_options
 def inspect(
     model: Path, style: str | None, html: Path | None, to: str | None, force: bool, optimize: bool, **options: Any
@@ -40,8 +43,9 @@ def inspect(
       converter inspect deploy.prototxt --to c
       converter inspect ocr_det/ --input-shape x=1,3,640,640 --json
       converter inspect face_landmark.tflite --html landmarks.html
+      converter inspect net.onnx --quantize int8 --calibration photos/ --html losses.html
 
-    The layers are those that were read. The memory is that of the target, after its optimizations.
+    The layers are those that were read, or quantized. The memory is that of the target, after its optimizations.
     """
     from converter.ir import format_graph
     from converter.tools.page import render_page
@@ -61,10 +65,18 @@ def inspect(
             f"the {backend.title} target plans no memory", hint="choose one that emits a runtime, such as c"
         )
     log.info("reading %s", model)
-    graph = read(model, **options)
+    quantizing, options = split_quantize_options(options)
+    graph, losses = read(model, **options), None
+    if quantizing.changes_graph:
+        from converter.conversion.quantizing import apply_quantization
+
+        with showing_progress():
+            graph, _, losses = apply_quantization(graph, quantizing, model)
     with explained(str(model)):
         report = describe(graph, backend.plan(graph, optimize))
     report["memory"]["target"] = backend.title
+    if losses:
+        report["quantization"] = losses
     log.info("")
     if html:
         with os_errors(html), staged(html, force) as path:

@@ -15,6 +15,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 _LAYOUT = click.Choice(["NCHW", "NHWC"], case_sensitive=False)
 
 force_option = click.option("--force", is_flag=True, help="Replace an existing file, or a package that was emitted.")
+fuse_option = click.option(
+    "--fuse-qdq", is_flag=True, help="Run a model with Quantize and Dequantize layers in integers."
+)
 optimize_option = click.option(
     "--no-optimize", "optimize", flag_value=False, default=True, help="Keep every layer as it was read."
 )
@@ -95,7 +98,7 @@ def quantize_options(command: F) -> F:
         click.option("--integer-io", is_flag=True, help="With --integer-only: take and give integers, not floats."),
         click.option("--activations", type=click.Choice(["int8", "int16"]), help="Their type; by default int8."),
         click.option("--keep-float", multiple=True, metavar="LAYER", help="Leave it in floats; * is a wildcard."),
-        click.option("--fuse-qdq", is_flag=True, help="Run a model with Quantize and Dequantize layers in integers."),
+        fuse_option,
     ]
     return _decorate(command, options)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from converter.cli.command import Command
-from converter.cli.options import run_options, target_options
+from converter.cli.options import fuse_option, run_options, target_options
 from converter.cli.plugin_flags import PATH
 from converter.conversion.api import log, split_options
 from converter.conversion.failures import describe_failure
@@ -37,6 +37,7 @@ _TOLERANCE = click.FloatRange(0)
 @click.option("--atol", type=_TOLERANCE, metavar="A", help="Allowed error on top of that.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @target_options
+@fuse_option
 @run_options
 def verify(model: Path, as_json: bool, **options: Any) -> None:
     """Compare the answers of a converted model with stored ones, or with those of its source's framework.
@@ -82,6 +83,7 @@ def _find(
     specs: tuple[str, ...],
     seed: int,
     threads: int | None,
+    fuse_qdq: bool,
     **flags: Any,
 ) -> dict[str, Any]:
     from converter.tools.verify.findings import describe_findings, describe_layers
@@ -95,9 +97,11 @@ def _find(
         raise click.UsageError(f"say what to compare {model} with: --source MODEL, or --expect FILE.npz")
     if is_shipped and layers:
         raise click.UsageError("--layers converts the model again; give it the source model in place of the result")
+    if is_shipped and fuse_qdq:
+        raise click.UsageError(f"{model} is checked as it is; leave out --fuse-qdq")
     log.info("reading %s", source or model)
     subject, read, interface = (
-        _open_shipped(model, source, threads, flags) if is_shipped else _open_source(model, threads, flags)
+        _open_shipped(model, source, threads, flags) if is_shipped else _open_source(model, threads, fuse_qdq, flags)
     )
     stored = reference.inputs(interface) if isinstance(reference, Stored) else None
     inputs = _choose_inputs(interface, specs, seed, stored)
@@ -110,7 +114,8 @@ def _find(
         log.info("comparing the layers")
         inner = describe_layers(trial.compare_tensors(ending_at(read, list(writers))), writers)
     log.info("")
-    return describe_findings(outcome, inner, is_shipped=is_shipped, is_random=stored is None and not specs)
+    is_random, is_calibrated = stored is None and not specs, "quantize" in subject.options
+    return describe_findings(outcome, inner, is_shipped=is_shipped, is_random=is_random, is_calibrated=is_calibrated)
 
 
 def _choose_reference(expect: Path | None, python: str | None, interpreter: bool) -> Stored | Interpreted | Framework:
@@ -126,7 +131,9 @@ def _choose_reference(expect: Path | None, python: str | None, interpreter: bool
     return Framework(python, "Compare with --expect or --interpreter instead.")
 
 
-def _open_source(model: Path, threads: int | None, flags: dict[str, Any]) -> tuple[Conversion, Source, dict[str, Any]]:
+def _open_source(
+    model: Path, threads: int | None, fuse_qdq: bool, flags: dict[str, Any]
+) -> tuple[Conversion, Source, dict[str, Any]]:
     from converter.tools.report import describe_interface
     from converter.tools.verify.references import Source
     from converter.tools.verify.subjects import Conversion
@@ -134,7 +141,7 @@ def _open_source(model: Path, threads: int | None, flags: dict[str, Any]) -> tup
     to = flags.pop("to") or "numpy"
     request, options = split_options(to, Path(f"model{load_backend(to).suffix}"), flags)
     source = Source.read(model, options)
-    return Conversion(to, request, threads), source, describe_interface(source.graph)
+    return Conversion(to, request, threads, fuse_qdq), source, describe_interface(source.graph)
 
 
 def _open_shipped(

@@ -1,10 +1,15 @@
 """The keywords that make an integer model. docs/int8.md explains them."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from converter.errors import ConverterError
+
+progress_log = logging.getLogger("converter.progress")
+"""Each record's arguments are a stage of calibration, its finished steps and all its steps. An empty stage ends it."""
+progress_log.propagate = False
 
 
 @dataclass(frozen=True)

@@ -13,15 +13,19 @@ import numpy as np
 from converter.ir import Array, Builder, Graph, Node, Tensor, layers, rewrite
 from converter.passes.merge_affine import merge_affine
 from converter.quantization.calibration.planning import Plan
+from converter.quantization.calibration.preparation import scale_channels
 from converter.quantization.calibration.running import Run
 from converter.quantization.qdq.support import clamp_of
 
 _STRENGTHS = (0, 0.25, 0.5, 0.75, 1)  # a gain is the channel's range to one of these powers
 _NEGATIVE_SHARES = np.linspace(0.02, 0.98, 25)  # of the range, that are tried
-_HEADROOM = 1.5
+_CAUTION = 0
+_HEADROOM = 8
 _QUIET = 4
 _WEIGHT_NOISE = 0.5  # what is left of it after the weights are fitted
 _WORTHWHILE = 0.8  # of the noise without gains
+_WORTH_A_LAYER = 0.25
+_HARD_SWISH, _SIGMOID = layers.Elementwise("hard_swish"), layers.Elementwise("sigmoid")
 
 
 @dataclass(eq=False)
@@ -33,19 +37,24 @@ class _Group:
     links: set[Node] = field(default_factory=set)
     readers: list[Node] = field(default_factory=list)
     """The products that read them."""
+    gates: set[Node] = field(default_factory=set)
+    """Integer functions that need the values without gains, which costs a further layer."""
 
 
 class _Channels:
     """What has been seen of each channel of a tensor."""
 
     def __init__(self, count: int) -> None:
-        self.low, self.high, self._sum, self._squares = np.zeros((4, count))
-        self._rows = 0
+        self.low, self.high, self._lows, self._highs, self._sum, self._squares = np.zeros((6, count))
+        self._rows = self._samples = 0
 
     def add(self, values: Array, axis: int) -> None:
         rows = np.moveaxis(values, axis, -1).reshape(-1, len(self.low))
-        self.low = np.minimum(self.low, rows.min(0, initial=0))
-        self.high = np.maximum(self.high, rows.max(0, initial=0))
+        low, high = rows.min(0, initial=0), rows.max(0, initial=0)
+        self.low, self.high = np.minimum(self.low, low), np.maximum(self.high, high)
+        self._lows += low
+        self._highs += high
+        self._samples += 1
         self._sum += rows.sum(0)
         self._squares += np.einsum("rc,rc->c", rows, rows)
         self._rows += len(rows)
@@ -58,7 +67,10 @@ class _Channels:
     def reach(self) -> Array:
         """Each channel's range, as a share of the widest. All have the same zero point, which is chosen here."""
         shares = _NEGATIVE_SHARES[:, None]
-        ranges = np.maximum(-self.low / shares, self.high / (1 - shares))
+        # The further a channel's extreme lies from that of a typical sample, the likelier a still larger one is.
+        low = self.low + _CAUTION * (self.low - self._lows / self._samples)
+        high = self.high + _CAUTION * (self.high - self._highs / self._samples)
+        ranges = np.maximum(-low / shares, high / (1 - shares))
         if not ranges.any():
             return np.ones_like(self.low)
         best = ranges[np.log(ranges[:, ranges[0] > 0]).sum(1).argmin()]
@@ -103,7 +115,13 @@ def _grow(plan: Plan, group: _Group, start: Tensor, start_axis: int) -> bool:
         maker = plan.graph.producers.get(x)
         readers = [node for node in plan.graph.readers[x] if node in plan.integer]
         for node in [maker, *readers] if maker and maker in plan.integer else readers:
-            if linked := _linked(node, x, axis):
+            is_image = x.rank == 4 and axis in (1, 3)
+            if node.layer == _HARD_SWISH and is_image:
+                group.gates.add(node)
+                pending += [(node.inputs[0], axis), (node.outputs[0], axis)]
+            elif node.layer == _SIGMOID and is_image and node is not maker:
+                group.gates.add(node)
+            elif linked := _linked(node, x, axis):
                 group.links.add(node)
                 pending += linked.items()
             elif _reads_channels(plan, node) and _channel_axis(node, x) == axis:
@@ -138,7 +156,8 @@ def _linked(node: Node, x: Tensor, axis: int) -> dict[Tensor, int]:
             shared = [*node.inputs, y]
             passes = all(z.rank == x.rank and z.shape[axis] == x.shape[axis] for z in shared)
         case layers.Elementwise("mul"):  # by a gate, which has no gains
-            passes = first.shape == y.shape and x is not node.inputs[1]
+            gated, gate = node.inputs if first.shape == y.shape else node.inputs[::-1]
+            shared, passes = [gated, y], gated.shape == y.shape and gated is not gate
         case layers.Elementwise(function):
             clamp = clamp_of(node)
             passes = (function == "leaky_relu" and first.shape == y.shape) or (clamp is not None and clamp[0] == 0)
@@ -171,7 +190,7 @@ def _choose_gains(group: _Group, seen: Mapping[Tensor, _Channels]) -> Array | No
             highest = seen[node.outputs[0]].high if node.outputs[0] in seen else clamp[1]
             reach = np.maximum(reach, np.minimum(_HEADROOM * highest / clamp[1], 1))
     noises = [sum(_noise(node, seen[node.inputs[0]], reach**power) for node in group.readers) for power in _STRENGTHS]
-    if not min(noises) < _WORTHWHILE * noises[0]:
+    if not min(noises) < (_WORTH_A_LAYER if group.gates else _WORTHWHILE) * noises[0]:
         return None
     return np.asarray(reach ** _STRENGTHS[int(np.argmin(noises))], np.float32)
 
@@ -201,6 +220,7 @@ class _Scaler:
     def __init__(self, plan: Plan, gains: Mapping[_Group, Array]) -> None:
         self.plan = plan
         self.gains = {x: (axis, found) for group, found in gains.items() for x, axis in group.axes.items()}
+        self.gates = {node for group in gains for node in group.gates}
         self.divided: dict[Tensor, Tensor] = {}
 
     def apply(self, b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
@@ -210,12 +230,20 @@ class _Scaler:
         operands = [self._divided(b, x, new) if x in self.gains else new for x, new in zip(node.inputs, inputs)]
         if self.plan.has_weights(node):
             operands[1:] = self._scaled_constants(b, node)
-        y = b.apply(node.layer, *operands)
+        y = self._gated(b, node, operands[0]) if node in self.gates else b.apply(node.layer, *operands)
         if old not in self.gains:
             return y
         y.name, self.divided[old] = old.name, y
         axis, gains = self.gains[old]
         return b.apply(layers.Scale(axis), y, b.constant(gains))
+
+    def _gated(self, b: Builder, node: Node, x: Tensor) -> Tensor:
+        """A sigmoid or a hard swish of x, which has been divided by its gains."""
+        axis, gains = self.gains[node.inputs[0]]
+        if node.layer == _SIGMOID:
+            return b.apply(node.layer, scale_channels(b, x, axis, b.constant(gains)))
+        ramp = scale_channels(b, x, axis, b.constant(gains / 6), b.constant(np.full_like(gains, 0.5)))
+        return b.mul(x, b.clip(ramp, 0, 1))
 
     def _divided(self, b: Builder, old: Tensor, new: Tensor) -> Tensor:
         if old not in self.divided:

@@ -15,8 +15,9 @@ from converter.quantization.qdq.support import encoded_inputs
 
 _MOST_SAMPLES = 64
 _MOST_BYTES = 768 << 20  # of the activations of all samples, in both graphs
-_MOST_ROWS = 1 << 14
-_MOST_ROW_VALUES = 1 << 24
+_ROWS_PER_WEIGHT = 64  # of one output; more would tell nothing new
+_FEWEST_ROWS = 2048
+_MOST_ROW_VALUES = 1 << 23
 
 
 class Simulation:
@@ -32,6 +33,10 @@ class Simulation:
             return {1: self.weights[node].real, 2: self.weights[node].bias.astype(np.float32)}
         operands = enumerate(encoded_inputs(node) if node in self.plan.integer else ())
         return {i: rounded(x.value, constant_encoding(self.plan, x.value)) for i, x in operands if x.value is not None}
+
+    def input_scale(self, node: Node) -> float:
+        x = node.inputs[0]
+        return float((self.encodings[x] if x.value is None else constant_encoding(self.plan, x.value)).scale)
 
     def read(self, run: Run, node: Node, x: Tensor) -> Array:
         is_rounded_here = node in self.plan.integer and x in self.encodings and x not in self.plan.stored
@@ -73,14 +78,15 @@ def _peak_bytes(graph: Graph, samples: Samples, chosen: Sequence[int]) -> int:
 def _fit(simulation: Simulation, node: Node, exact_runs: Sequence[Run], runs: Sequence[Run]) -> Weights:
     x, layer = node.inputs[0], node.layer
     weights, *given = (np.asarray(constant.value) for constant in node.inputs[1:])
-    input_scale = float((simulation.encodings.get(x) or constant_encoding(simulation.plan, np.asarray(x.value))).scale)
+    input_scale = simulation.input_scale(node)
     if isinstance(layer, layers.ConvTranspose):
         bias = given[0] if given else np.zeros(weights.shape[1] * layer.groups, np.float32)
         return round_to_nearest(weights, bias, input_scale, 1 if layer.groups == 1 else None)
     bias = given[0] if given else np.zeros(len(weights), np.float32)
     groups = layer.groups if isinstance(layer, layers.Conv) else 1
     width = max(groups * weights[0].size, len(weights))
-    count = math.ceil(min(_MOST_ROWS, _MOST_ROW_VALUES / width) / len(runs))
+    wanted = max(_ROWS_PER_WEIGHT * weights[0].size, _FEWEST_ROWS)
+    count = math.ceil(min(wanted, _MOST_ROW_VALUES / width) / len(runs))
     exact, actual = [], []
     for seed, (exact_run, run) in enumerate(zip(exact_runs, runs)):
         exact.append(_rows(node, exact_run, exact_run.read(x), count, seed))

@@ -9,9 +9,15 @@ import numpy as np
 
 from converter.errors import ConverterError
 from converter.ir import Builder, Graph, Node, Quantization, Tensor, TensorType, layers, rewrite
+from converter.passes import simplify
 from converter.quantization.encodings import Encoding, with_encoding
 from converter.quantization.operators import NO_CLAMP, integer_operator
-from converter.quantization.qdq.products import integer_operands, product_with_float_result, rounding_of_sums
+from converter.quantization.qdq.products import (
+    integer_operands,
+    product_with_float_result,
+    quantized_matmuls_as_fully_connected,
+    rounding_of_sums,
+)
 from converter.quantization.qdq.stored import stored_form
 from converter.quantization.qdq.support import (
     clamp_of,
@@ -25,6 +31,11 @@ from converter.quantization.qdq.support import (
 )
 
 _RESCALE = layers.Cast(np.dtype(np.float32))
+
+
+def fuse_model(graph: Graph) -> Graph:
+    """As `fuse_qdq`, for a graph as it was read, where a bias or a transpose may stand in the way."""
+    return fuse_qdq(simplify(quantized_matmuls_as_fully_connected(graph)))
 
 
 def fuse_qdq(graph: Graph) -> Graph:

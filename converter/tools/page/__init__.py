@@ -8,6 +8,7 @@ from typing import Any
 
 from converter.tools.page.arena import draw_arena
 from converter.tools.page.diagram import draw_graph
+from converter.tools.page.losses import draw_losses
 from converter.tools.report import format_type, summarize
 
 
@@ -19,6 +20,7 @@ def render_page(title: str, report: Mapping[str, Any]) -> str:
         interface="\n".join(f"<tr>{_cells(part, x['name'], format_type(x))}</tr>" for part, x in ends),
         target=escape(report["memory"]["target"]),
         arena=draw_arena(report["memory"]),
+        losses=draw_losses(report["quantization"]) if "quantization" in report else "",
         layers="\n".join(_layer_row(index, layer) for index, layer in enumerate(report["layers"])),
         graph=draw_graph(report),
         script=Path(__file__).with_name("page.js").read_text("utf-8"),

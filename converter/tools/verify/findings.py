@@ -9,11 +9,21 @@ from converter.tools.verify.trial import Outcome
 
 
 def describe_findings(
-    outcome: Outcome, layers: Mapping[str, Any] | None, *, is_shipped: bool, is_random: bool
+    outcome: Outcome,
+    layers: Mapping[str, Any] | None,
+    *,
+    is_shipped: bool,
+    is_random: bool,
+    is_calibrated: bool = False,
 ) -> dict[str, Any]:
     verdict, error = "agrees", None
     if outcome.names("differs") or (layers and layers["first_differing"]):
         verdict, error = "differs", _advice_on_difference(outcome, suggests_layers=not layers and not is_shipped)
+        if is_calibrated:
+            error += (
+                "; the package was quantized, so give an input like its calibration data with --input, "
+                "and the error that you accept with --rtol"
+            )
     elif names := outcome.names("inconclusive"):
         inputs = "a real input" if is_random else "an input on which the model finds something"
         verdict, listed = "inconclusive", ", ".join(map(repr, names))

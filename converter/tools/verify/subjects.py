@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from converter.conversion import api
 from converter.conversion.registry import claiming_formats
@@ -12,6 +12,7 @@ from converter.errors import ConverterError, explained, os_errors
 from converter.ir import Array
 from converter.packaging.manifest import is_package, read_manifest
 from converter.plugins import EmitRequest
+from converter.quantization.qdq.fusion import fuse_model
 from converter.tools.verify.frameworks import Answers
 from converter.tools.verify.references import Framework, Source
 
@@ -21,13 +22,19 @@ class Conversion(NamedTuple):
     request: EmitRequest
     """Its path is a bare name."""
     threads: int | None
+    fuse_qdq: bool = False
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        return {"fuse_qdq": self.fuse_qdq}
 
     def run(self, source: Source | None, inputs: Mapping[str, Array]) -> Answers:
         assert source is not None
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             path = Path(folder, self.request.path)
             with os_errors(path), explained(str(source.path)):
-                api.emit(source.graph, self.to, replace(self.request, path=path))
+                graph = fuse_model(source.graph) if self.fuse_qdq else source.graph
+                api.emit(graph, self.to, replace(self.request, path=path))
             if not path.is_dir():
                 framework, arrays = _run_file(path, source.taken(inputs))
                 return Answers(f"the {self.to} file in {framework}", arrays)
@@ -50,6 +57,11 @@ class Shipped(NamedTuple):
         return (
             read_manifest(self.path)["backend"] if is_package(self.path) else "".join(claiming_formats(self.path)[:1])
         )
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """Those that it was made with. Only a package records them."""
+        return dict(read_manifest(self.path).get("options", {})) if is_package(self.path) else {}
 
     def run(self, source: Source | None, inputs: Mapping[str, Array]) -> Answers:
         if is_package(self.path):

@@ -124,7 +124,12 @@ class Trial:
 
     @cached_property
     def _rounds_otherwise(self) -> bool:
-        """A target that offers to dequantize writes integer layers as their real computation, not their exact one."""
+        """Whether one side computes a layer in integers, and the other in floats.
+
+        A target that offers to dequantize writes integer layers as their real computation, not their exact one.
+        """
+        if self.subject.options.get("fuse_qdq") or self.subject.options.get("quantize"):
+            return True
         to = self.subject.to
         if self.source is None or to not in backend_names() or "dequantize" not in load_backend(to).options:
             return False
