@@ -55,6 +55,11 @@ def thread_per_point(name: str, grid: Shape, write_point: Callable[[DeviceWriter
     return DeviceKernel(name, (ceil_div(count, _THREADS),), _THREADS, write)
 
 
+def flattened(operand: Operand) -> Operand:
+    """A contiguous operand, with one axis."""
+    return replace(operand, shape=(product(operand.shape),), strides=(1,))
+
+
 def stored_as(operand: Operand, order: Sequence[int]) -> Operand:
     """A whole constant, stored with its axes in `order`. It is indexed as before. Any other operand stays as it is."""
     if operand.storage is None or (value := operand.storage.value) is None:

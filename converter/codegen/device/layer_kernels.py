@@ -1,19 +1,21 @@
 """Chooses the kernels of each layer."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from converter.codegen.device.dialect import DeviceDialect
-from converter.codegen.device.kernel import STATUS, kernel_name, thread_per_point
+from converter.codegen.device.elements import add_elements
+from converter.codegen.device.kernel import STATUS, flattened, thread_per_point
+from converter.codegen.device.prefix_sums import add_cumulative_sum
+from converter.codegen.device.scatter import add_scatter
+from converter.codegen.device.selection import add_non_zero, add_top_k
 from converter.codegen.device.steps import LayerSteps
+from converter.codegen.device.suppression import add_suppression
 from converter.codegen.device.tiled import add_tiled
 from converter.codegen.device.tiling import Gpu
 from converter.codegen.device.writer import DeviceWriter
-from converter.codegen.generic import generic_kernel, head_of
+from converter.codegen.generic import generic_kernel
 from converter.codegen.program import Compute, Copy, Operand
 from converter.ir import Shape, Tensor, TensorType, layers
-from converter.ir.dims import product
 
 
 def add_layer(out: LayerSteps, dialect: DeviceDialect, gpu: Gpu) -> None:
@@ -23,10 +25,19 @@ def add_layer(out: LayerSteps, dialect: DeviceDialect, gpu: Gpu) -> None:
             add_copy(out, *step.inputs, *step.outputs, as_bits=not dialect.supports(step.outputs[0].dtype))
         case layers.Bitcast():
             width = min(x.dtype.itemsize for x in step.inputs + step.outputs)
-            add_copy(out, *(_as_bits(_flat(x), width, flat=True) for x in step.inputs + step.outputs))
-        case _ if not add_tiled(out, gpu):
-            kernel = generic_kernel(step)
-            out.launch(thread_per_point(kernel_name(head_of(step)[0]), kernel.grid, kernel.write))
+            add_copy(out, *(_as_bits(flattened(x), width, flat=True) for x in step.inputs + step.outputs))
+        case layers.CumSum() as layer:
+            add_cumulative_sum(out, layer)
+        case layers.ScatterND() as layer:
+            add_scatter(out, layer)
+        case layers.TopK() as layer:
+            add_top_k(out, layer)
+        case layers.NonZero() as layer:
+            add_non_zero(out, layer)
+        case layers.NonMaxSuppression() as layer:
+            add_suppression(out, layer)
+        case _:
+            add_tiled(out, gpu)
 
 
 def add_copy(out: LayerSteps, source: Operand, destination: Operand, *, as_bits: bool = False) -> None:
@@ -35,21 +46,18 @@ def add_copy(out: LayerSteps, source: Operand, destination: Operand, *, as_bits:
         source, destination = (_as_bits(x, x.dtype.itemsize) for x in (source, destination))
     out.name(source, "input")
     out.name(destination, "output")
-    kernel = generic_kernel(Compute(Copy(), (source,), (destination,), ()))
+    step = Compute(Copy(), (source,), (destination,), ())
+    if destination.storage is None:
+        add_elements(out, step)
+        return
+    kernel = generic_kernel(step)
 
     def write_state(k: DeviceWriter, at: Shape) -> None:
         """A run that fails leaves the states as they were."""
         with k.when(k.apply("equal", k.load(STATUS, [0]), k.constant(0, STATUS.dtype))):
             kernel.write(k, at)
 
-    if destination.storage is None:
-        out.launch(thread_per_point("copy", kernel.grid, kernel.write))
-    else:
-        out.launch(thread_per_point("write_state", kernel.grid, write_state))
-
-
-def _flat(operand: Operand) -> Operand:
-    return replace(operand, shape=(product(operand.shape),), strides=(1,))
+    out.launch(thread_per_point("write_state", kernel.grid, write_state))
 
 
 def _as_bits(operand: Operand, width: int, *, flat: bool = False) -> Operand:

@@ -15,7 +15,7 @@ from converter.codegen.device.naming import operand_names
 from converter.codegen.device.upper_bounds import upper_bound
 from converter.codegen.program import Allocate, Assign, Compute, Operand, Read, Release
 from converter.ir import Dim, Guard, Shape, Symbol
-from converter.ir.dims import product, symbols_of
+from converter.ir.dims import maximum, product, symbols_of
 from converter.memory import contiguous_strides
 
 
@@ -154,6 +154,11 @@ class LayerSteps:
         self.steps.append(Allocate(block, self.at_most(product(shape) * operand.dtype.itemsize)))
         self.name(operand, name)
         return operand
+
+
+def is_above(size: Dim, limit: Dim) -> Dim:
+    """A condition for the host: zero unless `size` is above `limit`."""
+    return maximum(size - limit, 0)
 
 
 def symbols_in(compute: Compute) -> frozenset[Symbol]:

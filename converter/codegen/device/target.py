@@ -9,8 +9,8 @@ import numpy as np
 
 from converter.codegen import planning
 from converter.codegen.device.dialect import DeviceDialect
+from converter.codegen.device.reductions import NORMALIZATIONS
 from converter.codegen.device.runtime.driver import ALIGNMENT
-from converter.codegen.device.tiled_rows import NORMALIZATIONS
 from converter.codegen.device.tiling import Gpu
 from converter.codegen.generic import has_kernel
 from converter.codegen.program import Copy, Program
@@ -18,6 +18,8 @@ from converter.codegen.scheduler import schedule
 from converter.ir import DType, Graph, Layer, Node, TensorType, layers
 from converter.memory import Plan, Target, plan_memory
 from converter.passes import Pass, fuse, run_passes
+
+_SELECTIONS = (layers.TopK, layers.NonZero, layers.NonMaxSuppression)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,10 +44,8 @@ class DeviceTarget:
 
     def why_on_host(self, layer: Layer, dtypes: Iterable[DType]) -> str | None:
         """None for a layer that runs on the device."""
-        if isinstance(layer, layers.TopK | layers.NonZero | layers.NonMaxSuppression):
-            return "there is no GPU kernel for that"
         lacking = [dtype for dtype in dtypes if not self.dialect.supports(dtype)]
-        computes = has_kernel(layer) or _has_row_kernel(layer)
+        computes = has_kernel(layer) or _has_row_kernel(layer) or isinstance(layer, _SELECTIONS)
         return f"the target has no {lacking[0]}" if lacking and computes and not isinstance(layer, Copy) else None
 
     def _fuses(self, layer: layers.Fused, inputs: Sequence[TensorType]) -> bool:

@@ -2,41 +2,126 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from converter.codegen.device.kernel import DeviceKernel
-from converter.codegen.device.writer import DeviceWriter
+from converter.codegen.device.steps import LayerSteps
+from converter.codegen.device.writer import DeviceWriter, computing_type
 from converter.codegen.dialect import Value
-from converter.ir import Dim, Shape
-from converter.ir.dims import ceil_div, product
+from converter.codegen.program import Operand
+from converter.ir import Dim, DType, Shape
+from converter.ir.dims import ceil_div, minimum, product
 
 THREADS = 256
 _FAN_IN = 16  # a larger team combines its values in two steps
+_SEGMENT_TERMS = 64  # for each thread, where several teams share a result
 
-Merge: TypeAlias = Callable[[Sequence[Value], Sequence[Value]], None]
-"""Merges the values of another thread into this one's variables."""
+Values: TypeAlias = Sequence[Value]
+Term: TypeAlias = Callable[[DeviceWriter, Shape, Dim, Values], Values]
+"""Takes the coordinates of a result, the number of a term, and what the earlier folds have found."""
 
 
-class Split(NamedTuple):
-    """Each result is combined from `slices` threads, which take the terms in turns."""
-
-    slices: int
+class TeamShape(NamedTuple):
+    size: int
+    """The threads that take the terms of one result in turns."""
     along_terms: bool
     """Whether neighbouring threads take neighbouring terms, or else neighbouring results."""
 
 
-class Team:
+class Fold(NamedTuple):
+    """One pass over the terms, which finds one or more values."""
+
+    neutral: Sequence[tuple[float, DType]]
+    term: Term
+    merge: Callable[[DeviceWriter, Values, Values], None]
+    """Merges the second values into the variables that are the first."""
+
+
+def fold_with(function: str, neutral: float, dtype: DType, term: Callable[..., Value]) -> Fold:
+    """A fold of single values, by an elementwise function."""
+    return Fold(
+        [(neutral, dtype)],
+        lambda *arguments: [term(*arguments)],
+        lambda k, ours, theirs: k.accumulate(function, *ours, *theirs),
+    )
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """Folds over the terms of each result, and what is stored in the end."""
+
+    name: str
+    results: Shape
+    terms: Dim
+    folds: Sequence[Fold]
+    store: Callable[[DeviceWriter, Shape, Dim, Values], None]
+    """Takes the same as a `Term`."""
+    stores_each_term: bool = False
+    """As a normalization does. Otherwise `store` is called once for each result."""
+
+
+def add_teams(out: LayerSteps, r: Reduction, shape: TeamShape) -> None:
+    """One team for each result."""
+
+    def write(team: _Team) -> None:
+        found: list[Value] = []
+        for fold in r.folds:
+            found += team.fold(fold, r.terms, partial(fold.term, team.k, team.at), found)
+        _store(team, r, team.at, 0, r.terms, found)
+
+    out.launch(_team_kernel(r.name, r.results, shape, write))
+
+
+def add_segmented_teams(out: LayerSteps, r: Reduction, shape: TeamShape) -> None:
+    """For very many terms: one team for each segment of them, and one launch for each fold."""
+    length = shape.size * _SEGMENT_TERMS
+    segments = ceil_div(r.terms, length)
+    grid = (segments, *r.results)
+    partials = [[out.scratch("partials", computing_type(dtype), grid) for _, dtype in fold.neutral] for fold in r.folds]
+
+    def found_by(count: int, team: _Team) -> list[Value]:
+        """The results of the first folds, from those of all segments."""
+
+        def load(operands: Sequence[Operand], segment: Dim, _: Values) -> Values:
+            return [team.k.load(operand, (segment, *team.at[1:])) for operand in operands]
+
+        folds = zip(r.folds[:count], partials)
+        return [value for fold, operands in folds for value in team.fold(fold, segments, partial(load, operands), ())]
+
+    def write_fold(number: int, team: _Team) -> None:
+        k, fold, first = team.k, r.folds[number], team.at[0] * length
+
+        def term(place: Dim, found: Values) -> Values:
+            return fold.term(k, team.at[1:], k.named_index("term", first + place), found)
+
+        values = team.fold(fold, minimum(r.terms - first, length), term, found_by(number, team))
+        with team.leader():
+            for operand, value in zip(partials[number], values):
+                k.store(operand, team.at, value)
+
+    def write_results(team: _Team) -> None:
+        first = team.at[0] * length
+        _store(team, r, team.at[1:], first, minimum(r.terms - first, length), found_by(len(r.folds), team))
+
+    for number in range(len(r.folds)):
+        out.launch(_team_kernel(f"{r.name}_segments", grid, shape, partial(write_fold, number)))
+    out.launch(_team_kernel(r.name, grid if r.stores_each_term else (1, *r.results), shape, write_results))
+
+
+class _Team:
     """One thread's view of its team. `at` holds the coordinates of their result."""
 
-    def __init__(self, k: DeviceWriter, results: Shape, split: Split, group: Dim, thread: Dim) -> None:
-        self.k, self._size, self._thread, self._count = k, split.slices, thread, product(results)
-        teams = THREADS // split.slices
-        if split.along_terms:
-            (team, self._member), self._distance = k.unravel(thread, (teams, split.slices), ("team", "member")), 1
+    def __init__(self, k: DeviceWriter, results: Shape, shape: TeamShape, group: Dim, thread: Dim) -> None:
+        self.k, self._size, self._thread, self._count = k, shape.size, thread, product(results)
+        teams = THREADS // shape.size
+        if shape.along_terms:
+            (team, self._member), self._distance = k.unravel(thread, (teams, shape.size), ("team", "member")), 1
         else:
-            (self._member, team), self._distance = k.unravel(thread, (split.slices, teams), ("member", "team")), teams
+            (self._member, team), self._distance = k.unravel(thread, (shape.size, teams), ("member", "team")), teams
         self._result = group * teams + team
-        self.at = k.unravel(self._result, results)
+        self.at = tuple(k.unravel(self._result, results))
 
     @contextmanager
     def share(self, terms: Dim) -> Iterator[Dim]:
@@ -53,8 +138,16 @@ class Team:
         with self.k.within([self._member, self._result], [1, self._count]):
             yield
 
-    def combine(self, variables: Sequence[Value], merge: Merge) -> None:
-        """Gives the variables of every member the merged values of all. All threads of the workgroup must call it."""
+    def fold(self, fold: Fold, terms: Dim, term: Callable[[Dim, Values], Values], found: Values) -> Values:
+        """Every member gets the result. All threads of the workgroup must call it."""
+        variables = [self.k.variable(self.k.constant(*neutral), "total") for neutral in fold.neutral]
+        with self.share(terms) as number:
+            fold.merge(self.k, variables, term(number, found))
+        if self._size > 1:
+            self._combine(variables, partial(fold.merge, self.k))
+        return variables
+
+    def _combine(self, variables: Values, merge: Callable[[Values, Values], None]) -> None:
         k, arrays = self.k, [self.k.shared_array("partials", variable.dtype, THREADS) for variable in variables]
 
         def publish() -> None:
@@ -64,8 +157,6 @@ class Team:
         def values_of(member: Dim) -> list[Value]:
             return [k.get(array, self._thread + (member - self._member) * self._distance) for array in arrays]
 
-        if self._size == 1:
-            return
         publish()
         k.barrier()
         if self._size > _FAN_IN:
@@ -79,17 +170,16 @@ class Team:
         with k.loops([min(self._size, _FAN_IN) - 1]) as (other,):
             merge(variables, values_of(other + 1))
 
-    def reduce(self, function: str, neutral: Value, terms: Dim, term: Callable[[Dim], Value]) -> Value:
-        """The function of the table, over `term(number)` for all terms. Every member gets the result."""
-        total = self.k.variable(neutral, "total")
-        with self.share(terms) as number:
-            self.k.accumulate(function, total, term(number))
-        self.combine([total], lambda ours, theirs: self.k.accumulate(function, *ours, *theirs))
-        return total
+
+def _store(team: _Team, r: Reduction, at: Shape, first: Dim, terms: Dim, found: Values) -> None:
+    if r.stores_each_term:
+        with team.share(terms) as number:
+            r.store(team.k, at, first + number, found)
+    else:
+        with team.leader():
+            r.store(team.k, at, 0, found)
 
 
-def team_kernel(name: str, results: Shape, split: Split, write: Callable[[Team], None]) -> DeviceKernel:
-    groups = ceil_div(product(results), THREADS // split.slices)
-    return DeviceKernel(
-        name, (groups,), THREADS, lambda k, group, thread: write(Team(k, results, split, group[0], thread))
-    )
+def _team_kernel(name: str, results: Shape, shape: TeamShape, write: Callable[[_Team], None]) -> DeviceKernel:
+    groups = ceil_div(product(results), THREADS // shape.size)
+    return DeviceKernel(name, (groups,), THREADS, lambda k, at, thread: write(_Team(k, results, shape, at[0], thread)))

@@ -1,44 +1,49 @@
-"""Chooses tuned kernels for a product, a reduction or a normalization, by its shapes."""
+"""Chooses the kernels of a product, a reduction, a normalization or a pool, by its shapes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
-from converter.codegen.device.kernel import QUAD, DeviceKernel, kernel_name
-from converter.codegen.device.steps import LayerSteps
-from converter.codegen.device.teams import THREADS, Split
+from converter.codegen.device.elements import add_elements
+from converter.codegen.device.kernel import QUAD, kernel_name
+from converter.codegen.device.reductions import NORMALIZATIONS, pool_reduction, row_axes, row_reduction
+from converter.codegen.device.steps import LayerSteps, is_above
+from converter.codegen.device.teams import THREADS, Reduction, TeamShape, add_segmented_teams, add_teams
 from converter.codegen.device.tile_costs import Extent, best_tiling
 from converter.codegen.device.tiled_matrices import add_tiles
 from converter.codegen.device.tiled_products import Product, as_product
-from converter.codegen.device.tiled_rows import NORMALIZATIONS, row_axes, row_kernel
-from converter.codegen.device.tiled_sums import split_product, strip_kernel
+from converter.codegen.device.tiled_sums import product_reduction, strip_kernel
 from converter.codegen.device.tiling import PLAIN_BLOCKS, Gpu, Tiling
 from converter.codegen.generic import head_of
-from converter.codegen.program import Compute
 from converter.ir import Dim, Shape, layers
 from converter.ir.dims import product, substitute, symbols_of
 
 _LONG = 32  # terms, from which on threads may share a sum
+_MOST_TERMS = 512  # for one thread, past which several teams share a sum
+_LARGE_WINDOW = 256  # taps, from which on threads share the window of a pool
 _NARROW = 8  # columns, below which most of a tile would be empty
 _BUSY = 1 << 15  # threads that keep a large GPU busy
 _GUESSED_BATCH, _GUESSED_SIZE = 4, 128  # for dynamic sizes; any choice of kernel is right at every size
 
 
-def add_tiled(out: LayerSteps, gpu: Gpu) -> bool:
-    """False, with nothing added, where the generic kernel does as well."""
-    step = out.compute
-    head, inputs = head_of(step)
-    kernels: Sequence[DeviceKernel] = []
-    if (axes := row_axes(head)) is not None:
-        kernels = _rows(step, axes)
-    elif (p := as_product(step)) is not None and not any(0 in operand.shape for operand in inputs):
-        if tiling := _tiling(p, gpu):
-            add_tiles(out, kernel_name(head), p, tiling)
-            return True
-        kernels = _narrow_product(kernel_name(head), p)
-    for kernel in kernels:
-        out.launch(kernel)
-    return bool(kernels)
+def add_tiled(out: LayerSteps, gpu: Gpu) -> None:
+    """Any other layer gets a thread for each element."""
+    head, inputs = head_of(out.compute)
+    if any(0 in operand.shape for operand in inputs):
+        add_elements(out)
+    elif (axes := row_axes(head)) is not None:
+        _add_rows(out, axes)
+    elif isinstance(head, layers.MaxPool | layers.AveragePool) and head.channel_axis == -1:
+        reduction = pool_reduction(out.compute, head)
+        shared = partial(_add_shared, out, reduction, TeamShape(32, along_terms=False))
+        out.either(is_above(out.at_most(reduction.terms), _LARGE_WINDOW), shared, partial(add_elements, out))
+    elif (p := as_product(out.compute)) is None:
+        add_elements(out)
+    elif tiling := _tiling(p, gpu):
+        add_tiles(out, kernel_name(head), p, tiling)
+    else:
+        _add_narrow_product(out, kernel_name(head), p)
 
 
 def _tiling(p: Product, gpu: Gpu) -> Tiling | None:
@@ -50,40 +55,51 @@ def _tiling(p: Product, gpu: Gpu) -> Tiling | None:
     return best_tiling(size, gpu, blocks, _staged_bytes(p), may_split)
 
 
-def _narrow_product(name: str, p: Product) -> Sequence[DeviceKernel]:
-    size = _extent(p)
+def _add_narrow_product(out: LayerSteps, name: str, p: Product) -> None:
+    size, reduction = _extent(p), product_reduction(name, p)
     results, has_window = size.batches * size.rows * size.columns, len(p.terms) > 1
     if size.terms >= _LONG and results * 8 <= _BUSY:
-        return [split_product(name, p, Split(32, along_terms=True))]
-    if not has_window:
-        return []
-    quads = p.columns == 1 and p.terms[-1] == 1 and p.batches[-1] % QUAD == 0
-    threads = results // QUAD if quads else results
-    return [strip_kernel(name, p, 4 if threads >= 4 * _BUSY else 2 if threads >= _BUSY else 1, quads=quads)]
+        _add_shared(out, reduction, TeamShape(32, along_terms=True))
+    elif has_window:
+        quads = p.columns == 1 and p.terms[-1] == 1 and p.batches[-1] % QUAD == 0
+        threads = results // QUAD if quads else results
+        kernel = strip_kernel(name, p, 4 if threads >= 4 * _BUSY else 2 if threads >= _BUSY else 1, quads=quads)
+        _add_unless_long(out, reduction, TeamShape(1, along_terms=True), partial(out.launch, kernel))
+    else:
+        _add_unless_long(out, reduction, TeamShape(1, along_terms=True), partial(add_elements, out))
 
 
-def _rows(step: Compute, axes: Sequence[int]) -> Sequence[DeviceKernel]:
-    head, (x, *_) = head_of(step)
-    terms = _guess(product(x.shape[axis] for axis in axes), x.shape)
-    results = _guess(product(size for axis, size in enumerate(x.shape) if axis not in axes), x.shape)
+def _add_rows(out: LayerSteps, axes: Sequence[int]) -> None:
+    (head, (x, *_)), reduction = head_of(out.compute), row_reduction(out.compute, axes)
+    terms, results = _guess(reduction.terms, x.shape), _guess(product(reduction.results), x.shape)
     along_terms = any(x.strides[axis] == 1 and x.shape[axis] != 1 for axis in axes)
-    slices = _team_size(terms, results, along_terms)
-    if not isinstance(head, NORMALIZATIONS):
-        is_integer_mean = isinstance(head, layers.Reduce) and head.function == "mean" and x.dtype.kind != "f"
-        if x.dtype.kind == "b" or is_integer_mean or terms < _LONG or slices == 1:
-            return []
-    return [row_kernel(step, axes, Split(slices, along_terms))]
+    shape = TeamShape(_team_size(terms, results, along_terms), along_terms)
+    if isinstance(head, NORMALIZATIONS) or (terms >= _LONG and shape.size > 1):
+        _add_shared(out, reduction, shape)
+    else:
+        _add_unless_long(out, reduction, shape._replace(size=1), partial(add_elements, out))
+
+
+def _add_shared(out: LayerSteps, reduction: Reduction, shape: TeamShape) -> None:
+    _add_unless_long(out, reduction, shape, partial(add_teams, out, reduction, shape))
+
+
+def _add_unless_long(out: LayerSteps, reduction: Reduction, shape: TeamShape, add: Callable[[], None]) -> None:
+    """`add` gives each result a team of that shape. If the terms are too many for it, several teams take its place."""
+    larger = shape._replace(size=THREADS if shape.along_terms or shape.size == THREADS else 32)
+    is_long = is_above(out.at_most(reduction.terms), shape.size * _MOST_TERMS)
+    out.either(is_long, partial(add_segmented_teams, out, reduction, larger), add)
 
 
 def _team_size(terms: int, results: int, along_terms: bool) -> int:
     """Doubles it while the GPU has idle threads, and along the terms until a warp reads whole lines."""
     largest = THREADS if along_terms or results < 8 else 32  # across results, eight neighbours fill a memory sector
-    slices = 1
-    while slices < largest and slices * 4 <= terms:
-        if slices * results >= 4 * _BUSY and (slices >= 32 or not along_terms) and terms <= 256 * slices:
+    size = 1
+    while size < largest and size * 4 <= terms:
+        if size * results >= 4 * _BUSY and (size >= 32 or not along_terms) and terms <= 256 * size:
             break
-        slices *= 2
-    return slices
+        size *= 2
+    return size
 
 
 def _extent(p: Product) -> Extent:

@@ -3,7 +3,7 @@
 from functools import cache, partial
 
 from converter.codegen.device.kernel import QUAD, DeviceKernel, thread_per_point
-from converter.codegen.device.teams import Split, Team, team_kernel
+from converter.codegen.device.teams import Reduction, Values, fold_with
 from converter.codegen.device.tiled_products import At, Element, Product, add_product, coordinates, overhang
 from converter.codegen.device.writer import DeviceWriter
 from converter.codegen.dialect import Value
@@ -13,23 +13,20 @@ from converter.ir.dims import ceil_div, product
 _LONGEST_UNROLLED = 7
 
 
-def split_product(name: str, p: Product, split: Split) -> DeviceKernel:
+def product_reduction(name: str, p: Product) -> Reduction:
     """The form for few columns and many terms."""
 
-    def write(team: Team) -> None:
-        k, row, (*batch, column) = team.k, team.at[: len(p.rows)], team.at[len(p.rows) :]
+    def term(k: DeviceWriter, at: Shape, number: Dim, _: Values) -> Value:
+        row, (*batch, column), taps = at[: len(p.rows)], at[len(p.rows) :], coordinates(number, p.terms)
+        (left,), (right,) = p.load_left(k, [p.left(batch, row, taps)]), p.load_right(k, [p.right(batch, taps, column)])
+        return k.apply("mul", left, right)
 
-        def term(number: Dim) -> Value:
-            at = coordinates(number, p.terms)
-            return k.apply(
-                "mul", *p.load_left(k, [p.left(batch, row, at)]), *p.load_right(k, [p.right(batch, at, column)])
-            )
+    def store(k: DeviceWriter, at: Shape, _: Dim, found: Values) -> None:
+        row, (*batch, column) = at[: len(p.rows)], at[len(p.rows) :]
+        p.finish(k, [p.result(batch, row, column)], found)
 
-        total = team.reduce("add", k.constant(0, p.dtype), product(p.terms), term)
-        with team.leader():
-            p.finish(k, [p.result(batch, row, column)], [total])
-
-    return team_kernel(name, (*p.rows, *p.batches, p.columns), split, write)
+    results = (*p.rows, *p.batches, p.columns)
+    return Reduction(name, results, product(p.terms), [fold_with("add", 0, p.dtype, term)], store)
 
 
 def strip_kernel(name: str, p: Product, length: int, *, quads: bool) -> DeviceKernel:

@@ -19,6 +19,7 @@ from tests.support.products import (
     reduction,
     tiling_case,
 )
+from tests.support.selections import SELECTIONS
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -31,6 +32,12 @@ def test_a_random_graph(seed, on_host):
 def test_float_layers(kind, on_host):
     case = draw_case(0, [kind] * 10)
     assert_same_answers(case, on_host(case.graph), tolerance=1e-5)
+
+
+@pytest.mark.parametrize("make_case", SELECTIONS)
+def test_layers_of_several_launches(make_case, on_host):
+    case = make_case()
+    assert_same_answers(case, on_host(case.graph), tolerance=1e-6)
 
 
 def test_the_forms_for_layers_that_fill_the_device(on_host, monkeypatch):

@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 
+from converter.codegen.device import prefix_sums
 from converter.ir import Builder, Interpreter, Origin, layers
 from converter.plugins import EmitRequest
 from converter_to_webgpu import BACKEND
@@ -48,7 +49,9 @@ def test_a_launch_may_have_more_workgroups_than_one_axis(model_of):
     np.testing.assert_array_equal(model.run({"x": x})["y"], x + 1)
 
 
-def test_a_long_loop_in_one_thread_is_never_cut_short_in_silence(model_of):
+def test_a_long_loop_in_one_thread_is_never_cut_short_in_silence(model_of, monkeypatch):
+    monkeypatch.setattr(prefix_sums, "_RUN", 2**17)
+    monkeypatch.setattr(prefix_sums, "_MOST_LEVELS", 1)
     b = Builder()
     model = model_of(b.finish({"y": b.apply(layers.CumSum(0), b.input("x", np.int32, ["n"]))}))
     assert model.run({"x": np.ones(60_000, np.int32)})["y"][-1] == 60_000
