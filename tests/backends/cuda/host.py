@@ -11,7 +11,7 @@ from pathlib import Path
 COMPILER = os.environ.get("CXX", "c++")
 
 _HERE = Path(__file__).parent
-_ASSEMBLY = re.compile(r'asm(?: volatile)?\(\s*"(\S+) ([^"]*)"(.*?)\);', re.DOTALL)
+_ASSEMBLY = re.compile(r'asm(?: volatile)?\(\s*"([\w.]+) ([^"]*)"(.*?)\);', re.DOTALL)
 
 
 class Module:
