@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
+from converter.errors import UnsupportedError
 from converter.ir import Builder, Tensor
 from converter.ir.layers import Elementwise, IntegerOperator
 from converter.quantization.encodings import Encoding
 from converter.quantization.fixed_point import Fixed, bit_length, half_inverse, normalized
 from converter.quantization.scaling import (
+    FACTOR_LIMIT,
     centered,
     fixed_multiplier,
     pointwise,
@@ -43,6 +45,8 @@ def add_or_subtract(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor, y
         b.check.that(min(shifts) == 0, "with scales that are powers of two, the output needs its coarser input's")
         return saturate(b, b.elementwise(function, *(shift_right(b, v, n) for v, n in zip((x, y), shifts))), out)
     total, scale = _combined(b, function, x, y, 15 if x.dtype == np.int16 else 20)
+    if FACTOR_LIMIT <= scale / float(out.scale) < math.inf:
+        raise UnsupportedError(f"LiteRT has no defined answer for an output with a scale as fine as {out.scale:g}")
     return rescale(b, total, scale / float(out.scale), out)
 
 

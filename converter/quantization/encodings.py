@@ -51,7 +51,7 @@ class Encoding:
             raise UnsupportedError(f"tensor {tensor.name!r} must have one scale for all of its elements")
         plain = Encoding.plain(tensor.dtype)
         scale, zero_point = np.float32(quantization.scales[0]), int(quantization.zero_points[0])
-        if not (0 < scale < np.inf and plain.low <= zero_point <= plain.high):
+        if not (scale > 0 and plain.low <= zero_point <= plain.high):
             raise InvalidModelError(f"tensor {tensor.name!r} has the scale {scale} and the zero point {zero_point}")
         return replace(plain, scale=scale, zero_point=zero_point)
 
@@ -61,12 +61,17 @@ class Encoding:
 
     def clamped(self, low: float, high: float) -> Encoding:
         """With its range narrowed to these real values."""
-        first, last = self.saturated(round_away(np.array([low, high], np.float32) / self.scale)).tolist()
+        ends = np.array([low, high], np.float32)
+        with np.errstate(all="ignore"):  # the scale may be tiny or infinite
+            steps = np.where(np.isinf(ends), ends, round_away(ends / self.scale))
+        if np.any(np.abs(steps[np.isfinite(ends)]) >= 2**31):
+            raise UnsupportedError(f"LiteRT has no defined answer for its activation at the scale {self.scale:g}")
+        first, last = self.saturated(steps).tolist()
         return replace(self, low=first, high=last)
 
     def saturated(self, steps: Array) -> Array:
-        """What is stored for whole numbers of steps from zero."""
-        return np.asarray(np.clip(steps + self.zero_point, self.low, self.high), self.dtype)
+        """What is stored for whole numbers of steps from zero. For NaN a 0 is stored, as in LiteRT."""
+        return np.asarray(np.nan_to_num(np.clip(steps + self.zero_point, self.low, self.high)), self.dtype)
 
 
 INT16, INT32, INT64 = (Encoding.plain(np.dtype(name)) for name in ("int16", "int32", "int64"))
@@ -78,6 +83,8 @@ def round_away(values: Array) -> Array:
 
 def power_of_two(scale: np.float32) -> int | None:
     """The exponent, if the scale is near enough to a power of two for the kernels to take it for one."""
+    if math.isinf(scale):
+        return None
     exponent = math.log2(scale)
     return round(exponent) if abs(exponent - round(exponent)) < 1e-3 else None
 

@@ -7,6 +7,7 @@ from converter.ir.layers import Cast, Concat, IntegerOperator, Quantize
 from converter.quantization.encodings import Encoding, round_away
 from converter.quantization.fixed_point import Fixed
 from converter.quantization.scaling import (
+    FACTOR_LIMIT,
     centered,
     every_value,
     fixed_multiplier,
@@ -28,6 +29,10 @@ def change_scale(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor) -> T
         return pointwise(b, x, lambda steps: rescale(b, steps, ratio(x, out), out))
     y = b.apply(Quantize(out.quantization, out.dtype, "round_away"), x)
     limits = np.iinfo(out.dtype)
+    if 1 / float(out.scale) >= FACTOR_LIMIT:
+        # On x86 a quotient past 32 bits becomes the lowest int32, and a negative zero point wraps that to the highest.
+        fits = b.elementwise("less", b.elementwise("abs", b.div(x, out.scale)), 2.0**31)
+        y = b.where(fits, y, limits.max if out.zero_point < 0 else limits.min)
     return y if (out.low, out.high) == (limits.min, limits.max) else b.clip(y, out.low, out.high)
 
 

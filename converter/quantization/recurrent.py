@@ -1,4 +1,4 @@
-"""The LSTM and the SVDF with 8-bit inputs and outputs, and 16 bits inside."""
+"""The LSTM and the SVDF with 8-bit inputs and outputs, and mostly 16 bits inside."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -47,12 +47,16 @@ class Lstm:
 def svdf(
     b: Builder, x: Tensor, features: Tensor, times: Tensor, bias: Tensor | None, past: Tensor, rank: int, out: Encoding
 ) -> tuple[Tensor, Tensor]:
-    """The output, and the next value of `past`."""
+    """The output, and the next value of `past`. An 8-bit `past` is computed as LiteRT for microcontrollers does."""
     batch, (filters, length) = x.shape[0], times.shape
     factor = ratio(x, Encoding.of(past), Encoding.of(features).scale)
-    newest = rescale(b, _sums(b, x, Encoding.of(x).zero_point, features), factor, INT16)
+    newest = rescale(b, _sums(b, x, Encoding.of(x).zero_point, features), factor, Encoding.plain(past.dtype))
+    zero_point = Encoding.of(past).zero_point if past.dtype == np.int8 else 0
+    if zero_point:  # it is added after the saturation, so the sum may wrap around
+        newest = b.cast(b.add(b.cast(newest, np.int32), zero_point), past.dtype)
     memory = b.concat([b.slice(b.reshape(past, [batch, filters, length]), -1, 1), b.unsqueeze(newest, [-1])], -1)
-    terms = b.mul(b.cast(memory, np.int32), b.cast(times, np.int32))
+    steps = b.cast(memory, np.int32)
+    terms = b.mul(b.sub(steps, zero_point) if zero_point else steps, b.cast(times, np.int32))
     y = b.reduce("sum", b.reshape(terms, [batch, filters // rank, rank * length]), [-1])
     return rescale(b, b.add(y, bias) if bias else y, ratio(past, out, Encoding.of(times).scale), out), memory
 

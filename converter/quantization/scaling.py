@@ -10,16 +10,24 @@ from converter.ir import Array, Builder, DType, Operand, Tensor
 from converter.ir.layers import Requantize, Rounding
 from converter.quantization.encodings import INT16, INT32, Encoding, round_away
 
+FACTOR_LIMIT = 2**31 - 0.5
+
 
 def ratio(x: Tensor, out: Encoding, times: ArrayLike = 1) -> Array:
     """The factor from steps of x, `times` another scale, to steps of `out`."""
-    return np.asarray(float(Encoding.of(x).scale) * np.asarray(times, np.float64) / float(out.scale))
+    with np.errstate(invalid="ignore"):  # a scale may be infinite
+        return np.asarray(float(Encoding.of(x).scale) * np.asarray(times, np.float64) / float(out.scale))
+
+
+def _finite(real: ArrayLike) -> Array:
+    """A factor that is infinite or not a number becomes the multiplier 0 in LiteRT on x86."""
+    return np.asarray(np.nan_to_num(np.asarray(real, np.float64), nan=0, posinf=0, neginf=0))
 
 
 def fixed_multiplier(real: ArrayLike) -> tuple[Array, Array]:
     """A multiplier of 31 bits and a shift, such that multiplier / 2**shift is nearest to `real`."""
-    factors = np.asarray(real, np.float64)
-    if not np.all(np.abs(factors) < 2**31 - 0.5):
+    factors = _finite(real)
+    if np.any(np.abs(factors) >= FACTOR_LIMIT):
         raise UnsupportedError(f"its scales give the factor {np.abs(factors).max():g}, which is past 31 bits")
     fractions, exponents = np.frexp(factors)
     multipliers = round_away(fractions * 2**31).astype(np.int64)
@@ -40,6 +48,11 @@ def requantize(
 
 def rescale(b: Builder, x: Tensor, real: ArrayLike, out: Encoding = INT32) -> Tensor:
     """x * real steps of `out`, as most kernels round it. For a 64-bit x they cut the multiplier to 15 bits."""
+    if x.dtype != np.int64 and np.any(is_huge := _finite(real) >= FACTOR_LIMIT):
+        # The kernels first shift x left by the factor's exponent. The processor takes that modulo 32, and x wraps.
+        fractions, exponents = np.frexp(_finite(real))
+        x = b.cast(b.mul(b.cast(x, np.int64), np.where(is_huge, 2 ** (exponents.astype(np.int64) % 32), 1)), np.int32)
+        real = np.where(is_huge, fractions, real)
     multiplier, shift = fixed_multiplier(real)
     if x.dtype != np.int64:
         return requantize(b, x, multiplier, shift, out)
@@ -50,6 +63,8 @@ def rescale(b: Builder, x: Tensor, real: ArrayLike, out: Encoding = INT32) -> Te
 
 def rescale_in_floats(b: Builder, x: Tensor, real: ArrayLike, out: Encoding) -> Tensor:
     """The same, for the kernels that multiply in float64."""
+    if not np.all(np.abs(real) < FACTOR_LIMIT):
+        raise UnsupportedError(f"its scales give the factor {np.max(real):g}, for which LiteRT has no defined answer")
     fractions, exponents = np.frexp(np.asarray(real, np.float64))
     return requantize(b, x, b.tensor(fractions * 2**53, np.int64), 53 - exponents, out, "float64")
 

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from converter.errors import ConverterError, unknown_name
+from converter.errors import ConverterError, UnsupportedError, unknown_name
 from converter.ir import Builder, Graph, Tensor, TensorType
 from converter.lowering import Cut
 from converter.plugins import ReadRequest
 from converter_from_tflite import TfliteOptions, records
+from converter_from_tflite.lists import LIST_TYPE
 from converter_from_tflite.program import Program
 from converter_from_tflite.reader import read_model
 
@@ -25,6 +26,9 @@ def convert_model(model: records.Model, request: ReadRequest) -> Graph:
         if cut.keeps_input(x.name, is_read=program.reads(x)):
             alias = signature.input_names.get(x, x.name)
             inputs[x.name] = _declare(b, x, cut.given.get(x.name), [] if alias in names else [alias])
+    for y in main.outputs:
+        if y.type == LIST_TYPE:
+            raise UnsupportedError(f"output {y.name!r} is a list of tensors", hint="choose another with --output-name")
     outputs = program.run(main, inputs)
     program.variables.keep_for_next_run()
     return b.finish({y.name: output for y, output in zip(main.outputs, outputs)})

@@ -43,6 +43,12 @@ class Options(TrackedOptions[object]):
     def vector(self, name: str) -> tuple[Any, ...]:
         return self._get(name, tuple)
 
+    def integers(self, name: str) -> tuple[int, ...]:
+        values = self.vector(name)
+        if not all(isinstance(value, int) for value in values):
+            raise InvalidModelError(f"its option {name} must hold whole numbers")
+        return values
+
     def choice(self, name: str) -> str:
         """The name of an enumeration's member, such as SAME or RELU6."""
         value, names = self.integer(name), schema.ENUMS[ENUM_FIELDS[name]]
@@ -58,7 +64,10 @@ class Options(TrackedOptions[object]):
 
     def _get(self, name: str, kind: type[T]) -> T:
         value = self.required(name)
-        return kind(value) if value else kind()  # type: ignore[call-arg]
+        try:
+            return kind(value) if value else kind()  # type: ignore[call-arg]
+        except (OverflowError, TypeError, ValueError):
+            raise InvalidModelError(f"its option {name} cannot be {value!r}") from None
 
 
 def builtin_options(operator: Table, operator_type: str) -> Options:
@@ -82,16 +91,26 @@ def _default(field: schema.Field) -> object:
 
 
 def flexbuffer_options(data: bytes, defaults: Mapping[str, object]) -> Options:
-    """The numbers in a custom operator's FlexBuffer map. A key that it lacks takes its default."""
+    """The numbers and lists of integers in a custom operator's FlexBuffer map. A missing key takes its default."""
     from flatbuffers import flexbuffers  # few models need it
 
     try:
         entries = flexbuffers.GetRoot(data).AsMap
         items = {key.AsKey: entries[index] for index, key in enumerate(entries.Keys)}
         values = {key: item.AsFloat for key, item in items.items() if item.IsNumeric or item.IsBool}
+        values |= {key: _integers(item) for key, item in items.items() if _is_list(item)}
     except Exception as error:  # the library checks nothing, and so fails in every way
         raise InvalidModelError("its custom options are not a FlexBuffer map") from error
     return Options({**defaults, **values}, defaults)
+
+
+def _is_list(item: Any) -> bool:
+    return bool(item.IsTypedVector or (item.IsVector and not item.IsMap))
+
+
+def _integers(item: Any) -> tuple[int, ...]:
+    vector = item.AsTypedVector if item.IsTypedVector else item.AsVector
+    return tuple(vector[index].AsInt for index in range(len(vector)))
 
 
 def custom_options_as_plain_data(data: bytes) -> dict[str, object]:

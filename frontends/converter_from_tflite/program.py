@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Tensor, TensorType, layers
 from converter.lowering import look_up, needed_operators, needed_states
 from converter_from_tflite import records
+from converter_from_tflite.lists import LIST_TYPE
 from converter_from_tflite.operation import Op
 from converter_from_tflite.table import OPERATORS
 from converter_from_tflite.variables import Key, Variables, resource_name
@@ -18,7 +21,19 @@ SUBGRAPH_OPTIONS = {
     "CALL_ONCE": ["init_subgraph_index"],
     "IF": ["then_subgraph_index", "else_subgraph_index"],
     "STABLEHLO_COMPOSITE": ["decomposition_subgraph_index"],
+    "STABLEHLO_REDUCE": ["body_subgraph_index"],
+    "STABLEHLO_REDUCE_WINDOW": ["body_subgraph_index"],
+    "STABLEHLO_SCATTER": ["update_computation_subgraph_index"],
+    "STABLEHLO_SORT": ["comparator_subgraph_index"],
+    "STABLEHLO_WHILE": ["cond_subgraph_index", "body_subgraph_index"],
     "WHILE": ["cond_subgraph_index", "body_subgraph_index"],
+}
+
+COMPILED_FOR = {  # operator: (the chip, its compiler)
+    "DISPATCH_OP": ("an NPU", "LiteRT's compiler"),
+    "NeutronGraph": ("NXP's Neutron", "neutron-converter"),
+    "edgetpu-custom-op": ("the Edge TPU", "edgetpu_compiler"),
+    "ethos-u": ("Arm's Ethos-U", "Vela"),
 }
 
 
@@ -33,6 +48,7 @@ class Program:
         self._calls = 0
         ops = self._survey(entry, ())
         main = self._needed[entry] = self._prune_cut(ops) if is_cut else _prune(entry, ops, self.writes_variables)
+        _refuse_compiled(main)
         OPERATORS.refuse_unsupported(main, (x.name for x in entry.inputs), self._with_callees(main)[len(main) :])
         every_run = self._in_every_run(main)
         given = set(entry.inputs)  # an input that is marked as a variable still starts from the caller's value
@@ -45,6 +61,22 @@ class Program:
 
     def reads(self, tensor: records.Tensor) -> bool:
         return tensor in self.entry.outputs or any(tensor in op.record.inputs for op in self._needed[self.entry])
+
+    def readers(self, tensor: records.Tensor) -> list[records.Operator] | None:
+        """The needed operators that take `tensor`, or None if it leaves its subgraph."""
+        return None if tensor in self._results else self._readers[tensor]
+
+    @cached_property
+    def _results(self) -> set[records.Tensor]:
+        return {y for subgraph in self._needed for y in subgraph.outputs}
+
+    @cached_property
+    def _readers(self) -> defaultdict[records.Tensor | None, list[records.Operator]]:
+        readers = defaultdict(list)
+        for op in (op for ops in self._needed.values() for op in ops):
+            for x in op.record.inputs:
+                readers[x].append(op.record)
+        return readers
 
     def call(self, subgraph: records.Subgraph, arguments: Sequence[Tensor]) -> list[Tensor]:
         self._calls += 1
@@ -63,6 +95,8 @@ class Program:
 
     def callees(self, op: Op) -> list[records.Subgraph]:
         indices = [op.options.integer(option) for option in SUBGRAPH_OPTIONS.get(op.type, ())]
+        if op.type == "STABLEHLO_CASE":
+            indices += op.options.integers("branch_subgraph_indices")
         if not all(0 <= index < len(self.model.subgraphs) for index in indices):
             raise InvalidModelError(f"{op.type} {op.name!r} calls a subgraph that the file lacks")
         return [self.model.subgraphs[index] for index in indices]
@@ -126,8 +160,18 @@ class Program:
                 if tensor not in self._constants:
                     self._constants[tensor] = self.b.constant(tensor.data, tensor.name, tensor.quantization)
                 values[tensor.name] = self._constants[tensor]
-            if tensor.name in values and tensor.type != "RESOURCE":
+            if tensor.name in values and tensor.type not in ("RESOURCE", LIST_TYPE):
                 values[tensor.name] = _as_declared(self.b, values[tensor.name], tensor)
+
+
+def _refuse_compiled(ops: Sequence[Op]) -> None:
+    for op in ops:
+        if op.type in COMPILED_FOR and op.type not in OPERATORS:
+            chip, compiler = COMPILED_FOR[op.type]
+            raise UnsupportedError(
+                f"the model was compiled for {chip}, and holds that chip's machine code in place of its layers",
+                hint=f"convert the .tflite file that {compiler} was given",
+            )
 
 
 def _prune(subgraph: records.Subgraph, ops: Sequence[Op], has_effect: Callable[[Op], bool]) -> list[Op]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from converter.ir import Quantization
 from converter.lowering import check_count
 from converter_from_tflite.labels import read_labels
 from converter_from_tflite.options import Options, builtin_options
-from converter_from_tflite.records import Model, Operator, Signature, Subgraph, Tensor
+from converter_from_tflite.records import Blocks, Model, Operator, Signature, Subgraph, Tensor
 from converter_from_tflite.weights import Level, Sparsity
 
 T = TypeVar("T")
@@ -24,7 +25,11 @@ ABSENT = -1
 MAX_RANK = 32
 TYPE_NAMES = dict(enumerate(schema.ENUMS["TensorType"]))
 OPERATOR_NAMES = dict(enumerate(schema.OPERATORS))
-QUANTIZATION_DETAILS = {1: "custom quantization", 2: "blockwise quantization", 3: "quantization along several axes"}
+QUANTIZATION_DETAILS = {
+    1: "custom quantization",
+    2: "blockwise quantization without its table",
+    3: "quantization along several axes",
+}
 
 
 def read_model(data: bytes) -> Model:
@@ -61,7 +66,8 @@ class _Reader:
         inputs, outputs, items = table["inputs"], table["outputs"], table["tensors"]
         _pick(items, inputs + outputs, "tensor")
         names = _distinct([item["name"] or "tensor" for item in items], inputs + outputs)
-        tensors = tuple(map(self.tensor, items, names))
+        plain = tuple(map(self.tensor, items, names))
+        tensors = tuple(_with_blocks(tensor, item, plain) for tensor, item in zip(plain, items))
         operators = tuple(self.operator(item, tensors) for item in table["operators"])
         return Subgraph(_pick(tensors, inputs, "tensor"), _pick(tensors, outputs, "tensor"), operators)
 
@@ -80,11 +86,12 @@ class _Reader:
             is_variable=bool(table["is_variable"]),
             stored=_item(self.buffers, table["buffer"], "buffer") if table["buffer"] else None,
             sparsity=sparsity and _sparsity(sparsity),
+            blocks=None,
             obstacle=_obstacle(table, quantization),
         )
 
     def operator(self, table: Table, tensors: Sequence[Tensor]) -> Operator:
-        operator_type, is_builtin = _item(self.codes, table["opcode_index"], "operator code")
+        operator_type, is_builtin, version = _item(self.codes, table["opcode_index"], "operator code")
         return Operator(
             type=operator_type,
             inputs=tuple(None if index == ABSENT else _item(tensors, index, "tensor") for index in table["inputs"]),
@@ -92,6 +99,7 @@ class _Reader:
             intermediates=_pick(tensors, table["intermediates"], "tensor"),
             options=builtin_options(table, operator_type) if is_builtin else Options({}, {}),
             custom_options=self.custom_options(table),
+            version=version,
         )
 
     def custom_options(self, table: Table) -> bytes:
@@ -103,11 +111,11 @@ class _Reader:
         return options.tobytes()
 
 
-def _operator_code(table: Table) -> tuple[str, bool]:
-    """The operator's name, and whether it is a builtin."""
+def _operator_code(table: Table) -> tuple[str, bool, int]:
+    """The operator's name, whether it is a builtin, and its version."""
     code = max(table["builtin_code"], table["deprecated_builtin_code"])  # old files fill only the second
     name = OPERATOR_NAMES.get(code, f"builtin number {code}")
-    return (table["custom_code"], False) if name == "CUSTOM" else (name, True)
+    return table["custom_code"] if name == "CUSTOM" else name, name != "CUSTOM", table["version"]
 
 
 def _quantization(table: Table, name: str, shape: tuple[int, ...]) -> Quantization | None:
@@ -119,6 +127,20 @@ def _quantization(table: Table, name: str, shape: tuple[int, ...]) -> Quantizati
     if len(zero_points) != len(scales) or (axis is not None and dict(enumerate(shape)).get(axis) != len(scales)):
         raise InvalidModelError(f"the scales and zero points of {name!r} do not match its shape {list(shape)}")
     return Quantization(scales, zero_points, axis)
+
+
+def _with_blocks(tensor: Tensor, table: Table, tensors: Sequence[Tensor]) -> Tensor:
+    """The scales of blocks are another tensor of the subgraph."""
+    quantization = table["quantization"]
+    details = quantization and quantization["details"]
+    if not details or details.kind != "BlockwiseQuantization":
+        return tensor
+    size, zero_points = details["block_size"], details["zero_points"]
+    if details["block_shape"] not in ((), (1, size)) or details.newer_slots() or quantization.newer_slots():
+        return replace(tensor, obstacle="blocks that span several rows, or are newer than this converter")
+    zeros = None if zero_points == ABSENT else _item(tensors, zero_points, "tensor")
+    blocks = Blocks(size, _item(tensors, details["scales"], "tensor"), zeros)
+    return replace(tensor, quantization=None, blocks=blocks, obstacle=_obstacle(table, None))
 
 
 def _sparsity(table: Table) -> Sparsity:

@@ -14,6 +14,15 @@ from converter_from_tflite.options import Options
 from converter_from_tflite.weights import ELEMENT_TYPES, PACKED_BITS, Sparsity, decode
 
 
+@dataclass(frozen=True)
+class Blocks:
+    """Of a matrix of integers in which each run of `size` elements along a row has a scale of its own."""
+
+    size: int
+    scales: Tensor
+    zero_points: Tensor | None
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     name: str  # unique in its subgraph
@@ -24,6 +33,7 @@ class Tensor:
     is_variable: bool
     stored: NDArray[np.uint8] | None  # a constant's bytes, as a view of the file
     sparsity: Sparsity | None
+    blocks: Blocks | None
     obstacle: str | None  # what the tensor has that cannot be read; a refusal only where it is used
 
     @property
@@ -46,6 +56,20 @@ class Tensor:
                 f"the data of tensor {self.name!r} is damaged: {error}", hint="get the file again"
             ) from error
 
+    @cached_property
+    def block_scales(self) -> Array:
+        """[rows, blocks in a row], as float32."""
+        assert self.blocks
+        size, scales, zero_points = self.blocks.size, self.blocks.scales.data, self.blocks.zero_points
+        if len(self.shape) != 2 or size < 1 or self.shape[1] % size:
+            raise UnsupportedError(f"tensor {self.name!r} of shape {list(self.shape)} is no matrix in blocks of {size}")
+        shape = self.shape[0], self.shape[1] // size
+        if scales is None or scales.dtype.kind != "f" or scales.size != shape[0] * shape[1]:
+            raise InvalidModelError(f"tensor {self.name!r} does not have a scale for each block")
+        if zero_points and np.any(zero_points.data):
+            raise UnsupportedError(f"the blocks of {self.name!r} have zero points, which LiteRT disregards")
+        return scales.astype(np.float32).reshape(shape)
+
 
 @dataclass(frozen=True, eq=False)
 class Operator:
@@ -55,6 +79,7 @@ class Operator:
     intermediates: tuple[Tensor, ...]
     options: Options
     custom_options: bytes
+    version: int
 
 
 @dataclass(frozen=True, eq=False)

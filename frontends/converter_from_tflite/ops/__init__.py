@@ -2,6 +2,7 @@
 
 from converter_from_tflite.operation import PLAIN_LOWERINGS
 from converter_from_tflite.ops import (  # noqa: F401
+    audio,
     control,
     detection,
     elementwise,
@@ -9,10 +10,12 @@ from converter_from_tflite.ops import (  # noqa: F401
     indexing,
     linear,
     mediapipe,
+    mediapipe_regions,
     recurrent,
     reductions,
     shapes,
     slicing,
+    squeeze,
     types,
 )
 

@@ -1,9 +1,12 @@
 """What several families share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, Dim, Operand, Quantization, Tensor, dims, layers
+from converter.ir import Builder, Dim, Operand, Quantization, Tensor, dims, layers, windows, with_dim
+from converter_from_tflite import records
 from converter_from_tflite.operation import Op
 
 CLAMPS = {"RELU6": (0, 6), "RELU_0_TO_1": (0, 1), "RELU_N1_TO_1": (-1, 1)}
@@ -63,6 +66,28 @@ def pad_end(b: Builder, x: Tensor, axis: int, size: Dim, fill: Operand = 0) -> T
     return b.narrow(b.pad(x, pads, fill=fill), axis, 0, size)
 
 
+def dilated(b: Builder, x: Tensor, dilations: Sequence[int], fill: Operand) -> Tensor:
+    """x with `fill` between its elements, which then lie `dilations` apart."""
+    b.check.that(len(dilations) == x.rank and min(dilations, default=1) >= 1, "needs a positive dilation for each axis")
+    for axis, (size, step) in enumerate(zip(x.shape, dilations)):
+        if step > 1:
+            spaced = pad_end(b, b.unsqueeze(x, [axis + 1]), axis + 1, step, fill)
+            x = b.reshape(spaced, with_dim(x.shape, axis, size * step))
+            x = b.narrow(x, axis, 0, dims.maximum((size - 1) * step + 1, 0))
+    return x
+
+
+def window_cells(b: Builder, size: Dim, window: Dim, stride: int, dilation: int) -> Tensor:
+    """[count, window]: the positions that each whole window covers, along an axis of `size`."""
+    b.check.at_least(dims.minimum(window, min(stride, dilation)), 1, "a window's size, stride or dilation is below 1")
+    count = dims.maximum((size - windows.extent(window, dilation)) // stride + 1, 0)
+    return b.add(b.unsqueeze(b.mul(b.arange(count), stride), [1]), b.mul(b.arange(window), dilation))
+
+
+def with_imaginary_zero(b: Builder, x: Tensor) -> Tensor:
+    return b.pad(b.unsqueeze(x, [-1]), [(0, 0)] * x.rank + [(0, 1)])
+
+
 def zero_of(op: Op) -> int:
     """What stands for zero in the output."""
     quantization = op.record.outputs[0].quantization
@@ -71,6 +96,13 @@ def zero_of(op: Op) -> int:
 
 def dequantize(b: Builder, x: Tensor) -> Tensor:
     return b.apply(layers.Dequantize(x.quantization), x) if x.quantization else b.cast(x, np.float32)
+
+
+def dequantize_blocks(b: Builder, x: Tensor, record: records.Tensor) -> Tensor:
+    """Each block becomes a row with a scale, so that a backend can still store the integers."""
+    scales = tuple(record.block_scales.ravel().tolist())
+    blocks = b.reshape(x, [len(scales), -1])
+    return b.reshape(b.apply(layers.Dequantize(Quantization(scales, (0,) * len(scales), 0)), blocks), x.shape)
 
 
 def as_float_weights(b: Builder, x: Tensor) -> Tensor:

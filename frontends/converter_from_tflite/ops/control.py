@@ -1,14 +1,17 @@
 """Branches, loops, calls and resource variables."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from converter.errors import UnsupportedError
 from converter.ir import Builder, Interpreter, Tensor
+from converter_from_tflite.lists import LIST_TYPE, is_blank, shaped_like
 from converter_from_tflite.operation import Op, register
-from converter_from_tflite.records import Subgraph
 from converter_from_tflite.variables import check_size, resource_name
+
+Block = Callable[[], Sequence[Tensor]]
 
 
 class _CarriedVariables:
@@ -30,23 +33,57 @@ class _CarriedVariables:
 
 @register("IF")
 def branch(b: Builder, op: Op, condition: Tensor, *arguments: Tensor) -> Sequence[Tensor]:
-    then, otherwise = op.program.callees(op)
-    variables = _CarriedVariables(op)
-    before = variables.read()
+    then, otherwise = (partial(op.program.call, subgraph, arguments) for subgraph in op.program.callees(op))
+    return _either(b, op, condition, then, otherwise, arguments)
 
-    def take(subgraph: Subgraph) -> list[Tensor]:
+
+@register("STABLEHLO_CASE")
+def switch(b: Builder, op: Op, index: Tensor, *arguments: Tensor) -> Sequence[Tensor]:
+    """An index that is out of range takes the last branch."""
+    blocks = [partial(op.program.call, subgraph, arguments) for subgraph in op.program.callees(op)]
+    b.check.that(bool(blocks), "it has no branch")
+
+    def choose(first: int, end: int) -> Sequence[Tensor]:
+        """Halves the range, so that many branches need few levels."""
+        if end - first == 1:
+            return blocks[first]()
+        middle = (first + end) // 2
+        is_lower = b.elementwise("equal", b.clip(index, first, middle - 1), index)
+        return _either(b, op, is_lower, partial(choose, first, middle), partial(choose, middle, end), arguments)
+
+    return choose(0, len(blocks))
+
+
+def _either(
+    b: Builder, op: Op, condition: Tensor, then: Block, otherwise: Block, arguments: Sequence[Tensor]
+) -> Sequence[Tensor]:
+    variables, lists = _CarriedVariables(op), _places_of_lists(op)
+    before = variables.read()
+    written: dict[int, Tensor] = {}
+    if condition.value is None and any(is_blank(x) for x in arguments) and lists:
+        for block in (then, otherwise):
+            written |= {i: y for i, y in enumerate(_on_trial(b, op, block)) if i in lists and not is_blank(y)}
+
+    def take(block: Block) -> list[Tensor]:
         variables.write(before)
-        results = op.program.call(subgraph, arguments)
+        results = [shaped_like(b, y, written[i], arguments) if i in written else y for i, y in enumerate(block())]
         return [*variables.read(), *results]
 
     return variables.write(b.branch(condition, lambda: take(then), lambda: take(otherwise)))
 
 
-@register("WHILE")
-def loop(b: Builder, op: Op, *first: Tensor) -> list[Tensor]:
+@register("WHILE", "STABLEHLO_WHILE")
+def loop(b: Builder, op: Op, *arguments: Tensor) -> list[Tensor]:
     """What the body hands on unchanged, such as weights, stays outside the loop."""
     test, body = op.program.callees(op)
-    changing = [index for index, (x, y) in enumerate(zip(body.inputs, body.outputs, strict=True)) if x is not y]
+    b.check.that(len(arguments) == len(body.inputs) == len(body.outputs), "its body must give as much as it takes")
+    b.check.equal(len(test.outputs), 1, "its condition must give one value")
+    changing = [index for index, (x, y) in enumerate(zip(body.inputs, body.outputs)) if x is not y]
+    first = list(arguments)
+    if blanks := [index for index in _places_of_lists(op) if index in changing and is_blank(first[index])]:
+        written = _on_trial(b, op, partial(op.program.call, body, arguments))
+        for index in blanks:
+            first[index] = shaped_like(b, first[index], written[index], arguments)
     variables = _CarriedVariables(op)
 
     def enter(carried: Sequence[Tensor]) -> list[Tensor]:
@@ -59,6 +96,24 @@ def loop(b: Builder, op: Op, *first: Tensor) -> list[Tensor]:
 
     condition, *carried = leave(first)
     return enter(b.loop(condition, carried, lambda *values: leave(op.program.call(body, enter(values)))))
+
+
+def _places_of_lists(op: Op) -> list[int]:
+    return [index for index, y in enumerate(op.record.outputs) if y.type == LIST_TYPE]
+
+
+def _on_trial(b: Builder, op: Op, block: Block) -> list[Tensor]:
+    """The results of `block`, only for their shapes. Its layers and guards go into a loop that nothing uses."""
+    results: list[Tensor] = []
+    never, before = b.tensor(False, bool), dict(op.program.variables.values)
+
+    def body() -> list[Tensor]:
+        results.extend(block())
+        return [never]
+
+    b.loop(never, [], body)
+    op.program.variables.values = before
+    return results
 
 
 @register("STABLEHLO_COMPOSITE")

@@ -18,7 +18,11 @@ SEGMENT_REDUCTIONS: dict[str, Literal["add", "mul", "min", "max"]] = {
 
 @register("GATHER")
 def gather(b: Builder, op: Op, x: Tensor, indices: Tensor) -> Tensor:
-    axis, batch_dims = normalize_axis(op.options.integer("axis"), x.rank), op.options.integer("batch_dims")
+    return gather_in_batches(b, x, indices, op.options.integer("axis"), op.options.integer("batch_dims"))
+
+
+def gather_in_batches(b: Builder, x: Tensor, indices: Tensor, axis: int, batch_dims: int) -> Tensor:
+    axis = normalize_axis(axis, x.rank)
     if batch_dims < 0:
         batch_dims += indices.rank
     if batch_dims == 0:
@@ -38,7 +42,11 @@ def gather_nd(b: Builder, op: Op, x: Tensor, indices: Tensor) -> Tensor:
 @register("EMBEDDING_LOOKUP")
 def embedding_lookup(b: Builder, op: Op, indices: Tensor, table: Tensor) -> Tensor:
     """A quantized table stays in integers; only the rows that are asked for become floats."""
-    rows = b.gather(table, indices, 0)
+    rows, record = b.gather(table, indices, 0), op.record.inputs[1]
+    if record and record.blocks:
+        scales = b.gather(b.constant(record.block_scales), indices, 0)
+        blocks = b.reshape(b.cast(rows, np.float32), [*scales.shape, record.blocks.size])
+        return b.cast(b.reshape(b.mul(blocks, b.unsqueeze(scales, [-1])), rows.shape), op.output_dtype())
     if table.quantization is None or op.output_dtype().kind != "f":
         return rows
     b.check.that(table.quantization.axis in (None, 0), "the scales must belong to rows")

@@ -3,9 +3,9 @@
 import numpy as np
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, Dim, Tensor, broadcasting, dims, layers, with_dim
+from converter.ir import Builder, Dim, Tensor, broadcasting, dims, layers
 from converter_from_tflite.operation import Op, register
-from converter_from_tflite.ops.common import fixed, fixed_axis, one_size, pad_end, pairs_of, zero_of
+from converter_from_tflite.ops.common import dilated, fixed, fixed_axis, one_size, pad_end, pairs_of, zero_of
 
 
 @register("SHAPE")
@@ -25,16 +25,6 @@ def reshape(b: Builder, op: Op, x: Tensor, shape: Tensor | None = None) -> Tenso
     if shape and shape.rank == 1 and shape.dtype == np.int32:
         return b.reshape(x, b.sizes(shape))
     return b.reshape(x, () if new_shape == (0,) else new_shape)  # old files spell a scalar [0]
-
-
-@register("SQUEEZE")
-def squeeze(b: Builder, op: Op, x: Tensor) -> Tensor:
-    if axes := op.options.vector("squeeze_dims"):
-        return b.squeeze(x, axes)
-    for size in x.shape:
-        if size != 1:
-            b.check.equal(dims.is_zero(size - 1), 0, "a dynamic size of 1 would go too; fix it with --input-shape")
-    return b.reshape(x, [size for size in x.shape if size != 1])
 
 
 @register("EXPAND_DIMS")
@@ -76,10 +66,7 @@ def mirror_pad(b: Builder, op: Op, x: Tensor, pads: Tensor) -> Tensor:
 
 @register("DILATE")
 def dilate(b: Builder, op: Op, x: Tensor, dilations: Tensor, fill: Tensor) -> Tensor:
-    for axis, (size, step) in enumerate(zip(x.shape, fixed(b, dilations, "dilation"), strict=True)):
-        spaced = pad_end(b, b.unsqueeze(x, [axis + 1]), axis + 1, step, fill)
-        x = b.narrow(b.reshape(spaced, with_dim(x.shape, axis, size * step)), axis, 0, (size - 1) * step + 1)
-    return x
+    return dilated(b, x, fixed(b, dilations, "dilation"), fill)
 
 
 @register("TILE")

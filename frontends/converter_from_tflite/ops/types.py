@@ -4,7 +4,7 @@ import numpy as np
 
 from converter.ir import Builder, DType, Tensor, layers
 from converter_from_tflite.operation import Op, register
-from converter_from_tflite.ops.common import dequantize, fixed, pad_end
+from converter_from_tflite.ops.common import dequantize, fixed, pad_end, with_imaginary_zero
 
 
 @register("DENSIFY", "QUANTIZE")
@@ -26,9 +26,9 @@ def cast(b: Builder, op: Op, x: Tensor) -> Tensor:
     if x.dtype == dtype:
         return x
     if x.dtype.kind == "c":
-        x = _parts(b, x)[0]
+        x = complex_parts(b, x)[0]
     if dtype.kind == "c":
-        return b.apply(layers.Bitcast(dtype), _with_imaginary_zero(b, b.cast(x, np.finfo(dtype).dtype)))
+        return b.apply(layers.Bitcast(dtype), with_imaginary_zero(b, b.cast(x, np.finfo(dtype).dtype)))
     return _saturate(b, x, dtype) if x.dtype.kind == "f" and dtype.kind in "iu" else b.cast(x, dtype)
 
 
@@ -47,7 +47,7 @@ def bitcast(b: Builder, op: Op, x: Tensor) -> Tensor:
 @register("RFFT2D")
 def rfft2d(b: Builder, op: Op, x: Tensor, lengths: Tensor) -> Tensor:
     height, width = fixed(b, lengths, "length")
-    signal = _with_imaginary_zero(b, pad_end(b, pad_end(b, x, -2, height), -1, width))
+    signal = with_imaginary_zero(b, pad_end(b, pad_end(b, x, -2, height), -1, width))
     spectrum = b.narrow(b.apply(layers.FFT(x.rank - 1), signal), -2, 0, width // 2 + 1)
     if height > 1:
         spectrum = b.apply(layers.FFT(x.rank - 2), spectrum)
@@ -56,35 +56,31 @@ def rfft2d(b: Builder, op: Op, x: Tensor, lengths: Tensor) -> Tensor:
 
 @register("REAL", "IMAG")
 def part(b: Builder, op: Op, z: Tensor) -> Tensor:
-    real, imaginary = _parts(b, z)
+    real, imaginary = complex_parts(b, z)
     return real if op.type == "REAL" else imaginary
 
 
 @register("COMPLEX_ABS")
 def magnitude(b: Builder, op: Op, z: Tensor) -> Tensor:
-    real, imaginary = _parts(b, z)
+    real, imaginary = complex_parts(b, z)
     return b.elementwise("sqrt", b.add(b.mul(real, real), b.mul(imaginary, imaginary)))
 
 
-def _with_imaginary_zero(b: Builder, x: Tensor) -> Tensor:
-    return b.pad(b.unsqueeze(x, [-1]), [(0, 0)] * x.rank + [(0, 1)])
+def complex_parts(b: Builder, z: Tensor) -> list[Tensor]:
+    return b.unstack(as_pairs(b, z), -1)
 
 
-def _parts(b: Builder, z: Tensor) -> list[Tensor]:
+def as_pairs(b: Builder, z: Tensor) -> Tensor:
+    """(real, imaginary) in a last axis. It goes back to the floats that made z, as few targets have complex tensors."""
     b.check.same_dtype(z.type, kinds="c")
-    return b.unstack(_as_pairs(b, z), -1)
-
-
-def _as_pairs(b: Builder, z: Tensor) -> Tensor:
-    """Goes back to the floats that z was made of where it can, since few targets have complex tensors."""
     if node := b.producer(z):
         match node.layer:
             case layers.Bitcast() if node.inputs[0].dtype == np.finfo(z.dtype).dtype:
                 return node.inputs[0]
             case layers.Reshape(shape):
-                return b.reshape(_as_pairs(b, node.inputs[0]), (*shape, 2))
+                return b.reshape(as_pairs(b, node.inputs[0]), (*shape, 2))
             case layers.Transpose(order):
-                return b.transpose(_as_pairs(b, node.inputs[0]), (*order, -1))
+                return b.transpose(as_pairs(b, node.inputs[0]), (*order, -1))
             case layers.Slice(starts, shape, steps):
-                return b.apply(layers.Slice((*starts, 0), (*shape, 2), (*steps, 1)), _as_pairs(b, node.inputs[0]))
+                return b.apply(layers.Slice((*starts, 0), (*shape, 2), (*steps, 1)), as_pairs(b, node.inputs[0]))
     return b.apply(layers.Bitcast(np.finfo(z.dtype).dtype), z)

@@ -124,7 +124,8 @@ PER_COLUMN = constant(np.ones((2, 2), np.int8), scale=[1, 2], axis=1)
     [
         (one_operator("HARD_SWISH", IMAGE), UnsupportedError, "HARD_SWISH.*as int16; export it as int8 or uint8"),
         (one_operator("RELU", IMAGE, out=Tensor((), "int16", -1.0)), InvalidModelError, "has the scale -1"),
-        (one_operator("RELU", IMAGE, out=Tensor((), "int16", 1e-20)), UnsupportedError, "past 31 bits"),
+        (one_operator("RELU", IMAGE, out=Tensor((), "int16", 0.0)), InvalidModelError, "has the scale 0"),
+        (one_operator("RELU6", IMAGE, out=Tensor((), "int16", 1e-20)), UnsupportedError, "no defined answer"),
         (one_operator("ADD", IMAGE, IMAGE, **PLAIN), UnsupportedError, "must have one scale"),
         (one_operator("BATCH_MATMUL", IMAGE, PER_COLUMN, adj_x=False), UnsupportedError, "must have one scale"),
         (one_operator("FULLY_CONNECTED", IMAGE, PER_COLUMN, **PLAIN), UnsupportedError, "each output channel"),

@@ -61,11 +61,11 @@ def test_tensors_may_share_a_name(read):
 
 
 def test_unsupported_operators_come_in_one_message_unless_nothing_needs_them(read):
-    body, graph = unary("FlexErf"), Graph()
+    body, graph = unary("FlexLgamma"), Graph()
     x = graph.op("SKIP_GRAM", graph.op("SKIP_GRAM", graph.input([2])))
     graph.op("LSH_PROJECTION", x)
     graph.returning(graph.op("STABLEHLO_COMPOSITE", x, decomposition_subgraph_index=body))
-    with pytest.raises(ConverterError, match=r"(?s)'FlexErf' x 1: 'y'.*'SKIP_GRAM' x 2") as refusal:
+    with pytest.raises(ConverterError, match=r"(?s)'FlexLgamma' x 1: 'y'.*'SKIP_GRAM' x 2") as refusal:
         read(graph)
     assert "LSH" not in str(refusal.value)
 
@@ -127,9 +127,9 @@ def test_a_variable_that_nothing_assigns_is_a_weight(read):
 
 def test_a_cut_comes_before_unsupported_operators_are_judged(read):
     graph = Graph()
-    start = graph.op("FlexErf", graph.input([2], name="x"), out=Tensor((-1,), name="start"))
+    start = graph.op("FlexLgamma", graph.input([2], name="x"), out=Tensor((-1,), name="start"))
     end = graph.op("NEG", start, out=Tensor(name="end"))
-    graph.returning(graph.op("ADD", graph.op("FlexErf", end), graph.input([2])))
+    graph.returning(graph.op("ADD", graph.op("FlexLgamma", end), graph.input([2])))
     converted = read(graph, input_names=["start"], output_names=["end", "start"])
     assert [x.name for x in converted.inputs] == ["start"]
     assert [y.tolist() for y in Interpreter(converted).run({"start": X}).values()] == [[-1, 2], [1, -2]]

@@ -96,7 +96,7 @@ def test_block_sparse_weights():
         ({"slot_10": 1}, "external file"),
         ({"slot_14": 1}, "newer"),
         ({"type": 21}, "FLOAT8_E4M3FN"),
-        ({"quantization": Table("QuantizationParameters", details_type=2)}, "blockwise"),
+        ({"quantization": Table("QuantizationParameters", details_type=3)}, "several axes"),
     ],
 )
 def test_newer_tensors_are_refused_when_used(fields, cause):

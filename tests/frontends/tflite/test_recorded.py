@@ -1,7 +1,8 @@
-"""One model from each differential generator, with the answers that LiteRT gave. To record them anew:
+"""One model from each differential generator, with the answers that its framework gave. To record them anew:
 
-python -m tests.end_to_end.differential tflite --python LITERT_PYTHON --count 71 --folder cases
-tar -C cases -cJf tests/frontends/tflite/recorded.tar.xz .
+python -m tests.end_to_end.differential tflite --python LITERT_PYTHON --count 79 --folder cases
+python -m tests.end_to_end.differential tflite_flex --python TENSORFLOW_PYTHON --count 17 --folder flex
+cp -r flex/* cases && tar -C cases -cJf tests/frontends/tflite/recorded.tar.xz .
 """
 
 from pathlib import Path

@@ -17,17 +17,19 @@ OPTIONS_TABLES = {
     "*_POOL_2D": "Pool2D",
     "MEAN": "Reducer",
     "SUM": "Reducer",
-    "REDUCE_*": "Reducer",
+    "REDUCE_[AMP]*": "Reducer",
     "RANDOM_*": "Random",
     "CONV_3D_TRANSPOSE": "Conv3D",
     "L2_NORMALIZATION": "L2Norm",
     "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
 }
+WITHOUT_VERSION_1 = {"BROADCAST_TO", "Landmarks2TransformMatrix", "TransformLandmarks", "TransformTensorBilinear"}
 ENUMS = {
     "fused_activation_function": tflite.ActivationFunctionType,
     "kernel_type": tflite.LSTMKernelType,
     "mode": tflite.MirrorPadMode,
     "padding": tflite.Padding,
+    "reduce_function": tflite.ReduceWindowFunction,
     "weights_format": tflite.FullyConnectedOptionsWeightsFormat,
     **dict.fromkeys(["idx_out_type", "out_type", "output_type", "quantized_bias_type"], tflite.TensorType),
 }
@@ -62,7 +64,7 @@ class Graph:
         self.tensors, self.inputs, self.outputs, self.operators = [], [], [], []
 
     def input(self, shape, dtype="float32", **details):
-        self.inputs.append(self._add(Tensor(tuple(shape), dtype, **details)))
+        self.inputs.append(self.add(Tensor(tuple(shape), dtype, **details)))
         return self.inputs[-1]
 
     def op(self, kind, *inputs, out=None, intermediates=(), custom=None, **options):
@@ -71,22 +73,22 @@ class Graph:
         `out` is a Tensor, an element type, or a list of either; by default, the first input's type and scale.
         `custom` holds a custom operator's options as bytes.
         """
-        inputs = [None if x is None else self._add(x if isinstance(x, Tensor) else constant(x)) for x in inputs]
+        inputs = [None if x is None else self.add(x if isinstance(x, Tensor) else constant(x)) for x in inputs]
         if out is None:
             out = Tensor((), inputs[0].dtype, inputs[0].scale, inputs[0].zero_point)
         wanted = out if isinstance(out, list) else [out]
-        outputs = [self._add(y if isinstance(y, Tensor) else Tensor((), y)) for y in wanted]
-        self.operators.append((kind, inputs, outputs, [self._add(t) for t in intermediates], custom, options))
+        outputs = [self.add(y if isinstance(y, Tensor) else Tensor((), y)) for y in wanted]
+        self.operators.append((kind, inputs, outputs, [self.add(t) for t in intermediates], custom, options))
         return outputs if isinstance(out, list) else outputs[0]
 
     def returning(self, *outputs):
-        self.outputs = [self._add(tensor) for tensor in outputs]
+        self.outputs = [self.add(tensor) for tensor in outputs]
         return self
 
     def indices(self, tensors):
         return np.array([-1 if tensor is None else self.tensors.index(tensor) for tensor in tensors], np.int32)
 
-    def _add(self, tensor):
+    def add(self, tensor):
         if tensor not in self.tensors:
             tensor.name = tensor.name or f"t{len(self.tensors)}"
             self.tensors.append(tensor)
@@ -103,7 +105,9 @@ class Table:
         values = {name: _write(builder, value) for name, value in self.fields.items() if value is not None}
         builder.StartObject(32)
         for name, value in values.items():
-            if name.startswith("slot_"):
+            if name.startswith("slot_") and isinstance(self.fields[name], Table | np.ndarray):
+                builder.PrependUOffsetTRelativeSlot(int(name.removeprefix("slot_")), value, 0)
+            elif name.startswith("slot_"):
                 builder.PrependInt32Slot(int(name.removeprefix("slot_")), value, 0)
             else:
                 getattr(tflite, f"{self.kind}Add{name.title().replace('_', '')}")(builder, value)
@@ -197,14 +201,14 @@ class _File:
             if name.lower() == wanted
         )
         field_name = "builtin_options" if union is tflite.BuiltinOptions else "builtin_options_2"
-        table = Table(name, **{option: self.option(option, value) for option, value in options.items()})
+        table = Table(name, **{option: self.option(kind, option, value) for option, value in options.items()})
         return {field_name: table, f"{field_name}_type": getattr(union, name)}
 
-    def option(self, name, value):
+    def option(self, kind, name, value):
         if isinstance(value, Graph):
             return _index(self.graphs, value)
         if isinstance(value, list | tuple):
-            return constant(value).data
+            return np.array(value, np.int64) if kind.startswith("STABLEHLO") else constant(value).data
         return getattr(ENUMS[name], value) if name in ENUMS and isinstance(value, str) else value
 
 
@@ -218,7 +222,15 @@ def _operator_code(kind):
     code = getattr(tflite.BuiltinOperator, kind, tflite.BuiltinOperator.CUSTOM)
     custom_code = kind if code == tflite.BuiltinOperator.CUSTOM else None
     codes = {"builtin_code": code, "deprecated_builtin_code": min(code, 127), "custom_code": custom_code}
-    return Table("OperatorCode", version=2 if kind == "BROADCAST_TO" else 1, **codes)  # LiteRT has no version 1 of it
+    return Table("OperatorCode", version=2 if kind in WITHOUT_VERSION_1 else 1, **codes)
+
+
+def in_blocks(graph, packed, shape, scales, size):
+    """A constant of 4-bit integers, in which each `size` elements along a row share one of `scales`."""
+    (index,) = graph.indices([graph.add(constant(scales))]).tolist()
+    blocks = Table("BlockwiseQuantization", slot_0=index, slot_1=-1, slot_2=size)
+    quantization = Table("QuantizationParameters", details_type=2, details=blocks)
+    return constant(packed, shape=shape, dtype="int4", fields={"quantization": quantization})
 
 
 def _quantization(tensor):

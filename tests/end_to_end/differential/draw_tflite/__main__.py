@@ -9,7 +9,7 @@ import numpy as np
 
 from tests.frontends.tflite.writer import serialize
 
-from . import arithmetic, control, detection, images, indexing, recurrent, shapes  # noqa: F401
+from . import arithmetic, audio, control, detection, images, indexing, recurrent, shapes, stablehlo, weights  # noqa: F401
 from .draw import GENERATORS, Draw
 from .litert import answer, write_case
 

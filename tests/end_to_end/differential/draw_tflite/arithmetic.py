@@ -51,7 +51,10 @@ def binary(d):
     x, shape = d.operand(ANY_RANK, dtype)
     operands = d.sample([x, d.either(d.values(d.broadcast_partner(shape), dtype))], 2)
     fused = d.op(d.choice(["ADD", "SUB", "MUL"]), *operands, fused_activation_function=d.activation())
-    return [d.op(d.choice(["MAXIMUM", "MINIMUM", *["SQUARED_DIFFERENCE"] * (dtype != "int64")]), *operands), fused]
+    return [
+        d.op(d.choice(["MAXIMUM", "MINIMUM", *([] if dtype == "int64" else ["SQUARED_DIFFERENCE"])]), *operands),
+        fused,
+    ]
 
 
 @generator

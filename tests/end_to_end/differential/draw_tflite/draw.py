@@ -37,6 +37,13 @@ class Draw(random.Random):
     def axis(self, rank):
         return self.randrange(-rank, rank)
 
+    def spelled(self, axis, rank, from_end=0.5):
+        """The axis, by chance counted from the end."""
+        return axis - rank if self.chance(from_end) else axis
+
+    def maybe(self, item):
+        return [item] if self.chance() else []
+
     def activation(self):
         return self.choice(ACTIVATIONS)
 

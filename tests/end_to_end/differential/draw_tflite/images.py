@@ -85,7 +85,7 @@ def network_of_any_size(d):
 def conv_3d(d):
     x, shape = image(d, rank=5)
     units = d.randint(1, 3)
-    bias = [d.weights(units)] * d.chance()
+    bias = d.maybe(d.weights(units))
     return d.op("CONV_3D", x, d.weights(*d.ints(3, 1, 3), shape[4], units), *bias, **window_options(d, "dhw"))
 
 
@@ -102,7 +102,7 @@ def transpose_conv(d):
     x, shape = image(d, smallest=1)
     units, kernel, options = d.randint(1, 3), d.ints(2, 1, 4), window_options(d, dilated=False)
     size = d.setting([shape[0], *transposed_sizes(d, shape[1:3], kernel, "hw", options), units])
-    bias = [d.weights(units)] * d.chance()
+    bias = d.maybe(d.weights(units))
     return d.op("TRANSPOSE_CONV", size, d.weights(units, *kernel, shape[3]), x, *bias, out="float32", **options)
 
 
@@ -111,7 +111,7 @@ def conv_3d_transpose(d):
     x, shape = image(d, rank=5, smallest=1)
     units, kernel, options = d.randint(1, 3), d.ints(3, 1, 3), window_options(d, "dhw")
     size = [shape[0], *transposed_sizes(d, shape[1:4], kernel, "dhw", options), units]
-    bias = [d.weights(units)] * d.chance()
+    bias = d.maybe(d.weights(units))
     return d.op("CONV_3D_TRANSPOSE", size, d.weights(*kernel, units, shape[4]), x, *bias, out="float32", **options)
 
 

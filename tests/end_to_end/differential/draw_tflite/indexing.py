@@ -21,7 +21,7 @@ def gather(d):
     )
     if indices.ndim > batch_dims and d.chance(0.2):
         batch_dims -= indices.ndim
-    return d.op("GATHER", x, d.either(indices), axis=axis - len(shape) * d.chance(), batch_dims=batch_dims)
+    return d.op("GATHER", x, d.either(indices), axis=d.spelled(axis, len(shape)), batch_dims=batch_dims)
 
 
 @generator

@@ -1,17 +1,19 @@
 """LiteRT's reference kernels as the oracle."""
 
-import json
-
 import numpy as np
 import tflite
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+from .cases import save_case
+
 
 def answer(model, runs):
     """Feeds each of `runs`, {name: array}, to one interpreter. Raises RuntimeError or ValueError if LiteRT refuses."""
-    # The reference kernel of this one operator leaves out its window's last cell; the default kernel is TensorFlow's.
-    has_lrn = "LOCAL_RESPONSE_NORMALIZATION" in _operator_types(model)
-    kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if has_lrn else OpResolverType.BUILTIN_REF
+    # The reference kernel of the first operator leaves out its window's last cell; the default kernel is TensorFlow's.
+    # The other three have no reference kernel.
+    default_only = {"LOCAL_RESPONSE_NORMALIZATION", "REDUCE_WINDOW", "STABLEHLO_AND", "STABLEHLO_SHIFT_LEFT"}
+    needs_default = default_only & _operator_types(model)
+    kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if needs_default else OpResolverType.BUILTIN_REF
     interpreter = Interpreter(model_content=model, experimental_op_resolver_type=kernels)
     indices = {detail["name"]: detail["index"] for detail in interpreter.get_input_details()}
     answers, shapes = [], None
@@ -39,10 +41,4 @@ def _fetch(interpreter, detail):
 
 def write_case(folder, model, runs, about, **case):
     """Writes nothing if LiteRT refuses the model."""
-    answers = answer(model, runs)
-    folder.mkdir(parents=True)
-    (folder / "model.tflite").write_bytes(model)
-    (folder / "case.json").write_text(json.dumps({"model": "model.tflite", "about": about, **case}), "utf-8")
-    for number, (inputs, outputs) in enumerate(zip(runs, answers)):
-        arrays = {f"in:{name}": x for name, x in inputs.items()} | {f"out:{name}": y for name, y in outputs.items()}
-        np.savez(folder / f"run{number}.npz", **arrays)
+    save_case(folder, model, runs, answer(model, runs), about, **case)

@@ -15,7 +15,7 @@ def sequence(d, time_major, width):
     """An input sequence and its batch size."""
     batch, steps = d.ints(2, 1, 3)
     shape = [steps, batch, width] if time_major else [batch, steps, width]
-    return d.input(d.values(shape), dynamic_axes=[0, 1] * d.is_dynamic), batch
+    return d.input(d.values(shape), dynamic_axes=[0, 1] if d.is_dynamic else []), batch
 
 
 def lstm_parameters(d, width, cells, size, coupled):
@@ -61,7 +61,7 @@ def bidirectional_lstm(d):
     d.repeat_runs()
     options = lstm_options(d) | {"time_major": time_major, "merge_outputs": merge}
     inputs = [x, *parameters, *states, second, *second_weights]
-    return d.op("BIDIRECTIONAL_SEQUENCE_LSTM", *inputs, out=["float32"] * (2 - merge), **options)
+    return d.op("BIDIRECTIONAL_SEQUENCE_LSTM", *inputs, out=["float32"] * (1 if merge else 2), **options)
 
 
 def second_input(d, x, gates, *shape):
@@ -101,7 +101,7 @@ def bidirectional_rnn(d):
         *second_weights,
     ]
     options = {"fused_activation_function": d.choice(ACTIVATIONS), "time_major": time_major, "merge_outputs": merge}
-    return d.op("BIDIRECTIONAL_SEQUENCE_RNN", *inputs, out=["float32"] * (2 - merge), **options)
+    return d.op("BIDIRECTIONAL_SEQUENCE_RNN", *inputs, out=["float32"] * (1 if merge else 2), **options)
 
 
 @generator

@@ -21,7 +21,7 @@ def reshape(d):
 def squeeze_and_expand(d):
     d.offer = None  # whose sizes of 1 may depend on data, and so the rank would
     x, shape = d.operand()
-    ones = [axis - len(shape) * d.chance() for axis, size in enumerate(shape) if size == 1 and d.chance()]
+    ones = [d.spelled(axis, len(shape)) for axis, size in enumerate(shape) if size == 1 and d.chance()]
     squeezed = d.op("SQUEEZE", x, squeeze_dims=np.array(ones, "int32"))
     return [squeezed, d.op("EXPAND_DIMS", x, d.axis(len(shape) + 1))]
 
@@ -29,7 +29,7 @@ def squeeze_and_expand(d):
 @generator
 def transpose(d):
     x, shape = d.operand()
-    return d.op("TRANSPOSE", x, [axis - len(shape) * d.chance(0.2) for axis in d.sample(range(len(shape)), len(shape))])
+    return d.op("TRANSPOSE", x, [d.spelled(axis, len(shape), 0.2) for axis in d.sample(range(len(shape)), len(shape))])
 
 
 @generator

@@ -33,6 +33,10 @@ def step(dtypes=("int8", "uint8", "int16"), ranks=range(1, 6), weight=1):
     return register
 
 
+def only_if(condition, choice):
+    return [choice] if condition else []
+
+
 def filters_and_bias(net, x, shape, axis, depth, options, may_pack=True):
     """Returns filters, bias and an output tensor to suit. Adds the options that go with them."""
     filters = net.constant(shape, "uint8" if x.dtype == "uint8" else "int8", 1 / math.sqrt(depth))
@@ -197,7 +201,7 @@ def gelu(net, x):
 
 @step(SIGNED)
 def exponential(net, x):
-    kind = net.pick("EXP", "LOG", *["ELU"] * (x.dtype == "int8"))
+    kind = net.pick("EXP", "LOG", *only_if(x.dtype == "int8", "ELU"))
     return net.op(kind, x, out=net.tensor(x.dtype, math.exp(min(span(x), 6)) if kind == "EXP" else span(x)))
 
 
@@ -234,7 +238,7 @@ def pool(net, x):
 @step(weight=3)
 def reduce(net, x):
     kind = net.pick(
-        "MEAN", "MEAN", "SUM", *["REDUCE_PROD"] * (x.dtype in SIGNED and max(x.shape) < 10 and span(x) < 50)
+        "MEAN", "MEAN", "SUM", *only_if(x.dtype in SIGNED and max(x.shape) < 10 and span(x) < 50, "REDUCE_PROD")
     )
     axes = [net.integer(-len(x.shape), len(x.shape) - 1) for _ in range(1 if kind == "REDUCE_PROD" else 2)]
     reach = (span(x) / 2) ** x.shape[axes[0]] if kind == "REDUCE_PROD" else span(x) * (4 if kind == "SUM" else 1)
@@ -251,7 +255,7 @@ def resize(net, x):
 
 @step()
 def requantize(net, x):
-    dtype = net.pick("int8", "int16", *["uint8"] * (x.dtype in BYTES))
+    dtype = net.pick("int8", "int16", *only_if(x.dtype in BYTES, "uint8"))
     if x.dtype == "int16" and net.chance(0.3):
         x = net.op("QUANTIZE", x, out=Tensor((), "int32", net.scale(x.scale / 100)))
         return net.op("QUANTIZE", x, out=net.tensor(dtype, float(x.scale) * 100 * 2**15))
@@ -286,6 +290,6 @@ def move(net, x):
         ["TRANSPOSE", net.random.permutation(4).tolist()],
         ["REDUCE_MAX", [1]],
         ["MAXIMUM", partner(net, x)],
-        *[["NEG"]] * (x.dtype in SIGNED),
+        *only_if(x.dtype in SIGNED, ["NEG"]),
     )
     return net.op(kind, x, *operands, **({"keep_dims": True} if kind == "REDUCE_MAX" else {}))

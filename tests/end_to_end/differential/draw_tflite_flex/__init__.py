@@ -1,0 +1,1 @@
+"""Random models of Flex operators, answered by TensorFlow itself. Needs `tensorflow` and `tflite`."""
