@@ -16,13 +16,17 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class CudaOptions:
     precision: Literal["tf32", "fp16"] | None = option(None, "Let tensor cores round their operands.")
+    half_storage: bool = option(False, "Store the weights and results of products as float16.")
+    tunable: bool = option(False, "Emit several tilings of each product, for Model.tune to choose among.")
 
 
 def _emit(graph: Graph, request: EmitRequest) -> list[str]:
     from converter.codegen.device import write_device_package
     from converter_to_cuda.target import cuda_target
 
-    return write_device_package(graph, request, cuda_target(request.options_as(CudaOptions).precision))
+    options = request.options_as(CudaOptions)
+    target = cuda_target(options.precision, half_storage=options.half_storage, tunable=options.tunable)
+    return write_device_package(graph, request, target)
 
 
 def _plan(graph: Graph, optimize: bool) -> Plan:

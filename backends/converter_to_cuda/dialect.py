@@ -35,6 +35,9 @@ class CudaDialect(DeviceDialect, CDialect):
     def multiply_add(self, a: Value, b: Value, c: Value) -> str:
         return f"{'fmaf' if a.dtype.name == 'float32' else 'fma'}({a.text}, {b.text}, {c.text})"
 
+    def dot_of_bytes(self, a: Value, b: Value, total: Value) -> str:
+        return f"dot_of_bytes({a.text}, {b.text}, {total.text})"
+
     def declare_shared(self, name: str, dtype: DType, size: int, *, quads: bool) -> str:
         return f"__shared__ {f'Quad<{self.type(dtype)}>' if quads else self.type(dtype)} {name}[{size}];"
 

@@ -215,6 +215,11 @@ class GpuModel(DeviceModel):
             self._driver.choose_stream(callers=self._stays_on_device)
             return super()._compute(inputs, sizes, timings)
 
+    def _quickest_choices(self, inputs: Sequence[Array], sizes: Mapping[str, int]) -> dict[str, int]:
+        with self._driver.device:
+            self._driver.choose_stream(callers=not all(isinstance(array, np.ndarray) for array in inputs))
+            return super()._quickest_choices(inputs, sizes)
+
     def _outputs(self, results: Results) -> list[Array]:
         if not self._stays_on_device:
             return super()._outputs(results)

@@ -45,6 +45,16 @@ SCALAR Quad<float> load_widened_quad(const Half *tensor, index_t at) {
     return quad<float>(halves[0], halves[1], halves[2], halves[3]);
 }
 
+/* Adds the products of the four signed bytes in each word. */
+SCALAR int32_t dot_of_bytes(int32_t a, int32_t b, int32_t total) {
+#if __CUDA_ARCH__ >= 610
+    asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(total) : "r"(a), "r"(b));
+#else
+    for (int shift = 0; shift < 32; shift += 8) total = (uint32_t)total + (int8_t)(a >> shift) * (int8_t)(b >> shift);
+#endif
+    return total;
+}
+
 /* From compute capability 9.0 on, a kernel starts while the one before still runs. This waits for that one to end,
    and lets the next one start. */
 SCALAR void wait_for_inputs() {

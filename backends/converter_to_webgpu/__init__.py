@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from converter.errors import ConverterError
-from converter.plugins import Backend, EmitRequest
+from converter.plugins import Backend, EmitRequest, option
 
 if TYPE_CHECKING:
     from converter.ir import Graph
     from converter.memory import Plan
+
+
+@dataclass(frozen=True)
+class WebGpuOptions:
+    tunable: bool = option(False, "Emit several tilings of each product, for Model.tune to choose among.")
 
 
 def _plan(graph: Graph, optimize: bool) -> Plan:
@@ -22,7 +28,7 @@ def _emit(graph: Graph, request: EmitRequest) -> list[str]:
     from converter.codegen.device import write_device_package
     from converter_to_webgpu.target import webgpu_target
 
-    return write_device_package(graph, request, webgpu_target())
+    return write_device_package(graph, request, webgpu_target(tunable=request.options_as(WebGpuOptions).tunable))
 
 
 def _devices() -> list[str]:
@@ -36,5 +42,11 @@ def _devices() -> list[str]:
 
 
 BACKEND = Backend(
-    interface=1, title="WebGPU", emit=_emit, plan=_plan, options=frozenset(["weights_dtype"]), devices=_devices
+    interface=1,
+    title="WebGPU",
+    emit=_emit,
+    plan=_plan,
+    options=frozenset(["weights_dtype"]),
+    options_class=WebGpuOptions,
+    devices=_devices,
 )

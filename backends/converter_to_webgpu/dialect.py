@@ -160,6 +160,9 @@ class WgslDialect(DeviceDialect):
             return _wrapped(f"~{texts[0]}", dtype)
         return _on_two_words(name, dtype, texts) if dtype.itemsize == 8 else self._on_one_word(name, operands)
 
+    def dot_of_bytes(self, a: Value, b: Value, total: Value) -> str:
+        return f"{total.text} + dot4I8Packed(bitcast<u32>({a.text}), bitcast<u32>({b.text}))"
+
     def scale_as_float64(self, x: Value, multiplier: Value, shift: Value) -> str:
         return _call("scale_as_float64", [x.text, multiplier.text, self.to_index(shift)])
 

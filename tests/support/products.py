@@ -131,6 +131,24 @@ def draw_case(seed, kinds, dtype=np.float32):
     return d.case()
 
 
+def byte_products():
+    """Integer products whose weights fit into signed bytes, with padding, groups, and zero points of the input."""
+    d, outputs = Layers(0), []
+    for dtype, zero_points in ((np.int8, (-7, 0)), (np.uint8, (200, 128)), (np.int8, (-128, 0))):
+        d.dtype, groups = np.dtype(dtype), d.pick(1, 2)
+        conv = layers.Conv((2, 1), (1, 1), ((1, 2), (0, 1)), groups, -1)
+        operands = [
+            (conv, d.input(1, 7, 6, 12 * groups, dynamic=[1]), d.weights(10 * groups, 12, 3, 2)),
+            (layers.FullyConnected(), d.input(5, 80), d.weights(9, 80), d.b.constant(d.values(9, np.int32))),
+        ]
+        outputs += [
+            d.b.apply(layers.IntegerProduct(x, zero_points, np.dtype(np.int32)), *rest) for x, *rest in operands
+        ]
+    for y in outputs:
+        d.output(y)
+    return d.case()
+
+
 def tiling_case(gpu, monkeypatch, each=3):
     """Products that get random tilings. The numbers are whole, so that no precision rounds them."""
     d, chosen = Layers(0), {}

@@ -80,6 +80,10 @@ class DeviceDialect(Dialect):
     def end_kernel(self, k: DeviceWriter) -> None:
         """Adds any last statements."""
 
+    @abstractmethod
+    def dot_of_bytes(self, a: Value, b: Value, total: Value) -> str:
+        """`total` plus the products of the four signed bytes in two int32."""
+
     def multiply_add(self, a: Value, b: Value, c: Value) -> str:
         """a * b + c on floats, which may round once or twice."""
         return f"{a.text} * {b.text} + {c.text}"

@@ -76,7 +76,7 @@ class Expansion:
                 self._demand_on_host(symbols_in(step))
                 _add_on_host(out, reason)
             else:
-                add_layer(out, self._target.dialect, self._target.gpu)
+                add_layer(out, self._target)
         self.counts |= out.found_counts
         return steps
 

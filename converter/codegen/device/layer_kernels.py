@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from converter.codegen.device.dialect import DeviceDialect
 from converter.codegen.device.elements import add_elements
 from converter.codegen.device.kernel import STATUS, flattened, thread_per_point
 from converter.codegen.device.prefix_sums import add_cumulative_sum
@@ -10,19 +9,19 @@ from converter.codegen.device.scatter import add_scatter
 from converter.codegen.device.selection import add_non_zero, add_top_k
 from converter.codegen.device.steps import LayerSteps
 from converter.codegen.device.suppression import add_suppression
+from converter.codegen.device.target import DeviceTarget
 from converter.codegen.device.tiled import add_tiled
-from converter.codegen.device.tiling import Gpu
 from converter.codegen.device.writer import DeviceWriter
 from converter.codegen.generic import generic_kernel
 from converter.codegen.program import Compute, Copy, Operand
 from converter.ir import Shape, Tensor, TensorType, layers
 
 
-def add_layer(out: LayerSteps, dialect: DeviceDialect, gpu: Gpu) -> None:
+def add_layer(out: LayerSteps, target: DeviceTarget) -> None:
     step = out.compute
     match step.layer:
         case Copy():
-            add_copy(out, *step.inputs, *step.outputs, as_bits=not dialect.supports(step.outputs[0].dtype))
+            add_copy(out, *step.inputs, *step.outputs, as_bits=not target.dialect.supports(step.outputs[0].dtype))
         case layers.Bitcast():
             width = min(x.dtype.itemsize for x in step.inputs + step.outputs)
             add_copy(out, *(_as_bits(flattened(x), width, flat=True) for x in step.inputs + step.outputs))
@@ -37,7 +36,7 @@ def add_layer(out: LayerSteps, dialect: DeviceDialect, gpu: Gpu) -> None:
         case layers.NonMaxSuppression() as layer:
             add_suppression(out, layer)
         case _:
-            add_tiled(out, gpu)
+            add_tiled(out, target.gpu, tunable=target.tunable)
 
 
 def add_copy(out: LayerSteps, source: Operand, destination: Operand, *, as_bits: bool = False) -> None:

@@ -72,6 +72,7 @@ class DeviceProgram:
         ]
         return {
             **({} if self._target.page_bytes is None else {"page_bytes": self._target.page_bytes}),
+            "tunable": self._target.tunable,
             "inputs": [{"name": tensor.name, **self._tensor(x)} for tensor, x in zip(graph.inputs, program.inputs)],
             "outputs": outputs,
             "counts": [
@@ -129,7 +130,9 @@ class DeviceProgram:
             case While(condition, body):
                 return {"step": "while", "condition": self._formula(condition), "body": self._steps(body)}
             case Choice(options):
-                return {"step": "choose", "options": list(map(self._steps, options))}
+                written = list(map(self._steps, options))
+                first_kernel = next((part["kernel"] for part in written[0] if part["step"] == "launch"), "")
+                return {"step": "choose", "name": first_kernel, "options": written}
 
     def _launch(self, launch: Launch) -> Json:
         k = DeviceWriter(self._target.dialect, launch)

@@ -9,6 +9,7 @@ import numpy as np
 
 from converter.codegen import planning
 from converter.codegen.device.dialect import DeviceDialect
+from converter.codegen.device.half_storage import with_half_storage
 from converter.codegen.device.reductions import NORMALIZATIONS
 from converter.codegen.device.runtime.driver import ALIGNMENT
 from converter.codegen.device.tiling import Gpu
@@ -32,12 +33,16 @@ class DeviceTarget:
     gpu: Gpu
     page_bytes: int | None = None
     """The largest buffer, on a target that limits it."""
+    tunable: bool = False
+    """Whether each tiled product gets several tilings, among which a measurement may choose."""
+    half_storage: bool = False
 
     def plan(self, graph: Graph, optimize: bool, *, rounds_weights: bool = False) -> Plan:
         passes = planning.lowering_passes(optimize=optimize, rounds_weights=rounds_weights, keeps=_has_row_kernel)
         if optimize:
             passes.append(Pass("fuse", partial(fuse, accepts=self._fuses)))
-        return plan_memory(run_passes(graph, passes), self._memory)
+        graph = run_passes(graph, passes)
+        return plan_memory(with_half_storage(graph) if self.half_storage else graph, self._memory)
 
     def schedule(self, plan: Plan) -> Program:
         return schedule(plan, self._memory, named_offsets=True)

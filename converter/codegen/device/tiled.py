@@ -7,6 +7,7 @@ import numpy as np
 
 from converter.codegen.device.elements import add_elements
 from converter.codegen.device.kernel import QUAD, kernel_name
+from converter.codegen.device.packed_products import PACKED_BLOCKS, as_packed_product
 from converter.codegen.device.reductions import NORMALIZATIONS, pool_reduction, row_axes, row_reduction
 from converter.codegen.device.steps import LayerSteps, is_above
 from converter.codegen.device.teams import THREADS, Reduction, TeamShape, add_segmented_teams, add_teams
@@ -14,7 +15,7 @@ from converter.codegen.device.tile_costs import Extent, best_tiling
 from converter.codegen.device.tiled_matrices import add_tiles
 from converter.codegen.device.tiled_products import Product, as_product
 from converter.codegen.device.tiled_sums import product_reduction, strip_kernel
-from converter.codegen.device.tiling import PLAIN_BLOCKS, Gpu, Tiling
+from converter.codegen.device.tiling import PLAIN_BLOCKS, Block, Gpu
 from converter.codegen.generic import head_of
 from converter.ir import Dim, Shape, layers
 from converter.ir.dims import product, substitute, symbols_of
@@ -27,7 +28,7 @@ _BUSY = 1 << 15  # threads that keep a large GPU busy
 _GUESSED_BATCH, _GUESSED_SIZE = 4, 128  # for dynamic sizes; any choice of kernel is right at every size
 
 
-def add_tiled(out: LayerSteps, gpu: Gpu) -> None:
+def add_tiled(out: LayerSteps, gpu: Gpu, *, tunable: bool) -> None:
     """Any other layer gets a thread for each element."""
     head, inputs = head_of(out.compute)
     if any(0 in operand.shape for operand in inputs):
@@ -40,19 +41,27 @@ def add_tiled(out: LayerSteps, gpu: Gpu) -> None:
         out.either(is_above(out.at_most(reduction.terms), _LARGE_WINDOW), shared, partial(add_elements, out))
     elif (p := as_product(out.compute)) is None:
         add_elements(out)
-    elif tiling := _tiling(p, gpu):
-        add_tiles(out, kernel_name(head), p, tiling)
-    else:
+    elif _extent(p).columns < _NARROW:
         _add_narrow_product(out, kernel_name(head), p)
+    elif packed := as_packed_product(out.compute):
+        _add_wide_product(out, packed, PACKED_BLOCKS, gpu, tunable)
+    else:
+        has_rows = _extent(p).rows > 2
+        _add_wide_product(
+            out, p, gpu.float32_blocks if p.dtype == np.float32 and has_rows else PLAIN_BLOCKS, gpu, tunable
+        )
 
 
-def _tiling(p: Product, gpu: Gpu) -> Tiling | None:
-    size = _extent(p)
-    if size.columns < _NARROW:
-        return None
-    blocks = gpu.float32_blocks if p.dtype == np.float32 and size.rows > 2 else PLAIN_BLOCKS
+def _add_wide_product(out: LayerSteps, p: Product, blocks: tuple[Block, ...], gpu: Gpu, tunable: bool) -> None:
+    """The tiling that should be quickest. If it is `tunable`, also the best one for each other shape of block."""
     may_split = not symbols_of(p.y.shape)  # the partial sums of a size that was guessed too low could be huge
-    return best_tiling(size, gpu, blocks, _staged_bytes(p), may_split)
+    choices = [blocks, *((block,) for block in blocks)] if tunable else [blocks]
+    tilings = dict.fromkeys(best_tiling(_extent(p), gpu, some, _staged_bytes(p), may_split) for some in choices)
+    for bias in p.bias:
+        out.name(bias, "bias")
+    out.name(p.x, "input")
+    name = kernel_name(head_of(out.compute)[0].innermost)
+    out.choose([partial(add_tiles, out, name, p, tiling) for tiling in tilings])
 
 
 def _add_narrow_product(out: LayerSteps, name: str, p: Product) -> None:

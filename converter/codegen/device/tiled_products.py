@@ -35,6 +35,10 @@ class Product(ABC):
     terms: Shape
     """The taps of the window, then the input channels."""
     columns: Dim
+    input_padding = 0
+    """What the left factor is outside its limits."""
+    input_flips = 0
+    """The bits that are flipped in each element of the left factor."""
 
     def __init__(self, step: Compute) -> None:
         head, (self.x, self.weights, *self.bias) = head_of(step)
@@ -52,7 +56,7 @@ class Product(ABC):
     def result(self, batch: At, row: At, column: Dim) -> Element: ...
 
     def load_left(self, k: DeviceWriter, elements: Sequence[Element]) -> list[Value]:
-        return self._load(k, self.x, self.zero_points[0], elements)
+        return self._load(k, self.x, self.zero_points[0], elements, self.input_padding, self.input_flips)
 
     def load_right(self, k: DeviceWriter, elements: Sequence[Element]) -> list[Value]:
         return self._load(k, self.weights, self.zero_points[1], elements)
@@ -68,9 +72,19 @@ class Product(ABC):
                     values = [k.apply("add", *pair) for pair in zip(values, addends)]
                 finish_many(k, self.step, places, values)
 
-    def _load(self, k: DeviceWriter, operand: Operand, zero_point: int, elements: Sequence[Element]) -> list[Value]:
+    def _load(
+        self,
+        k: DeviceWriter,
+        operand: Operand,
+        zero_point: int,
+        elements: Sequence[Element],
+        padding: int = 0,
+        flips: int = 0,
+    ) -> list[Value]:
         def centred(places: Sequence[At]) -> list[Value]:
             values = [k.cast(value, self.dtype) for value in k.load_many(operand, places)]
+            if flips:
+                return [k.apply("xor", value, k.constant(flips, self.dtype)) for value in values]
             if zero_point:
                 return [k.apply("sub", value, k.constant(zero_point, self.dtype)) for value in values]
             return values
@@ -80,7 +94,7 @@ class Product(ABC):
             if not limits:
                 factors += centred(places)
                 continue
-            variables = [k.variable(k.constant(0, self.dtype), "padded") for _ in places]
+            variables = [k.variable(k.constant(padding, self.dtype), "padded") for _ in places]
             with k.within(*_unzip(limits)):
                 for variable, value in zip(variables, centred(places)):
                     k.assign(variable, value)

@@ -41,7 +41,10 @@ class Block:
             columns = [right(quad, term) for quad in range(self.columns // QUAD)]
             for totals, (row, factors) in zip(sums, itertools.product(rows, columns)):
                 for total, factor in zip(totals, factors):
-                    add_product(k, total, row[term], factor)
+                    self.add_product(k, total, row[term], factor)
+
+    def add_product(self, k: DeviceWriter, total: Value, left: Value, right: Value) -> None:
+        add_product(k, total, left, right)
 
     def row_pitch(self, quads: int) -> int:
         """The distance between staged rows of that length. An odd one puts neighbouring rows into different banks."""

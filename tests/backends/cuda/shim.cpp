@@ -1,10 +1,12 @@
 // Runs a kernel on the host. The threads of a block are fibers, which take turns at each barrier.
 
 #undef _FORTIFY_SOURCE  // which forbids a jump to another stack
+#include <array>
 #include <cmath>
 #include <csetjmp>
 #include <cstdint>
 #include <cstring>
+#include <numeric>
 #include <ucontext.h>
 
 namespace {
@@ -118,6 +120,11 @@ void cvt_rn_f16x2_f32(unsigned &word, float high, float low) {
 
 void cvt_rn_f16_f32(uint16_t &bits, float value) { bits = __builtin_bit_cast(uint16_t, _Float16(value)); }
 void cvt_f32_f16(float &value, uint16_t bits) { value = __builtin_bit_cast(_Float16, bits); }
+
+void dp4a_s32_s32(int &result, int a, int b, int total) {
+    const auto left = __builtin_bit_cast(std::array<int8_t, 4>, a), right = __builtin_bit_cast(std::array<int8_t, 4>, b);
+    result = std::inner_product(left.begin(), left.end(), right.begin(), unsigned(total));
+}
 
 int atomicMax(int *address, int value) {
     const int old = *address;

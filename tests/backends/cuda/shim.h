@@ -29,6 +29,7 @@ void __syncthreads();
 #define MMA(name) void name(float &, float &, float &, float &, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, float, float, float, float);
 MMA(mma_sync_aligned_m16n8k8_row_col_f32_tf32_tf32_f32)
 MMA(mma_sync_aligned_m16n8k16_row_col_f32_f16_f16_f32)
+void dp4a_s32_s32(int &, int, int, int);
 int atomicMax(int *, int);
 void cvt_rn_f16_f32(unsigned short &, float);
 void cvt_f32_f16(float &, unsigned short);

@@ -12,6 +12,7 @@ from tests.support.products import (
     PRODUCTS,
     ROWS,
     Layers,
+    byte_products,
     convolution,
     depthwise,
     draw_case,
@@ -68,6 +69,27 @@ def test_tensor_cores_round_the_factors_alone(precision, on_host):
     answer, reference = on_host(case.graph, precision=precision).run(inputs)["y0"], Interpreter(case.graph)
     np.testing.assert_allclose(answer, reference.run(rounded)["y0"], atol=2e-5)
     assert np.abs(answer - reference.run(inputs)["y0"]).max() > 1e-3
+
+
+def test_products_of_bytes_take_four_at_a_time(on_host, tmp_path):
+    case = byte_products()
+    assert_same_answers(case, on_host(case.graph), tolerance=0)
+    assert "= dot_of_bytes(" in (tmp_path / "package0/kernels.cu").read_text()
+
+
+@pytest.mark.parametrize("precision", [None, "fp16"])
+def test_half_storage_rounds_the_weights_and_what_passes_between_products(precision, on_host):
+    def rounded(values):
+        return values.astype(np.float16).astype(np.float32)
+
+    d = Layers(0)
+    x, first, second = d.input(20, 32), d.weights(24, 32), d.weights(16, 24)
+    hidden = d.b.elementwise("relu", d.b.apply(layers.FullyConnected(), x, first))
+    graph = d.b.finish({"y": d.b.apply(layers.FullyConnected(), hidden, second)})
+    inputs = np.round(d.runs[0]["x0"] * 8) / 8
+    answer = on_host(graph, precision=precision, options={"half_storage": True}).run({"x0": inputs})["y"]
+    expected = rounded(np.maximum(inputs.astype(float) @ rounded(first.value).T, 0)) @ rounded(second.value).T
+    np.testing.assert_allclose(answer, expected, atol=1e-4, strict=True)
 
 
 def test_the_shim_shows_a_missing_barrier(on_host, monkeypatch):

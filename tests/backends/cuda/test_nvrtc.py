@@ -7,7 +7,8 @@ import pytest
 
 from tests.backends.cuda.nvrtc import ARCHITECTURES, compile_for
 from tests.support.graphs import random_case
-from tests.support.products import PRODUCTS, draw_case, matrix_product, reduction
+from tests.support.products import PRODUCTS, byte_products, draw_case, matrix_product, reduction
+from tests.support.selections import narrow_types, scatters, suppression
 
 pytestmark = pytest.mark.usefixtures("needs_nvrtc")
 
@@ -31,6 +32,14 @@ def test_a_random_graph(seed, emitted):
     source = (emitted(random_case(seed, 20).graph) / "kernels.cu").read_text()
     log = compile_for(ARCHITECTURES[seed % 2], source, "--ptxas-options=-v")
     assert log.count("Compiling entry function") == source.count("__global__")
+
+
+@pytest.mark.parametrize("make_case", [byte_products, narrow_types, scatters, suppression])
+def test_atomics_packed_bytes_and_halves(make_case, emitted):
+    source = (emitted(make_case().graph) / "kernels.cu").read_text()
+    log = compile_for("sm_90", source, "--ptxas-options=-v")
+    assert log.count("Compiling entry function") == source.count("__global__")
+    assert "warning" not in log
 
 
 def test_tensor_cores_on_an_older_card_are_refused_with_advice(emitted):

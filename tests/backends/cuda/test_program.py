@@ -38,7 +38,7 @@ class BoundedProgram(DeviceProgram):
         rounds = self._formula(DeviceWriter(self._target.dialect, launch).rounds)
         message = f"a thread of {launch.kernel.name} works too long"
         check = {"step": "require", "left": self.most, "relation": ">=", "right": rounds, "message": message}
-        return {"step": "choose", "options": [[super()._launch(launch), {**check, "variables": []}]]}
+        return {"step": "choose", "name": "", "options": [[super()._launch(launch), {**check, "variables": []}]]}
 
 
 def play(make_layer, size, program_class=BoundedProgram):
@@ -46,7 +46,7 @@ def play(make_layer, size, program_class=BoundedProgram):
     outputs = make_layer(b, lambda name, dtype, *shape: b.input(name, dtype, [size if n is None else n for n in shape]))
     program = program_class(b.finish({"y": outputs}), cuda_target(), optimize=True, weights_dtype=None).data
     weights = [np.empty(row["shape"], row["dtype"]) for row in program["weights"]]
-    run = Run(Memory(IdleDriver(), program, weights), {"n": MILLION}, {}, None)
+    run = Run(Memory(IdleDriver(), program, weights), {"n": MILLION}, {}, {})
     run.play(program, [])
     assert run.launches
 

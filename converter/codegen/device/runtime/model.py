@@ -3,15 +3,18 @@
 import functools
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
+
+from numpy.typing import ArrayLike
 
 from converter.packaging.base import Array, BaseModel, RunError, Timings
 
 from .driver import Driver, View
 from .memory import Memory, Replay, Results, keep
 from .program import evaluate, read_program
-from .run import HostFunctions, Run
+from .run import HostFunctions, Run, TuningRun
+from .tuning import cache_file, load_choices, quickest, save_choices
 
 
 class DeviceModel(BaseModel):
@@ -27,11 +30,37 @@ class DeviceModel(BaseModel):
         check_process()
         self._driver = self._driver_class(self._program, sources)
         self._memory = Memory(self._driver, self._program, self._weights)
+        self._choices = load_choices(cache_file(self._fingerprint, self.device)) if self._program["tunable"] else {}
 
     @property
     def device(self) -> str:
         """The name of the device that the model runs on."""
         return self._driver.name
+
+    def tune(self, inputs: Mapping[str, ArrayLike]) -> None:
+        """Times the tilings of each product at the shapes of these inputs. The state stays as it is.
+
+        From now on this model takes the quickest ones, and so does every later one on this kind of device.
+        """
+        if not self._program["tunable"]:
+            raise RunError("the package has one tiling for each layer; convert the model with --tunable")
+        arrays = self._in_order(inputs)
+        sizes = self._sizes(arrays)
+        with self._lock:
+            self._choices |= self._quickest_choices(arrays, sizes)
+            self._memory.replays.clear()
+            save_choices(cache_file(self._fingerprint, self.device), self._choices)
+
+    def _quickest_choices(self, inputs: Sequence[Array], sizes: Mapping[str, int]) -> dict[str, int]:
+        check_process()
+        states = self._read_states()
+        run = TuningRun(self._memory, sizes, self._host_functions, self._choices)
+        try:
+            run.play(self._program, inputs)
+            self._memory.read([])
+            return {name: quickest(self._memory, options) for name, options in run.options.items()}
+        finally:
+            self._write_states(states)
 
     def _compute(self, inputs: Sequence[Array], sizes: tuple[int, ...], timings: Timings | None) -> Sequence[Array]:
         check_process()
@@ -44,7 +73,7 @@ class DeviceModel(BaseModel):
 
     def _play(self, inputs: Sequence[Array], sizes: tuple[int, ...], timings: Timings | None) -> Results:
         program, memory = self._program, self._memory
-        run = Run(memory, dict(zip(self._size_names, sizes)), self._host_functions, timings)
+        run = Run(memory, dict(zip(self._size_names, sizes)), self._host_functions, self._choices, timings)
         run.play(program, inputs)
         outputs = [View(run.place(y["place"]), y["dtype"], (run.value(y["capacity"]),)) for y in program["outputs"]]
         results = Results(outputs, [run.view(count) for count in program["counts"]], run.variables)

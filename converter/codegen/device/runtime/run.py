@@ -18,10 +18,17 @@ HostFunctions: TypeAlias = Mapping[str, Callable[..., Callable[..., Any]]]
 
 
 class Run:
-    """One pass through the program, at given sizes of the inputs."""
+    """One pass through the program, at given sizes of the inputs. Each kind of step has a method of its name."""
 
-    def __init__(self, memory: Memory, sizes: Mapping[str, int], host: HostFunctions, timings: Timings | None) -> None:
-        self.memory, self.timings, self._host_functions = memory, timings, host
+    def __init__(
+        self,
+        memory: Memory,
+        sizes: Mapping[str, int],
+        host: HostFunctions,
+        choices: Mapping[str, int],
+        timings: Timings | None = None,
+    ) -> None:
+        self.memory, self.timings, self._host_functions, self._choices = memory, timings, host, choices
         self.variables = dict(sizes)
         self.launches: list[Launch] = []
         self.depends_on_data = False
@@ -43,7 +50,7 @@ class Run:
 
     def take(self, steps: Sequence[Json]) -> None:
         for step in steps:
-            _STEPS[step["step"]](self, step)
+            getattr(self, f"_{step['step']}")(step)
 
     def value(self, formula: Formula) -> int:
         return evaluate(formula, self.variables)
@@ -104,7 +111,8 @@ class Run:
             self.take(step["body"])
 
     def _choose(self, step: Json) -> None:
-        self.take(step["options"][0])
+        options = step["options"]
+        self.take(options[self._choices.get(step["name"], 0) % len(options)])
 
     def _host(self, step: Json) -> None:
         self.depends_on_data = True
@@ -148,19 +156,21 @@ class Run:
             self.timings[label, kernel] = self.timings.get((label, kernel), 0) + time.perf_counter() - began
 
 
-_STEPS: dict[str, Callable[[Run, Json], None]] = {
-    "launch": Run._launch,
-    "set": Run._set,
-    "require": Run._require,
-    "read": Run._read,
-    "allocate": Run._allocate,
-    "release": Run._release,
-    "move": Run._move,
-    "if": Run._if,
-    "while": Run._while,
-    "choose": Run._choose,
-    "host": Run._host,
-}
+class TuningRun(Run):
+    """Also notes the launches that each option of each choice would have."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.options: dict[str, list[list[Launch]]] = {}
+
+    def _choose(self, step: Json) -> None:
+        first = len(self.launches)
+        self.options[step["name"]] = []
+        for option in step["options"]:
+            self.take(option)
+            self.options[step["name"]].append(self.launches[first:])
+            del self.launches[first:]
+        super()._choose(step)
 
 
 def _block(start: int, end: int) -> Place:
