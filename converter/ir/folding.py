@@ -2,10 +2,12 @@
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
+from converter.errors import InvalidModelError
 from converter.ir.dims import Dim, is_negative, is_zero, maximum, minimum
 from converter.ir.graph import Tensor
 from converter.ir.layer import Layer, as_tuple
@@ -26,8 +28,16 @@ def fold_constants(layer: Layer, inputs: Sequence[Tensor], types: Sequence[Tenso
     given = [value.size for value in values]
     if sum(int(t.size) for t in types if t.is_static) > min(2 * sum(given) + FREE_GROWTH, max([MAX_GROWN, *given])):
         return None
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), _indices_checked():
         return tuple(map(np.asarray, as_tuple(layer.evaluate(*values))))
+
+
+@contextmanager
+def _indices_checked() -> Iterator[None]:
+    try:
+        yield
+    except IndexError as error:
+        raise InvalidModelError(f"a stored index does not fit its tensor: {error}") from error
 
 
 def may_hold_sizes(type: TensorType) -> bool:
@@ -64,7 +74,8 @@ def fold_sizes(layer: Layer, inputs: Sequence[Array]) -> Array:
             combine = np.frompyfunc(_REDUCTIONS[function], 2, 1)
             result = functools.reduce(lambda x, axis: combine.reduce(x, axis, keepdims=True), axes, inputs[0])
         case Gather():
-            result = layer.evaluate(inputs[0], inputs[1].astype(np.int64))
+            with _indices_checked():
+                result = layer.evaluate(inputs[0], inputs[1].astype(np.int64))
         case _:
             result = layer.evaluate(*inputs)
     return np.asarray(result, object)

@@ -38,6 +38,7 @@ class Context:
 
 
 def qualified_name(domain: str, name: str, overload: str) -> str:
+    domain, name, overload = map(as_text, (domain, name, overload))
     return ("" if domain in ("", "ai.onnx") else f"{domain}.") + name + (f":{overload}" if overload else "")
 
 
@@ -45,6 +46,7 @@ class Operator:
     """A node. Its inputs end with the names in `captured`, which its subgraphs read from around it."""
 
     def __init__(self, node: NodeProto, context: Context) -> None:
+        _repair_names(node)
         self.node, self.context, self.opset = node, context, context.opset
         self.type = qualified_name(node.domain, node.op_type, node.overload)
         self.name = "/".join(filter(None, [context.caller, node.name or next(filter(None, node.output), "")]))
@@ -121,6 +123,9 @@ class Block:
 
     def __init__(self, graph: GraphProto, context: Context) -> None:
         self.context = context
+        for named in (*graph.input, *graph.output, *graph.value_info, *graph.initializer):
+            if isinstance(named.name, bytes):
+                named.name = as_text(named.name)
         self.weights: dict[str, TensorProto | SparseTensorProto] = {item.name: item for item in graph.initializer}
         self.weights.update((item.values.name, item) for item in graph.sparse_initializer)
         self.parameters = {value.name: value for value in graph.input if value.name not in self.weights}
@@ -141,6 +146,20 @@ class Block:
             yield op
             for block in op.blocks.values() if into_branches or op.type != "If" else ():
                 yield from block.walk(into_branches)
+
+
+def as_text(name: str | bytes) -> str:
+    """Protobuf gives bytes for a name that is not UTF-8, which old exporters wrote and runtimes accept."""
+    return name if isinstance(name, str) else name.decode(errors="backslashreplace")
+
+
+def _repair_names(node: NodeProto) -> None:
+    kinds = [node.op_type, node.domain, node.overload, *(attribute.name for attribute in node.attribute)]
+    if any(isinstance(kind, bytes) for kind in kinds):
+        raise MalformedError(f"the type or an attribute of node {node.name!r} is garbled", hint="get the model again")
+    if any(isinstance(name, bytes) for name in (node.name, *node.input, *node.output)):
+        node.name = as_text(node.name)
+        node.input[:], node.output[:] = list(map(as_text, node.input)), list(map(as_text, node.output))
 
 
 def _kind(value: object) -> str:

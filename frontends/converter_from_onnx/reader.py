@@ -18,7 +18,7 @@ from converter.lowering import Cut, OperatorTable, check_count, needed_states
 from converter.plugins import ReadRequest, note_source
 from converter_from_onnx.decisions import Decisions, search
 from converter_from_onnx.functions import as_graph, call
-from converter_from_onnx.graphs import Block, Context, Operator, qualified_name
+from converter_from_onnx.graphs import Block, Context, Operator, as_text, qualified_name
 from converter_from_onnx.lowering import lower_block
 from converter_from_onnx.operators import OPERATORS
 from converter_from_onnx.sequences import Unavailable, Value
@@ -59,7 +59,7 @@ def _lower_model(path: Path, model: ModelProto, request: ReadRequest, decisions:
     for name in states:
         b.write_state(name, results[name + NEXT_STATE])
     if not request.output_names:  # labels describe the model's own outputs
-        b.metadata.update((entry.key, entry.value) for entry in model.metadata_props)
+        b.metadata.update((as_text(entry.key), as_text(entry.value)) for entry in model.metadata_props)
     shapes = {name: declared[name].type.tensor_type.shape.dim for name in outputs if name in declared}
     stated = [name for name in shapes if declared[name].type.tensor_type.HasField("shape")]
     other_ranks = sum(len(shapes[name]) != results[name].rank for name in stated)
@@ -193,7 +193,7 @@ def _is_widened(main: Block, name: str) -> bool:
 def _dimension(dim: TensorShapeProto.Dimension) -> int | str | None:
     if dim.HasField("dim_value") and dim.dim_value >= 0:
         return dim.dim_value
-    return None if dim.dim_param in _NAMELESS else dim.dim_param
+    return None if dim.dim_param in _NAMELESS else as_text(dim.dim_param)
 
 
 def _check_output(name: str, declared: ValueInfoProto | None, tensor: Value) -> None:

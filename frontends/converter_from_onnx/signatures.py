@@ -59,7 +59,7 @@ def _check_schema(node: NodeProto, opset: int, schema: defs.OpSchema) -> None:
     for index, name in enumerate(node.input):
         formal = schema.inputs[min(index, len(schema.inputs) - 1)]
         # Exporters leave out the operands of Resize that opset 11 wants empty.
-        if not name and formal.option != formal.option.Optional and node.op_type != "Resize":
+        if not name and formal.option != formal.option.Optional and (node.op_type != "Resize" or index == 0):
             raise MalformedError(f"input {formal.name} is missing")
     for attribute in node.attribute:
         kind, known = AttributeProto.AttributeType.Name(attribute.type), schema.attributes.get(attribute.name)

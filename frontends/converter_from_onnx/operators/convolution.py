@@ -7,7 +7,7 @@ import numpy as np
 from converter.errors import UnsupportedError
 from converter.ir import Builder, Dim, Shape, Tensor, deformable_conv, dims, layers, windows
 from converter_from_onnx.graphs import OPERATORS, Operator
-from converter_from_onnx.operators.operands import at_least_float32, put
+from converter_from_onnx.operators.operands import at_least_float32, check_rank, put
 
 _AUTO_PADS = {"NOTSET": "", "": "", "VALID": "", "SAME_UPPER": "upper", "SAME_LOWER": "lower"}
 
@@ -37,10 +37,12 @@ def _stated_window(b: Builder, op: Operator, kernel: Shape) -> _Window:
     strides, dilations = (tuple(op.option(name, ()) or [1] * rank) for name in ("strides", "dilations"))
     pads = op.option("pads", ()) or [0] * 2 * rank
     b.check.that(len(strides) == len(dilations) == len(pads) / 2 == rank, f"the window must cover {rank} axes")
+    b.check.that(min((*strides, *dilations), default=1) > 0, "strides and dilations must be positive")
     return _Window(kernel, strides, dilations, tuple(zip(pads[:rank], pads[rank:])))
 
 
 def _padded_window(b: Builder, op: Operator, x: Tensor, kernel: Shape) -> _Window:
+    check_rank(b, x, len(kernel) + 2, len(kernel) + 2)
     window = _stated_window(b, op, kernel)
     if not (same := op.choice("auto_pad", "NOTSET", _AUTO_PADS)):
         return window._replace(pads=((0, 0),) * len(kernel)) if op.option("auto_pad", "") == "VALID" else window
@@ -60,8 +62,11 @@ def conv(b: Builder, op: Operator, x: Tensor, weights: Tensor, bias: Tensor | No
 
 @OPERATORS.register("ConvTranspose")
 def conv_transpose(b: Builder, op: Operator, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    check_rank(b, x, weights.rank, weights.rank)
     window, sizes = _stated_window(b, op, weights.shape[2:]), x.shape[2:]
     extras = op.option("output_padding", ()) or [0] * len(sizes)
+    counts = len(extras), min(len(op.option("output_shape", ()) or sizes), len(sizes))
+    b.check.that(set(counts) == {len(sizes)}, f"output_padding and output_shape must cover {len(sizes)} axes")
     same, wanted, pads = op.choice("auto_pad", "NOTSET", _AUTO_PADS), op.option("output_shape", ()), window.pads
     if wanted or same:
         targets = wanted[-len(sizes) :] or [size * stride for size, stride in zip(sizes, window.strides)]
@@ -83,8 +88,11 @@ def deform_conv(
     bias: Tensor | None = None,
     mask: Tensor | None = None,
 ) -> Tensor:
+    for operand in (x, weights, offsets):
+        check_rank(b, operand, max(weights.rank, 3), max(weights.rank, 3))
     _, strides, dilations, pads = _stated_window(b, op, weights.shape[2:])
     groups = {"groups": op.option("group", 1), "offset_groups": op.option("offset_group", 1)}
+    b.check.that(min(groups.values()) > 0, "the numbers of groups must be positive")
     # The samples are placed by fractions of the image, and in float32 those miss whole cells by more than ONNX allows.
     image, weights, offsets = (b.cast(operand, np.float64) for operand in (x, weights, offsets))
     mask = mask and b.cast(mask, np.float64)
@@ -155,12 +163,14 @@ def global_lp_pool(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 
 def _powers(b: Builder, x: Tensor, p: float) -> Tensor:
+    b.check.that(p > 0, "p must be positive")
     return b.elementwise("pow", b.elementwise("abs", at_least_float32(b, x)), p)
 
 
 @OPERATORS.register("MaxUnpool")
 def max_unpool(b: Builder, op: Operator, x: Tensor, cells: Tensor, shape: Tensor | None = None) -> Tensor:
     window = _stated_window(b, op, tuple(op.required("kernel_shape")))
+    check_rank(b, x, len(window.kernel) + 2, len(window.kernel) + 2)
     sizes = b.as_sizes(b.sizes(shape)) if shape else x.shape[:2] + window.spread(x.shape[2:])
     zeros = b.full([dims.product(sizes)], 0, x.dtype)
     return b.reshape(put(b, zeros, b.reshape(cells, [-1]), b.reshape(x, [-1])), sizes)
@@ -169,6 +179,7 @@ def max_unpool(b: Builder, op: Operator, x: Tensor, cells: Tensor, shape: Tensor
 @OPERATORS.register("Col2Im")
 def columns_to_image(b: Builder, op: Operator, x: Tensor, image: Tensor, block: Tensor) -> Tensor:
     """A transposed convolution in which each row of a channel's columns has a filter with a single 1."""
+    check_rank(b, x, 3, 3)
     sizes, window = b.as_sizes(b.sizes(image)), _stated_window(b, op, b.as_sizes(b.sizes(block)))
     counts, taps = windows.count_windows(b.check, sizes, *window), dims.product(window.kernel)
     batch, channels = x.shape[0], x.shape[1] // dims.maximum(taps, 1)

@@ -8,7 +8,7 @@ import numpy as np
 from converter.ir import Builder, Tensor, layers, normalize_axis, scatter_elements
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.generators import diagonal_numbers
-from converter_from_onnx.operators.operands import put, scalar, size
+from converter_from_onnx.operators.operands import check_rank, put, scalar, size
 
 _Reduction: TypeAlias = Literal["replace", "add", "mul", "min", "max"]
 _REDUCTIONS: dict[str, _Reduction] = {"none": "replace", "add": "add", "mul": "mul", "min": "min", "max": "max"}
@@ -22,6 +22,7 @@ def gather(b: Builder, op: Operator, x: Tensor, indices: Tensor) -> Tensor:
 @OPERATORS.register("GatherElements")
 def gather_elements(b: Builder, op: Operator, x: Tensor, indices: Tensor) -> Tensor:
     axis = normalize_axis(op.option("axis", 0), x.rank)
+    check_rank(b, indices, x.rank, x.rank)
     for other, count in enumerate(indices.shape):
         x = x if other == axis else b.narrow(x, other, 0, count)
     return b.apply(layers.GatherElements(axis), x, indices)
@@ -57,6 +58,7 @@ def _scatter(
 @OPERATORS.register("TensorScatter")
 def tensor_scatter(b: Builder, op: Operator, cache: Tensor, update: Tensor, starts: Tensor | None = None) -> Tensor:
     axis = normalize_axis(op.option("axis", -2), cache.rank)
+    check_rank(b, update, cache.rank, cache.rank)
     positions = b.align(b.arange(update.shape[axis]), cache.rank, axis)
     positions = b.add(positions, b.align(starts, cache.rank, 0)) if starts else positions
     if op.choice("mode", "linear", {"linear": False, "circular": True}):
@@ -74,13 +76,14 @@ def one_hot(b: Builder, op: Operator, indices: Tensor, depth: Tensor, values: Te
 
 @OPERATORS.register("Trilu")
 def triangle(b: Builder, op: Operator, x: Tensor, k: Tensor | None = None) -> Tensor:
+    check_rank(b, x, 2)
     comparison = "greater_equal" if op.flag("upper", True) else "less_equal"
     return b.where(b.elementwise(comparison, diagonal_numbers(b, x.shape), scalar(b, k) if k else 0), x, 0)
 
 
 @OPERATORS.register("ReverseSequence")
 def reverse_sequence(b: Builder, op: Operator, x: Tensor, lengths: Tensor) -> Tensor:
-    time_axis = op.option("time_axis", 0)
+    time_axis = normalize_axis(op.option("time_axis", 0), x.rank)
     times = b.align(b.arange(x.shape[time_axis]), x.rank, time_axis)
     mirrored = b.sub(b.sub(b.align(lengths, x.rank, op.option("batch_axis", 1)), 1), times)
     sources = b.where(b.elementwise("less", mirrored, 0), times, mirrored)

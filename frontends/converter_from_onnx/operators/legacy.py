@@ -21,8 +21,8 @@ def _before(opset: int, *types: str) -> Callable[[Lowering], Lowering]:
     def register(old: Lowering) -> Lowering:
         usual = {type: OPERATORS.lowerings[type] for type in types}
 
-        def lower(b: Builder, op: Operator, *inputs: Tensor | None) -> Results:
-            return (old if op.opset < opset else usual[op.type])(b, op, *inputs)
+        def lower(b: Builder, op: Operator, x: Tensor, *others: Tensor | None) -> Results:
+            return (old if op.opset < opset else usual[op.type])(b, op, x, *others)
 
         OPERATORS.register(*types)(lower)
         return old

@@ -5,7 +5,7 @@ import numpy as np
 from converter.errors import UnsupportedError
 from converter.ir import Builder, Tensor, layers, normalize_axis
 from converter_from_onnx.graphs import OPERATORS, Operator
-from converter_from_onnx.operators.operands import at_least_float32
+from converter_from_onnx.operators.operands import at_least_float32, check_rank
 from converter_from_onnx.operators.reduction import log_sum_exp
 
 
@@ -62,7 +62,8 @@ def instance_normalization(b: Builder, op: Operator, x: Tensor, scale: Tensor, b
 
 @OPERATORS.register("GroupNormalization")
 def group_normalization(b: Builder, op: Operator, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
-    (batch, channels, *sizes), groups = x.shape, op.required("num_groups")
+    check_rank(b, x, 2)
+    (batch, channels, *sizes), groups = x.shape, op.count("num_groups")
     y = _standardized(b, op, b.reshape(x, (batch, groups, channels // groups, *sizes)))
     if op.opset < 21:  # the old form has a scale for each group
         return b.reshape(b.apply(layers.Scale(1), y, scale, bias), x.shape)
@@ -92,7 +93,7 @@ def mean_variance_normalization(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 @OPERATORS.register("LRN")
 def local_response_normalization(b: Builder, op: Operator, x: Tensor) -> Tensor:
-    size = op.required("size")
+    size = op.count("size")
     alpha, beta, bias = op.option("alpha", 1e-4) / size, op.option("beta", 0.75), op.option("bias", 1.0)
     layer = layers.LocalResponseNorm(1, (size - 1) // 2, size // 2, alpha, beta, bias)
     return b.cast(b.apply(layer, at_least_float32(b, x)), x.dtype)

@@ -20,6 +20,11 @@ def size(b: Builder, x: Tensor) -> Dim:
     return value
 
 
+def check_rank(b: Builder, x: Tensor, least: int, most: int | None = None) -> None:
+    wanted = f"at least {least}" if most is None else " or ".join(map(str, range(least, most + 1)))
+    b.check.that(least <= x.rank <= (most or x.rank), f"needs a tensor with {wanted} axes, but gets {x.type}")
+
+
 def at_least_float32(b: Builder, x: Tensor) -> Tensor:
     """Sums of squares and the like overflow in half precision."""
     return b.cast(x, np.float32) if x.dtype == np.float16 else x

@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from converter.ir import Builder, Dim, Tensor, dims
+from converter.ir import Builder, Dim, Tensor, dims, normalize_axis
 from converter_from_onnx.decisions import Condition, Fork
 from converter_from_onnx.graphs import OPERATORS, Operator
-from converter_from_onnx.operators.operands import fixed_axes, other_axes, per_axis, put
+from converter_from_onnx.operators.operands import check_rank, fixed_axes, other_axes, per_axis, put
 
 _PAD_MODES: dict[str, Literal["constant", "edge", "reflect", "wrap"]] = {
     "constant": "constant",
@@ -95,7 +95,7 @@ def concat(b: Builder, op: Operator, *parts: Tensor) -> Tensor:
 
 @OPERATORS.register("Split")
 def split(b: Builder, op: Operator, x: Tensor, sizes: Tensor | None = None) -> list[Tensor]:
-    axis, count = op.option("axis", 0), len(op.outputs)
+    axis, count = normalize_axis(op.option("axis", 0), x.rank), len(op.outputs)
     b.check.that(op.option("num_outputs", count) == count, "num_outputs is not the number of outputs")
     if (sizes := op.input_or_option(b, sizes, "split")) and sizes.size != 0:
         b.check.equal(sizes.size, count, "needs a size for each output")
@@ -166,7 +166,8 @@ def pad(
 
 @OPERATORS.register("DepthToSpace")
 def depth_to_space(b: Builder, op: Operator, x: Tensor) -> Tensor:
-    (batch, channels, height, width), block = x.shape, op.required("blocksize")
+    check_rank(b, x, 4, 4)
+    (batch, channels, height, width), block = x.shape, op.count("blocksize")
     depth = channels // block**2
     forms = {"DCR": ((block, block, depth), (0, 3, 4, 1, 5, 2)), "CRD": ((depth, block, block), (0, 1, 4, 2, 5, 3))}
     parts, order = op.choice("mode", "DCR", forms)
@@ -176,7 +177,8 @@ def depth_to_space(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 @OPERATORS.register("SpaceToDepth")
 def space_to_depth(b: Builder, op: Operator, x: Tensor) -> Tensor:
-    (batch, channels, height, width), block = x.shape, op.required("blocksize")
+    check_rank(b, x, 4, 4)
+    (batch, channels, height, width), block = x.shape, op.count("blocksize")
     order = op.choice("mode", "DCR", {"DCR": (0, 3, 5, 1, 2, 4), "CRD": (0, 1, 3, 5, 2, 4)})
     blocks = b.transpose(b.reshape(x, (batch, channels, height // block, block, width // block, block)), order)
     return b.reshape(blocks, (batch, channels * block**2, height // block, width // block))

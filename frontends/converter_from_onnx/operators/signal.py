@@ -4,12 +4,13 @@ import numpy as np
 
 from converter.ir import Builder, Dim, Tensor, dims, layers
 from converter_from_onnx.graphs import OPERATORS, Operator
-from converter_from_onnx.operators.operands import along_axis, scalar, size
+from converter_from_onnx.operators.operands import along_axis, check_rank, scalar, size
 from converter_from_onnx.tensors import plain_dtype
 
 
 @OPERATORS.register("DFT")
 def dft(b: Builder, op: Operator, x: Tensor, length: Tensor | None = None, axis: Tensor | None = None) -> Tensor:
+    check_rank(b, x, 2)
     inverse, one_sided = op.flag("inverse"), op.flag("onesided")
     chosen = size(b, axis) if axis else op.option("axis", 1 if op.opset < 20 else -2)
 
@@ -26,6 +27,7 @@ def dft(b: Builder, op: Operator, x: Tensor, length: Tensor | None = None, axis:
 def stft(
     b: Builder, op: Operator, x: Tensor, step: Tensor, window: Tensor | None = None, length: Tensor | None = None
 ) -> Tensor:
+    check_rank(b, x, 2, 3)
     x = b.unsqueeze(x, [2]) if x.rank == 2 else x
     width, stride = b.as_sizes([size(b, length) if length else window.size if window else x.shape[1], size(b, step)])
     b.check.at_least(dims.minimum(stride - 1, x.shape[1] - width), 0, "the frames do not fit the signal")

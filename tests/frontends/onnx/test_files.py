@@ -179,3 +179,23 @@ def test_a_damaged_file_converts_or_is_refused(tmp_path):
         except ConverterError:
             refused += 1
     assert 0 < refused < 300
+
+
+def test_names_that_are_not_utf8_are_read(tmp_path):
+    content = parse("(float[2] x) => (y) { caXe = Relu(x) y = Neg(caXe) }").SerializeToString()
+    (tmp_path / "m.onnx").write_bytes(content.replace(b"caXe", b"ca\xe9e"))
+    answer = converter.load(tmp_path / "m.onnx").run({"x": np.float32([-1, 2])})
+    np.testing.assert_array_equal(answer["y"], [0, -2])
+
+
+@pytest.mark.parametrize(
+    ("body", "complaint"),
+    [
+        ("y = DepthToSpace<blocksize = 2>(x)", r"needs a tensor with 4 axes, but gets float32\[2\]"),
+        ("y = LRN<size = 0>(x)", "'size' must be a positive integer"),
+        ("s = Shape(x) i = Constant<value_int = 3>() y = Gather(s, i)", "a stored index does not fit its tensor"),
+    ],
+)
+def test_operands_that_do_not_fit_are_named(body, complaint):
+    with pytest.raises(ConverterError, match=complaint):
+        load(parse(f"(float[2] x) => (y) {{ {body} }}"))

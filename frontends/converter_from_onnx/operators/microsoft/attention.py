@@ -201,6 +201,7 @@ def rotary_embedding(b: Builder, op: Operator, x: Tensor, positions: Tensor, cos
 
 def _rotated(b: Builder, x: Tensor, positions: Tensor, cosines: Tensor, sines: Tensor, interleaved: bool) -> Tensor:
     """Turns pairs of the first elements of each head: neighbours if `interleaved`, and else one from each half."""
+    b.check.that(positions.rank == cosines.rank == 2, "the positions and the tables must be matrices")
     cos, sin = (b.unsqueeze(b.gather(table, positions, 0), [1]) for table in (cosines, sines))
     pairs = cos.shape[-1]
     turned, rest = b.split(x, [2 * pairs, x.shape[3] - 2 * pairs], 3)
