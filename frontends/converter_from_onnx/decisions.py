@@ -27,17 +27,16 @@ class Condition:
     tensor: Tensor
     sizes: Dim | None
     """Its value, 0 or 1, if sizes alone decide it."""
+    key: Hashable
+    """Equal for conditions that are sure to have one value."""
 
     @classmethod
-    def of(cls, b: Builder, tensor: Tensor) -> "Condition":
-        b.check.that(tensor.dtype == bool, f"the condition must be boolean, but is {tensor.type}")
-        tensor = b.reshape(tensor, ())
+    def of(cls, b: Builder, flag: Tensor) -> "Condition":
+        b.check.that(flag.dtype == bool, f"the condition must be boolean, but is {flag.type}")
+        tensor = b.reshape(flag, ())
         node = b.producer(tensor)
-        return cls(tensor, node.layer.values[0] if node and isinstance(node.layer, layers.Sizes) else None)
-
-    @property
-    def key(self) -> Hashable:
-        return self.tensor if self.sizes is None else self.sizes
+        sizes = node.layer.values[0] if node and isinstance(node.layer, layers.Sizes) else None
+        return cls(tensor, sizes, flag if sizes is None else sizes)
 
     def demand(self, b: Builder, value: bool, reason: str) -> None:
         (number,) = b.sizes(b.cast(self.tensor, np.int64))

@@ -55,8 +55,7 @@ def expand(b: Builder, op: Operator, *inputs: Tensor | None) -> Sequence[Tensor 
     if not function.node:
         raise UnsupportedError("ONNX gives no definition for these attributes and types")
     function.attribute_proto.extend(item.default_value for item in schema.attributes.values())
-    version = next((item.version for item in function.opset_import if domain and not item.domain), version)
-    return call(function, version, b, op, *inputs)
+    return call(function, op.opset if domain else version, b, op, *inputs)
 
 
 def _nested_nodes(graph: GraphProto) -> Iterator[NodeProto]:

@@ -145,6 +145,11 @@ def _check_operators(main: Block, inputs: Sequence[str], bodies: Mapping[str, Bl
         if (name := waiting.pop().type) in bodies and name not in reached:
             reached[name] = list(bodies[name].walk())
             waiting += reached[name]
+    if any(op.node.domain == "com.microsoft.nchwc" for op in reached[""]):
+        raise UnsupportedError(
+            "ONNX Runtime has optimized this file for one processor",
+            hint="convert the original, or save it with graph_optimization_level ORT_ENABLE_EXTENDED",
+        )
     # A branch may turn out never to be taken, so what stands only in branches is refused when they are lowered.
     certain, called = list(main.walk(into_branches=False)), set[str]()
     for op in certain:

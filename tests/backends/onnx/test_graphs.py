@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
-from converter.ir import Builder, Interpreter, Origin, layers
+from converter.ir import Builder, Interpreter, Origin, dims, layers
 from tests.backends.onnx.support import Exported, check, named, trace
 from tests.core.ir.support import floats
 from tests.support.graphs import assert_same_answers, random_case
@@ -50,6 +50,18 @@ def test_sizes_that_are_data(opset):
         return b.reshape(x, [rows, columns]), b.tensor([rows // 4, found.shape[0] % 3], np.int32)
 
     check(function, floats(12), np.int32([3, 4]), also=[[-floats(12), np.int32([-1, 2])]], opset=opset)
+
+
+def test_a_resize_in_a_loop_to_sizes_that_are_data():
+    def function(b, x, sizes):
+        def step(total, items):
+            height, width = b.as_sizes(dims.maximum(size, 1) for size in b.sizes(items[0]))
+            y = b.apply(layers.Resize((2, 3), (height, width), "linear", "half_pixel"), x)
+            return [b.add(total[0], b.reduce("sum", y, range(4)))], []
+
+        return b.scan(step, [b.tensor(0, np.float32)], [sizes])[0][0]
+
+    assert "Loop" in check(function, floats(1, 1, 4, 4), np.int64([[3, 5], [6, 2]])).operators
 
 
 def test_state_is_an_input_with_a_default():

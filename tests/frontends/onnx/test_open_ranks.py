@@ -92,3 +92,9 @@ def test_a_malformed_branch_is_refused():
 def test_a_rank_that_data_decides_is_refused():
     with pytest.raises(ConverterError, match="differ in rank, and data decides"):
         load(parse(branching("c", "ReduceSum<keepdims = 0>(x)", "Neg(x)")))
+
+
+def test_later_layers_decide_a_condition_that_is_data_of_shape_one():
+    graph = branching("c", "ReduceSum<keepdims = 0>(x)", "Neg(x)").replace("bool c", "bool[1] c")
+    graph = graph.replace("y = If", "s = If").removesuffix("}") + "y = Transpose<perm = [1, 0]>(s) }"
+    assert_agrees(parse(graph), {"c": np.array([False]), "x": floats(2, 3)})
