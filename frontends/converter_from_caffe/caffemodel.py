@@ -42,7 +42,12 @@ def read_blobs(file: Path) -> list[tuple[str, list[Blob]]]:
 
 def read_definition(file: Path) -> Options:
     """The net as a prototxt would give it, without blobs."""
-    return _options(_parse(file, with_definition=True))
+    net = _parse(file, with_definition=True)
+    if any(_c3d_width(blob) is not None for layer in _layers(net) for blob in layer.blobs):
+        raise UnsupportedError(
+            f"{file.name} is from C3D 1.0, which numbers layers and options in its own way", hint="give its prototxt"
+        )
+    return _options(net)
 
 
 @cache
@@ -75,6 +80,8 @@ def _layers(net: Any) -> Iterator[Any]:
 def _array(blob: Any) -> Blob:
     legacy = any(map(blob.HasField, _LEGACY_AXES))
     shape = [getattr(blob, axis) for axis in _LEGACY_AXES] if legacy else list(blob.shape.dim)
+    if (width := _c3d_width(blob)) is not None:
+        shape.append(width)
     if len(shape) > MAX_AXES or min(shape, default=0) < 0:
         raise ValueError("has an impossible shape")
     content, dtype = _content(blob)
@@ -84,7 +91,16 @@ def _array(blob: Any) -> Blob:
         return np.frombuffer(content, dtype).reshape(shape).astype(np.float32, copy=False)
 
 
+def _c3d_width(blob: Any) -> int | None:
+    """A blob of C3D 1.0 has a fifth size in the field of the values, and its values in the field of the gradients."""
+    unknown = UnknownFieldSet(blob)
+    fields = (unknown[index] for index in range(len(unknown)))
+    return next((field.data for field in fields if field.field_number == 5 and isinstance(field.data, int)), None)
+
+
 def _content(blob: Any) -> tuple[bytes, np.dtype[Any]]:
+    if _c3d_width(blob) is not None:
+        return b"".join(blob.diff), np.dtype("<f4")
     if blob.double_data:
         return b"".join(blob.double_data), np.dtype("<f8")
     if blob.data or not blob.HasField("raw_data"):

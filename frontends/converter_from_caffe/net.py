@@ -9,7 +9,7 @@ from converter.ir import Dim
 from .files import Files
 from .given_weights import GivenBlobs
 from .options import Options
-from .table import Operator
+from .table import LAYERS, Operator
 from .upgrade import current_layers
 from .weights import Weights
 from .wiring import find_outputs
@@ -19,9 +19,13 @@ Input: TypeAlias = tuple[str, Sequence[Dim | None] | None]
 """A name, and the shape if the net gives one, with None for a dynamic size."""
 
 DATA_SOURCES = {"AnnotatedData", "Data", "HDF5Data", "ImageData", "ImageSegData", "MemoryData", "WindowData"}
+PYTHON_PROPOSAL = "Python(ProposalLayer)"
+"""The type under which Faster R-CNN's Python layer is lowered."""
 _IRRELEVANT = (
     *("name", "force_backward", "debug_info", "engine", "mem_param"),
     *("default_forward_type", "default_backward_type", "default_forward_math", "default_backward_math"),
+    *("default_cudnn_math_override", "default_conv_algos_override", "reduce_buckets", "global_grad_scale"),
+    "global_grad_scale_adaptive",
 )
 
 
@@ -47,15 +51,31 @@ def build_net(definition: Options, files: Files, given: GivenBlobs) -> Net:
     for layer in layers:
         name = layer.text("name", "")
         with explained(f"layer {name!r}"):
-            op = Operator(layer.text("type"), name, layer.texts("bottom"), layer.texts("top"), layer, weights)
+            op = Operator(_type(layer), name, layer.texts("bottom"), layer.texts("top"), layer, weights)
             if op.type == "Input":
                 inputs += _tops_with_shapes(op)
-            elif op.type in DATA_SOURCES:
+            elif _is_data_source(op):
                 fed += _tops_with_shapes(op)
             else:
                 operators.append(op)
     outputs = find_outputs([name for name, _ in inputs], [name for name, _ in fed], operators)
     return Net(inputs, fed, operators, outputs, weights)
+
+
+def _type(layer: Options) -> str:
+    kind = layer.text("type")
+    if kind != "Python" or LAYERS.is_custom(kind):
+        return kind
+    python = layer.message("python_param")
+    name = python.text("module", "").rpartition(".")[2], python.text("layer", "")
+    return PYTHON_PROPOSAL if name == ("proposal_layer", "ProposalLayer") else kind
+
+
+def _is_data_source(op: Operator) -> bool:
+    """Each fork has data layers of its own, and many nets load their data in a Python layer."""
+    if op.type in DATA_SOURCES:
+        return True
+    return not op.inputs and op.type not in LAYERS and (op.type == "Python" or "data" in op.type.lower())
 
 
 def shapes_in(options: Options, name: str) -> list[list[int]]:
@@ -71,8 +91,9 @@ def per_top(op: Operator, values: list[T]) -> list[T]:
 
 def _declared_inputs(definition: Options) -> list[Input]:
     names, dims = definition.texts("input"), definition.integers("input_dim")
-    shapes = shapes_in(definition, "input_shape") or [dims[start : start + 4] for start in range(0, len(dims), 4)]
-    if shapes and (len(shapes) != len(names) or len(dims) % 4):
+    rank = 5 if len(dims) == 5 * len(names) else 4  # C3D 1.0 has five axes
+    shapes = shapes_in(definition, "input_shape") or [dims[at : at + rank] for at in range(0, len(dims), rank)]
+    if shapes and (len(shapes) != len(names) or len(dims) % rank):
         raise InvalidModelError("each `input` needs one `input_shape`, or four `input_dim`")
     return [(name, _input_shape(shapes[index]) if shapes else None) for index, name in enumerate(names)]
 

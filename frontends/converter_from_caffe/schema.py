@@ -5,7 +5,12 @@ from collections.abc import Mapping
 # Each block of layer options: its number in a layer, its number in a V1 layer, and its own fields.
 OPTION_BLOCKS = {
     "argmax_param": (103, 23, "out_max_val=1:bool top_k=2 axis=3"),
-    "batch_norm_param": (139, None, "use_global_stats=1:bool moving_average_fraction=2:float eps=3:float"),
+    "batch_norm_param": (
+        139,
+        None,
+        "use_global_stats=1:bool moving_average_fraction=2:float eps=3:float scale_filler=5:Filler "
+        "bias_filler=6:Filler scale_bias=7:bool engine=15",
+    ),
     "bias_param": (141, None, "axis=1 num_axes=2 filler=3:Filler"),
     "clip_param": (148, None, "min=1:float max=2:float"),
     "concat_param": (104, 9, "concat_dim=1 axis=2"),
@@ -90,8 +95,8 @@ _WEIGHTS = {
     "Layer": "name=1:bytes blobs=7:Blob[]",
     "V1Layer": "layer=1:V0Layer name=4:bytes blobs=6:Blob[]",
     "V0Layer": "name=1:bytes blobs=50:Blob[]",
-    "Blob": "num=1 channels=2 height=3 width=4 data=5:bytes[] shape=7:Shape double_data=8:bytes[] "
-    "raw_data_type=10 raw_data=12:bytes",
+    "Blob": "num=1 channels=2 height=3 width=4 data=5:bytes[] diff=6:bytes[] shape=7:Shape "
+    "double_data=8:bytes[] raw_data_type=10 raw_data=12:bytes",
     "Shape": "dim=1:int64[]",
 }
 

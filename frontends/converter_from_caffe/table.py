@@ -16,6 +16,7 @@ _IRRELEVANT = {
     *("loss_weight", "propagate_down", "lr_mult", "decay_mult", "moving_average_fraction", "stable_prod_grad"),
     *("engine", "force_nd_im2col", "debug_info", "cudnn_math_override", "phase"),
     *("forward_type", "backward_type", "forward_math", "backward_math"),
+    *("cudnn_convolution_algo_seeker", "conv_algos_override"),
 }
 
 
@@ -40,6 +41,10 @@ class Operator:
 
     def blobs(self, b: Builder, *needed: Learned) -> list[Tensor]:
         return self.weights.take(b, self.name, needed)
+
+    def stored_sizes(self) -> list[int]:
+        """The sizes of its blobs in the caffemodel, which tell the forks' layers of one name apart."""
+        return self.weights.stored_sizes(self.name)
 
     def unread_options(self) -> Iterable[str]:
         """Caffe ignores a block that belongs to another type of layer."""

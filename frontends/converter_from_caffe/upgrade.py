@@ -11,9 +11,11 @@ _V1_TYPES = (
     "WindowData Eltwise Power SigmoidCrossEntropyLoss HingeLoss MemoryData ArgMax Threshold DummyData Slice MVN "
     "AbsVal Silence ContrastiveLoss Exp Deconvolution"
 )
+# Forks of that time name further types in the same way, but do not agree on their numbers.
+_FORKS_V1_TYPES = "Convolution3D Deconvolution3D Pooling3D Crop Interp MatWrite SegAccuracy Upsample ROIPooling PReLU"
 _OLD_TYPES = {
     **{str(number): kind for number, kind in enumerate(_V1_TYPES.split(), 1)},
-    **{kind.lower(): kind for kind in _V1_TYPES.split()},
+    **{kind.lower(): kind for kind in f"{_V1_TYPES} {_FORKS_V1_TYPES}".split()},
     "softmaxloss": "SoftmaxWithLoss",
     "conv": "Convolution",
     "pool": "Pooling",

@@ -22,6 +22,8 @@ class Learned(NamedTuple):
 
     shape: Shape
     filler: Options | float | None = None
+    is_vector: bool = False
+    """Whether it may be stored with axes of size 1 on both sides, as forks store [1, channels, 1, 1]."""
 
 
 class Weights:
@@ -63,6 +65,10 @@ class Weights:
             shapes.append(self._unused[key].array.shape)
         return self.take(b, layer, list(map(Learned, shapes)))
 
+    def stored_sizes(self, layer: str) -> list[int]:
+        """The number of values in each blob that the caffemodel has for a layer."""
+        return [blob.size for blob in self._blobs(layer).values()]
+
     def check_given_were_used(self) -> None:
         for key in self._unused:
             raise ConverterError(f"--layer-weights: {unknown_name('blob', key, self._taken)}")
@@ -88,11 +94,13 @@ class Weights:
         if key := self._given_key(layer, index):
             return b.constant(self._unused.pop(key).shaped(learned.shape), f"{layer}.{index}")
         if blob is None:
-            if (filled := fill(b, *learned)) is not None:
+            if (filled := fill(b, learned.shape, learned.filler)) is not None:
                 return filled
             cause = f"{self._files[0].name} has no weights for it" if self._files else "its weights were not found"
             flag = f"--layer-weights {shlex.quote(f'{self._taken[-1]}=FILE.npy')}"
             raise InvalidModelError(f"{cause}", hint=f"{_ADVICE}, or the blob itself with {flag}")
+        if learned.is_vector and blob.squeeze().ndim <= 1:
+            blob = blob.reshape(-1)
         # Old files store every blob with four axes, by putting ones in front.
         rank = max(blob.ndim, len(learned.shape))
         found, wanted = ((1,) * (rank - len(shape)) + shape for shape in (blob.shape, learned.shape))

@@ -10,13 +10,15 @@ from .table import Operator
 
 SHARED_MEMORY = "(shared memory)"
 """The type of a step that brings a blob up to date with another one, of the same memory, that was changed in place."""
-_SCORERS = ("Accuracy", "Loss", "DetectionEvaluate")
+_SCORERS = ("Accuracy", "Loss", "Evaluate")
+_FILE_WRITERS = ("HDF5Output", "MatWrite")
 
 
 def find_outputs(inputs: list[str], fed: list[str], operators: list[Operator]) -> list[str]:
     """The blobs that nothing reads, in Caffe's order.
 
-    A net that feeds itself gives its predictions, not its scores. One that silences all its results gives those.
+    A net that feeds itself gives its predictions, not its scores. What a net writes to files is an output too, and one
+    that silences all its results gives those.
     """
     written, unread = {*inputs, *fed}, set(inputs)
     predictions = set()
@@ -32,6 +34,8 @@ def find_outputs(inputs: list[str], fed: list[str], operators: list[Operator]) -
         unread.difference_update(op.inputs)
         if fed and any(word in op.type for word in _SCORERS):
             predictions.update(op.inputs[:1])
+        elif op.type in _FILE_WRITERS:
+            predictions.update(name for name in op.inputs if name not in fed)
         else:
             unread.update(op.outputs)
     silenced = {name for op in operators if op.type == "Silence" for name in op.inputs}
@@ -68,5 +72,7 @@ def with_shared_memory(operators: list[Operator], outputs: list[str]) -> Iterato
 
 
 def _is_view(op: Operator) -> bool:
+    if op.type == "Reshape" and op.options("reshape").integer("pixelshuffler", 1) > 1:
+        return False
     is_single = len(op.inputs) == len(op.outputs) == 1
     return op.type in ("Flatten", "Reshape", "Split") or (is_single and op.type in ("Concat", "Slice"))

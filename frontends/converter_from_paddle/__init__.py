@@ -20,9 +20,10 @@ def _read(request: ReadRequest) -> Graph:
 
 
 def _operators() -> Iterable[str]:
+    from converter_from_paddle.lod import MASK_OF_LENGTHS
     from converter_from_paddle.ops import TABLE
 
-    return TABLE.lowerings
+    return [type for type in TABLE.lowerings if type != MASK_OF_LENGTHS]
 
 
 def _oracle_arguments(request: ReadRequest) -> dict[str, object]:

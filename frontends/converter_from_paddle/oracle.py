@@ -36,8 +36,11 @@ def answer(
         if hasattr(config, "disable_mkldnn") and not optimized:
             config.disable_mkldnn()
         predictor = paddle.inference.create_predictor(config)
-    for name, array in inputs.items():
-        predictor.get_input_handle(name).copy_from_cpu(array)
+    for name in predictor.get_input_names():
+        if name in inputs:
+            predictor.get_input_handle(name).copy_from_cpu(inputs[name])
+        if f"{name}.lengths" in inputs:
+            predictor.get_input_handle(name).set_lod([[0, *inputs[f"{name}.lengths"].cumsum().tolist()]])
     predictor.run()
     return {name: predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()}
 

@@ -56,6 +56,8 @@ class Program:
     """The variable behind each output's name."""
     parameters: dict[str, list[int]] = field(default_factory=dict)
     """The shape of each variable that is stored with the weights."""
+    sequence_inputs: list[str] = field(default_factory=list)
+    """The inputs whose rows are the steps of several sequences."""
 
 
 def declared_shape(sizes: Iterable[int]) -> list[int | None]:

@@ -49,6 +49,8 @@ def read_program_desc(file: Path) -> Program:
     for name in reader.ends("feed"):
         declared = reader.types[name].dense.tensor
         program.inputs[name] = element_type(declared.dtype), declared_shape(declared.shape)
+        if reader.types[name].dense.lod_level == 1:
+            program.sequence_inputs.append(name)
     program.outputs = {name: name for name in reader.ends("fetch")}
     if not program.outputs:
         raise InvalidModelError(

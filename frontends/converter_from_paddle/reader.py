@@ -11,6 +11,7 @@ from converter.lowering import Cut, look_up, needed_states
 from converter.plugins import ReadRequest, note_source
 from converter_from_paddle.files import Kind, find_weights, kind_of, locate
 from converter_from_paddle.labels import read_labels
+from converter_from_paddle.lod import attach_masks, lengths_input
 from converter_from_paddle.ops import TABLE
 from converter_from_paddle.parameters import read_parameters
 from converter_from_paddle.pir import read_pir
@@ -23,15 +24,20 @@ def read(request: ReadRequest) -> Graph:
     note_source(file)
     program = _read_program(file)
     cut = _cut(program, request)
+    attach_masks(program)
     operators, read_first, states = _needed(program)
-    nested = walk(inner for operator in operators for block in operator.blocks for inner in block)
-    TABLE.refuse_unsupported(operators, program.inputs, nested)
+    if any(operator.type not in TABLE for operator in operators):  # a block is otherwise judged only if it can run
+        nested = walk(inner for operator in operators for block in operator.blocks for inner in block)
+        TABLE.refuse_unsupported(operators, program.inputs, nested)
 
     b, values = Builder(request.input_shapes), {}
     b.metadata.update(read_labels(file.parent))
     for name, (dtype, shape) in program.inputs.items():
         if cut.keeps_input(name, is_read=name in read_first):
             values[name] = b.input(name, dtype, shape)
+    for name in map(lengths_input, program.sequence_inputs):
+        if name in read_first:
+            values[name] = b.input(name, np.int64, ["sequences"])
     if program.parameters:
         arrays = read_parameters(find_weights(file, weights, program.parameters), program.parameters)
         for name, array in arrays.items():

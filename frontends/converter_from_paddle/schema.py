@@ -16,7 +16,7 @@ _MESSAGES = message_classes(
         "Block": {"variables": (3, "Variable[]"), "operators": (4, "Operator[]")},
         "Variable": {"name": (1, "string"), "type": (2, "VariableType"), "persistable": (3, "bool")},
         "VariableType": {"kind": (1, "int32"), "dense": (3, "DenseType")},
-        "DenseType": {"tensor": (1, "TensorType")},
+        "DenseType": {"tensor": (1, "TensorType"), "lod_level": (2, "int32")},
         "TensorType": {"dtype": (1, "int32"), "shape": (2, "int64[]")},
         "Operator": {
             "inputs": (1, "Slot[]"),

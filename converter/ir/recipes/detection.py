@@ -1,5 +1,6 @@
 """The tail that detectors share: the best boxes of each class, suppression, then the best of each image."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,21 @@ def select_detections(
         _, best = b.top_k(b.as_matrix(rivals, 1), minimum(per_image, width), 1)
         kept = b.mul(kept, _marked(b, scores, b.add(best, b.unsqueeze(b.mul(b.arange(images), width), [1]))))
     return Candidates(scores, boxes, indices, kept)
+
+
+def suppress(
+    b: Builder,
+    boxes: Tensor,
+    scores: Tensor,
+    *,
+    max_overlap: float,
+    min_score: float = -math.inf,
+    limit: int | None = None,
+) -> Tensor:
+    """The indices of the boxes [count, 4] that survive suppression as one class, by falling score."""
+    layer = NonMaxSuppression(b.fresh_symbol(), scores.size if limit is None else limit)
+    thresholds = b.tensor(max_overlap, scores.dtype), b.tensor(min_score, scores.dtype)
+    return b.gather(b.apply(layer, b.unsqueeze(boxes, [0]), b.unsqueeze(scores, [0, 1]), *thresholds), 2, 1)
 
 
 def _marked(b: Builder, like: Tensor, positions: Tensor) -> Tensor:

@@ -1,15 +1,16 @@
 """The lowerings, by family. Importing a module registers its layers."""
 
-from . import arithmetic, convolution, detection, movement, normalization, pooling, recurrent, resampling, selection
-
-__all__ = [
-    "arithmetic",
-    "convolution",
-    "detection",
-    "movement",
-    "normalization",
-    "pooling",
-    "recurrent",
-    "resampling",
-    "selection",
-]
+from . import (  # noqa: F401
+    arithmetic,
+    convolution,
+    detection,
+    movement,
+    normalization,
+    pooling,
+    proposals,
+    recurrent,
+    resampling,
+    selection,
+    video,
+    yolo,
+)

@@ -22,14 +22,30 @@ def function(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 @LAYERS.register("ReLU")
 def relu(b: Builder, op: Operator, x: Tensor) -> Tensor:
-    slope = op.options("relu").number("negative_slope", 0)
-    return b.elementwise("leaky_relu", x, slope) if slope else b.elementwise("relu", x)
+    """`relu6` and `maximum` are options of Synopsys's fork, in which a maximum of 0 is none."""
+    options = op.options("relu")
+    slope, ceiling = options.number("negative_slope", 0), options.number("maximum", 0)
+    if options.flag("relu6", False):
+        ceiling = min(ceiling, 6) if ceiling > 0 else 6
+    return _rectify(b, x, slope, ceiling)
 
 
 @LAYERS.register("ReLU6")
 def relu6(b: Builder, op: Operator, x: Tensor) -> Tensor:
-    b.check.that(op.options("relu").number("negative_slope", 0) == 0, "takes no negative_slope")
-    return b.clip(x, 0, 6)
+    b.check.that(op.options("relu").number("negative_slope", 0) == 0, "takes no negative_slope in a relu_param")
+    return _rectify(b, x, op.options("relu6").number("negative_slope", 0), ceiling=6)
+
+
+def _rectify(b: Builder, x: Tensor, slope: float, ceiling: float) -> Tensor:
+    if not slope:
+        return b.clip(x, 0, ceiling) if ceiling > 0 else b.elementwise("relu", x)
+    y = b.elementwise("leaky_relu", x, slope)
+    return b.minimum(y, ceiling) if ceiling > 0 else y
+
+
+@LAYERS.register("HardSigmoid")
+def hard_sigmoid(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    return b.clip(b.add(b.mul(x, 0.2), 0.5), 0, 1)
 
 
 @LAYERS.register("PReLU")
@@ -43,6 +59,12 @@ def prelu(b: Builder, op: Operator, x: Tensor) -> Tensor:
 @LAYERS.register("ELU")
 def elu(b: Builder, op: Operator, x: Tensor) -> Tensor:
     return b.elementwise("elu", x, op.options("elu").number("alpha", 1))
+
+
+@LAYERS.register("SeLu")
+def selu(b: Builder, op: Operator, x: Tensor) -> Tensor:
+    options = op.options("selu")
+    return b.mul(b.elementwise("elu", x, options.number("alpha", 1.67326324)), options.number("lambda", 1.050700987))
 
 
 @LAYERS.register("Swish")
@@ -62,10 +84,11 @@ def threshold(b: Builder, op: Operator, x: Tensor) -> Tensor:
     return b.cast(b.elementwise("greater", x, op.options("threshold").number("threshold", 0)), np.float32)
 
 
-@LAYERS.register("Dropout")
+@LAYERS.register("Dropout", "SeLuDropout")
 def dropout(b: Builder, op: Operator, x: Tensor) -> Tensor:
     if op.is_training:
         raise UnsupportedError("its own `phase: TRAIN` makes it drop values at random", hint="remove that line")
+    op.fields.ignore("selu_dropout_param")
     ratio = op.options("dropout").number("dropout_ratio", 0.5)
     return x if op.options("dropout").flag("scale_train", True) else _times(b, x, 1 - ratio)  # Faster R-CNN's option
 

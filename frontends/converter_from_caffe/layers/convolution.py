@@ -12,7 +12,7 @@ from converter.ir.windows import extent
 from ..options import Options
 from ..table import LAYERS, Operator
 from ..weights import Learned
-from .spatial import per_axis
+from .spatial import per_axis, uneven_pads
 
 
 class _Window(NamedTuple):
@@ -37,6 +37,9 @@ def convolution(b: Builder, op: Operator, first: Tensor, *others: Tensor) -> lis
         layer = layers.ConvTranspose(window.strides, window.dilations, tuple(zip(window.pads, window.pads)), groups)
         return [_per_image(b, layer, window.axis, x, *blobs) for x in (first, *others)]
     blobs = _weights_and_bias(b, op, options, (count, channels // groups, *window.kernel), count)
+    if pads := uneven_pads(options, first.shape[window.axis + 1 :], window.kernel, window.strides, window.dilations):
+        padded = layers.Conv(window.strides, window.dilations, pads, groups)
+        return [_per_image(b, padded, window.axis, x, *blobs) for x in (first, *others)]
     return [_per_image(b, _conv(window, x, groups), window.axis, x, *blobs) for x in (first, *others)]
 
 
@@ -80,7 +83,7 @@ def _window(options: Options, x: Tensor) -> _Window:
         axis,
         kernel=per_axis(options, "kernel_size", spatial, None if spatial else 1),
         strides=per_axis(options, "stride", spatial, 1),
-        dilations=per_axis(options, "dilation", spatial, 1),
+        dilations=per_axis(options, "hole" if "hole" in options else "dilation", spatial, 1),  # DeepLab 1's name
         pads=per_axis(options, "pad", spatial, 0),
     )
 

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, Dim, Tensor, select_detections
+from converter.ir import Builder, Dim, Tensor
+from converter.ir.boxes import centre_and_size, corners, decode_deltas, select_detections
 
 from ..options import Options
 from ..table import LAYERS, Operator
@@ -110,13 +111,9 @@ def _decode(b: Builder, options: Options, offsets: Tensor, priors: Tensor) -> Te
     coding = options.choice("code_type", ("CORNER", "CENTER_SIZE", "CORNER_SIZE"), "CORNER", first=1)
     if not options.flag("variance_encoded_in_target", False):
         offsets = b.mul(offsets, b.narrow(priors, 0, 1, 1))
-    low, high = b.split(anchors, 2, -1)
-    sizes = b.sub(high, low)
+    centres, sizes = centre_and_size(b, anchors)
     if coding == "CENTER_SIZE":
-        shifts, growths = b.split(offsets, 2, -1)
-        centres = b.add(b.mul(shifts, sizes), b.mul(b.add(low, high), 0.5))
-        reaches = b.mul(b.elementwise("exp", growths), b.mul(sizes, 0.5))
-        boxes = b.concat([b.sub(centres, reaches), b.add(centres, reaches)], -1)
+        boxes = corners(b, *decode_deltas(b, offsets, centres, sizes))
     else:
         boxes = b.add(anchors, offsets if coding == "CORNER" else b.mul(offsets, b.tile(sizes, [2])))
     return b.clip(boxes, 0, 1) if options.flag("clip", False) else boxes  # OpenCV's option

@@ -11,11 +11,15 @@ from ..options import Options
 from ..table import LAYERS, Operator
 from ..weights import Learned, fill
 from ..wiring import SHARED_MEMORY
+from .spatial import image_size
 
 
 @LAYERS.register("Reshape")
 def reshape(b: Builder, op: Operator, x: Tensor) -> Tensor:
     options = op.options("reshape")
+    if (factor := options.integer("pixelshuffler", 1, least=1)) > 1:
+        options.ignore("shape", "axis", "num_axes")
+        return _shuffle_pixels(b, x, factor)
     start, count = options.integer("axis", 0), options.integer("num_axes", -1, least=-1)
     start = normalize_axis(start, x.rank + 1)
     end = x.rank if count == -1 else start + count
@@ -23,6 +27,15 @@ def reshape(b: Builder, op: Operator, x: Tensor) -> Tensor:
     dims = options.message("shape").integers("dim")
     copied = [dim or x.shape[normalize_axis(axis, x.rank)] for axis, dim in enumerate(dims, start)]
     return b.reshape(x, (*x.shape[:start], *copied, *x.shape[end:]))
+
+
+def _shuffle_pixels(b: Builder, x: Tensor, factor: int) -> Tensor:
+    """The sub-pixel upsampling that the super-resolution forks add to Reshape."""
+    (height, width), (batch, channels), area = image_size(x), x.shape[:2], factor * factor
+    b.check.equal(channels % area, 0, f"{channels} channels do not divide by the square of pixelshuffler, {area}")
+    blocks = b.reshape(x, (batch, channels // area, factor, factor, height, width))
+    shape = batch, channels // area, height * factor, width * factor
+    return b.reshape(b.transpose(blocks, [0, 1, 4, 2, 5, 3]), shape)
 
 
 @LAYERS.register("Flatten")

@@ -30,10 +30,17 @@ def upsample(b: Builder, op: Operator, x: Tensor, mask: Tensor | None = None) ->
     """With one bottom, the layer of the YOLO forks, which repeats each cell. With a mask, SegNet's."""
     if mask is not None:
         return _unpool(b, op, x, mask)
-    scale = op.options("upsample").number("scale")
-    b.check.that(scale >= 1 and scale.is_integer(), "scale must be a whole number")
-    sizes = tuple(size * int(scale) for size in image_size(x))
-    return b.apply(layers.Resize((2, 3), sizes, "nearest", "half_pixel", rounding="half_down"), x)
+    options, gain = op.options("upsample"), 1.0
+    if any(name in options for name in ("stride", "stride_h", "stride_w")):
+        # These forks follow Darknet, where `scale` multiplies the values.
+        factors, gain = per_axis(options, "stride", 2), options.number("scale", 1)
+    else:
+        scale = options.number("scale")
+        b.check.that(scale >= 1 and scale.is_integer(), "scale must be a whole number")
+        factors = int(scale), int(scale)
+    sizes = tuple(size * factor for size, factor in zip(image_size(x), factors))
+    y = b.apply(layers.Resize((2, 3), sizes, "nearest", "half_pixel", rounding="half_down"), x)
+    return y if gain == 1 else b.mul(y, gain)
 
 
 def _unpool(b: Builder, op: Operator, x: Tensor, mask: Tensor) -> Tensor:

@@ -4,7 +4,16 @@ import math
 
 import numpy as np
 
-from converter.ir import Builder, Dim, DType, Tensor
+from converter.ir import Builder, Dim, Tensor
+from converter.ir.boxes import (
+    cell_grid,
+    centre_and_size,
+    corners,
+    decode_deltas,
+    decode_yolo,
+    position_sensitive_pool,
+    yolo_cells,
+)
 from converter_from_paddle.ops.shapes import owners
 from converter_from_paddle.table import Call, lowers
 
@@ -17,22 +26,9 @@ def image_of_each(b: Builder, boxes: Tensor, counts: Tensor | None, images: Dim)
     return owners(b, counts, boxes.shape[0])
 
 
-def centre_and_size(b: Builder, boxes: Tensor, pixel: int) -> tuple[Tensor, Tensor]:
+def decode(b: Builder, deltas: Tensor, priors: Tensor, pixel: int, max_growth: float = math.inf) -> Tensor:
     """`pixel` is 1 where a box includes its last pixel, and otherwise 0."""
-    low, high = b.split(boxes, 2, -1)
-    size = b.add(b.sub(high, low), pixel)
-    return b.add(low, b.mul(size, 0.5)), size
-
-
-def corners(b: Builder, centre: Tensor, size: Tensor, pixel: int = 0) -> Tensor:
-    half = b.mul(size, 0.5)
-    return b.concat([b.sub(centre, half), b.sub(b.add(centre, half), pixel)], -1)
-
-
-def decode(b: Builder, deltas: Tensor, priors: Tensor, pixel: int, most_growth: float = math.inf) -> Tensor:
-    (centre, size), (shift, growth) = centre_and_size(b, priors, pixel), b.split(deltas, 2, -1)
-    factor = b.elementwise("exp", b.minimum(growth, most_growth))
-    return corners(b, b.add(b.mul(shift, size), centre), b.mul(factor, size), pixel)
+    return corners(b, *decode_deltas(b, deltas, *centre_and_size(b, priors, pixel), max_growth), pixel)
 
 
 def area(b: Builder, boxes: Tensor, pixel: int) -> Tensor:
@@ -40,12 +36,6 @@ def area(b: Builder, boxes: Tensor, pixel: int) -> Tensor:
     low, high = b.split(boxes, 2, -1)
     sides = b.sub(high, low)
     return b.reduce("prod", b.where(b.elementwise("less", sides, 0), 0, b.add(sides, pixel)), [-1])
-
-
-def _grid(b: Builder, rows: Dim, columns: Dim, dtype: DType) -> Tensor:
-    """[rows, columns, 2]: each cell's (x, y)."""
-    x, y = b.broadcast(b.arange(columns), [rows, columns]), b.broadcast(b.arange(rows), [rows, columns], [1])
-    return b.cast(b.stack([x, y], -1), dtype)
 
 
 @lowers("box_coder", "PriorBox PriorBoxVar? TargetBox -> OutputBox")
@@ -65,15 +55,49 @@ def box_coder(b: Builder, op: Call, priors: Tensor, variances: Tensor | None, ta
 
 @lowers("prior_box", "Input Image -> Boxes Variances")
 def prior_box(b: Builder, op: Call, features: Tensor, image: Tensor) -> tuple[Tensor, Tensor]:
-    dtype, (rows, columns) = features.dtype, features.shape[2:]
-    image_size = b.tensor(image.shape[:1:-1], dtype)
-    given = [op.number("step_w", 0), op.number("step_h", 0)]
-    steps = given if all(given) else b.div(image_size, [columns, rows])
-    centres = b.unsqueeze(b.mul(b.add(_grid(b, rows, columns, dtype), op.number("offset", 0.5)), steps), [2])
-    boxes = b.div(corners(b, centres, b.tensor(_prior_sizes(op), dtype)), b.tile(image_size, [2]))
+    centres, _ = _cell_centres(b, op, features, image)
+    boxes = _in_fractions(b, corners(b, centres, b.tensor(_prior_sizes(op), features.dtype)), image)
     if op.attribute("clip", True):
         boxes = b.clip(boxes, 0, 1)
-    return boxes, b.full(boxes.shape, op.numbers("variances"), dtype)
+    return boxes, b.full(boxes.shape, op.numbers("variances"), boxes.dtype)
+
+
+@lowers("density_prior_box", "Input Image -> Boxes Variances")
+def density_prior_box(b: Builder, op: Call, features: Tensor, image: Tensor) -> tuple[Tensor, Tensor]:
+    """A box of density d stands d by d times in each cell, a whole number of pixels apart."""
+    sides, densities, ratios = op.numbers("fixed_sizes"), op.numbers("densities"), op.numbers("fixed_ratios")
+    b.check.that(len(sides) == len(densities) > 0 and bool(ratios), "needs ratios, and a density for each size")
+    b.check.that(min(ratios + densities) > 0, "ratios and densities must be positive")
+    centres, steps = _cell_centres(b, op, features, image)
+    cell_side = b.elementwise("floor", b.mul(b.reduce("sum", steps, [0]), 0.5))
+    groups = []
+    for side, density in zip(sides, densities):
+        spacing = b.elementwise("floor", b.div(cell_side, density))
+        places = b.as_matrix(cell_grid(b, density, density, features.dtype), 2)
+        shifted = b.add(centres, b.sub(b.mul(b.add(places, 0.5), spacing), b.mul(cell_side, 0.5)))
+        sizes = [b.tensor([side * math.sqrt(ratio), side / math.sqrt(ratio)], features.dtype) for ratio in ratios]
+        groups += [corners(b, shifted, size) for size in sizes]
+    boxes = _in_fractions(b, b.concat(groups, 2), image)
+    if op.attribute("clip", True):
+        boxes = b.clip(boxes, 0, 1)
+    else:  # Paddle still keeps the low corner from 0 and the high one to 1
+        boxes = b.clip(boxes, [0, 0, -math.inf, -math.inf], [math.inf, math.inf, 1, 1])
+    if op.attribute("flatten_to_2d", False):
+        boxes = b.as_matrix(boxes, 3)
+    return boxes, b.full(boxes.shape, op.numbers("variances"), boxes.dtype)
+
+
+def _cell_centres(b: Builder, op: Call, features: Tensor, image: Tensor) -> tuple[Tensor, Tensor]:
+    """In pixels: the centres [rows, columns, 1, 2], and the steps between them along x and y."""
+    b.check.that(features.rank == image.rank == 4, "needs a feature map and an image, with four axes each")
+    dtype, (rows, columns) = features.dtype, features.shape[2:]
+    given = [op.number("step_w", 0), op.number("step_h", 0)]
+    steps = b.tensor(given, dtype) if all(given) else b.div(b.tensor(image.shape[:1:-1], dtype), [columns, rows])
+    return b.unsqueeze(b.mul(b.add(cell_grid(b, rows, columns, dtype), op.number("offset", 0.5)), steps), [2]), steps
+
+
+def _in_fractions(b: Builder, boxes: Tensor, image: Tensor) -> Tensor:
+    return b.div(boxes, image.shape[:1:-1] * 2)
 
 
 def _prior_sizes(op: Call) -> list[tuple[float, float]]:
@@ -94,30 +118,39 @@ def _prior_sizes(op: Call) -> list[tuple[float, float]]:
 
 @lowers("yolo_box", "X ImgSize -> Boxes Scores")
 def yolo_box(b: Builder, op: Call, x: Tensor, image_sizes: Tensor) -> tuple[Tensor, Tensor]:
-    anchors = b.tensor(np.reshape(op.numbers("anchors"), (-1, 1, 1, 2)), x.dtype)
-    (batch, _, rows, columns), count, classes = x.shape, anchors.shape[0], op.number("class_num")
+    listed = op.numbers("anchors")
+    b.check.that(x.rank == 4 and len(listed) % 2 == 0, "needs an image, and a width and a height for each anchor")
+    (batch, channels, rows, columns), count, classes = x.shape, len(listed) // 2, op.number("class_num")
     iou_aware, iou_weight = op.attribute("iou_aware", False), op.number("iou_aware_factor", 0.5)
-    overlaps, x = b.split(x, [count * iou_aware, count * (5 + classes)], 1)
-    cells = b.move_axis(b.reshape(x, [batch, count, 5 + classes, rows, columns]), 2, -1)
-    shift, growth, *logits = b.split(cells, [2, 2, 1, classes], -1)
+    overlaps, x = b.split(x, [count, channels - count] if iou_aware else [0, channels], 1)
+    offsets, growth, *logits = b.split(yolo_cells(b, x, count, 5 + classes), [2, 2, 1, classes], -1)
     confidence, scores = (b.elementwise("sigmoid", part) for part in logits)
     if iou_aware:
-        overlaps = b.elementwise("pow", b.elementwise("sigmoid", b.unsqueeze(overlaps, [-1])), iou_weight)
+        overlaps = b.elementwise("pow", b.elementwise("sigmoid", yolo_cells(b, overlaps, count, 1)), iou_weight)
         confidence = b.mul(b.elementwise("pow", confidence, 1 - iou_weight), overlaps)
 
+    stride = op.number("downsample_ratio")
+    anchors = b.div(b.reshape(b.tensor(listed, x.dtype), (count, 2)), [columns * stride, rows * stride])
+    offsets, factors = b.elementwise("sigmoid", offsets), b.elementwise("exp", growth)
+    centre, size = decode_yolo(b, offsets, factors, anchors, op.number("scale_x_y", 1))
     image_size = b.unsqueeze(b.cast(b.slice(image_sizes, 1, step=-1), x.dtype), [1, 2, 3])
-    cell_size, stretch = b.div(image_size, [columns, rows]), op.number("scale_x_y", 1)
-    shift = b.sub(b.mul(b.elementwise("sigmoid", shift), stretch), (stretch - 1) / 2)
-    centre = b.mul(b.add(shift, _grid(b, rows, columns, x.dtype)), cell_size)
-    size = b.mul(b.mul(b.elementwise("exp", growth), b.div(anchors, op.number("downsample_ratio"))), cell_size)
-    boxes = corners(b, centre, size)
+    boxes = corners(b, b.mul(centre, image_size), b.mul(size, image_size))
     if op.attribute("clip_bbox", True):
         low, high = b.split(boxes, 2, -1)
         boxes = b.concat([b.maximum(low, 0), b.minimum(high, b.sub(image_size, 1))], -1)
 
     doubtful, total = b.elementwise("less", confidence, op.number("conf_thresh")), count * rows * columns
-    boxes, scores = b.where(doubtful, 0, boxes), b.where(doubtful, 0, b.mul(scores, confidence))
+    boxes, scores = (b.move_axis(b.where(doubtful, 0, y), 3, 1) for y in (boxes, b.mul(scores, confidence)))
     return b.reshape(boxes, [batch, total, 4]), b.reshape(scores, [batch, total, classes])
+
+
+@lowers("psroi_pool", "X ROIs RoisNum? -> Out")
+def psroi_pool(b: Builder, op: Call, x: Tensor, boxes: Tensor, counts: Tensor | None) -> Tensor:
+    rows, columns = op.number("pooled_height", 1), op.number("pooled_width", 1)
+    b.check.that(x.rank == 4 and min(rows, columns) > 0, "needs an image, and at least one bin")
+    b.check.equal(x.shape[1], op.number("output_channels") * rows * columns, "needs a channel for each output and bin")
+    images = image_of_each(b, boxes, counts, x.shape[0])
+    return position_sensitive_pool(b, x, boxes, images, (rows, columns), op.number("spatial_scale", 1))
 
 
 @lowers("distribute_fpn_proposals", "FpnRois RoisNum? -> MultiFpnRois MultiLevelRoIsNum RestoreIndex")

@@ -57,6 +57,7 @@ def select_input(b: Builder, op: Call, choices: list[Tensor], mask: Tensor) -> S
 
 def _run(b: Builder, operator: Operator, block: list[Operator], captured: Mapping[str, Tensor]) -> list[Tensor]:
     values = dict(captured)
+    TABLE.refuse_unsupported([], nested=block)
     TABLE.lower(b, block, values)
     return [look_up(values, name) for name in filter(None, operator.outputs)]
 

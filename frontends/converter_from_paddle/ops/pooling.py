@@ -7,7 +7,7 @@ import numpy as np
 from converter.ir import Builder, Dim, Shape, Tensor, adaptive_pool, bin_cells, layers
 from converter.ir.dims import is_at_least, minimum, product
 from converter.ir.windows import Pads, ceil_pads, split_channels
-from converter_from_paddle.ops.convolution import window_pads
+from converter_from_paddle.ops.convolution import window_pads, with_overhang
 from converter_from_paddle.table import Call, lowers
 
 
@@ -58,12 +58,7 @@ def _window(op: Call, sizes: Shape) -> tuple[Shape, Shape, Pads]:
     pads = window_pads(op, sizes, kernel, strides)
     if op.attribute("ceil_mode", False):
         return kernel, strides, ceil_pads(sizes, kernel, strides, pads, clip=False)
-    grown = []
-    for size, width, stride, (before, after) in zip(sizes, kernel, strides, pads):
-        # Paddle's division rounds towards zero, so a window that overhangs by less than a stride still counts.
-        overhang = width - size - before - after
-        grown.append((before, after + (overhang if isinstance(overhang, int) and 0 < overhang < stride else 0)))
-    return kernel, strides, tuple(grown)
+    return kernel, strides, with_overhang(sizes, kernel, strides, pads)
 
 
 def _bin_counts(op: Call, sizes: Shape) -> list[Dim]:

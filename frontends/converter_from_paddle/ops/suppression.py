@@ -8,8 +8,9 @@ import numpy as np
 
 from converter.errors import UnsupportedError
 from converter.ir import Builder, Dim, Tensor, layers
+from converter.ir.boxes import centre_and_size
 from converter.ir.dims import maximum, minimum
-from converter_from_paddle.ops.boxes import area, centre_and_size, count_by_image, decode, image_of_each
+from converter_from_paddle.ops.boxes import area, count_by_image, decode, image_of_each
 from converter_from_paddle.table import Call, lowers
 
 _MOST_GROWTH = math.log(1000 / 16)

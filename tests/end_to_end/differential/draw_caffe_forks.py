@@ -79,11 +79,20 @@ def floor_pooling(dice):
     return "Pooling", {"pooling_param": {"pool": dice.enum("AVE"), "ceil_mode": False, **options}}, [image(dice)]
 
 
-DRAWERS = [prior_box, detection_output, detection_output, roi_pooling, interp, permute, shuffle_channel, floor_pooling]
+GENERATORS = [
+    prior_box,
+    detection_output,
+    detection_output,
+    roi_pooling,
+    interp,
+    permute,
+    shuffle_channel,
+    floor_pooling,
+]
 
 
 def write_case(dice, folder):
-    kind, blocks, arrays = dice.random.choice(DRAWERS)(dice)
+    kind, blocks, arrays = dice.random.choice(GENERATORS)(dice)
     inputs = {f"x{index}": array.astype(np.float32) for index, array in enumerate(arrays)}
     layer = {"name": "y", "type": kind, "bottom": list(inputs), "top": "y", **blocks}
     shapes = [{"dim": list(array.shape)} for array in arrays]

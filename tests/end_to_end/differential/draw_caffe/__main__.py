@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .layers import DRAWERS
+from .layers import GENERATORS
 from .net import Net
 
 MAX_ELEMENTS = 50000
@@ -21,7 +21,7 @@ def draw_net(seed, folder):
     rank = net.random.choice([2, 3, 4, 4, 4, 4, 5])
     x = net.input([net.integer(1, 3), net.integer(1, 6)] + [net.integer(3, 9) for _ in range(rank - 2)])
     for _ in range(net.integer(1, 4)):
-        x = net.random.choice(DRAWERS)(net, x)
+        x = net.random.choice(GENERATORS)(net, x)
         if not 0 < np.prod(net.shape(x)) < MAX_ELEMENTS:
             raise ValueError("an empty or a large blob")
     return net

@@ -5,11 +5,11 @@ Options that Caffe rejects end the drawing process, and another net is drawn.
 
 import numpy as np
 
-DRAWERS = []
+GENERATORS = []
 
 
-def drawer(function):
-    DRAWERS.append(function)
+def generator(function):
+    GENERATORS.append(function)
     return function
 
 
@@ -32,7 +32,7 @@ def convolution_window(net, x):
     return options
 
 
-@drawer
+@generator
 def convolution(net, x, kind="Convolution"):
     x = net.with_rank(x, 3, 4, 5)
     options = convolution_window(net, x)
@@ -43,18 +43,18 @@ def convolution(net, x, kind="Convolution"):
     return net.add(kind, *bottoms, tops=len(bottoms), convolution_param=options)
 
 
-@drawer
+@generator
 def deconvolution(net, x):
     return convolution(net, x, "Deconvolution")
 
 
-@drawer
+@generator
 def im2col(net, x):
     x = net.with_rank(x, 3, 4, 5)
     return net.add("Im2col", x, convolution_param=convolution_window(net, x))
 
 
-@drawer
+@generator
 def pooling(net, x):
     options = {"global_pooling": True} if net.chance(0.15) else window(net, "kernel_size", 1, 4, 2, False)
     if "global_pooling" not in options:
@@ -65,44 +65,44 @@ def pooling(net, x):
     return net.add("Pooling", net.with_rank(x, 4), tops=tops, pooling_param=options)
 
 
-@drawer
+@generator
 def pyramid_pooling(net, x):
     options = {"pyramid_height": net.integer(1, 3), "pool": net.enum("MAX", "AVE")}
     return net.add("SPP", net.with_rank(x, 4), spp_param=options)
 
 
-@drawer
+@generator
 def inner_product(net, x):
     options = {"num_output": net.integer(1, 6), "bias_term": net.flag(), "transpose": net.flag()}
     return net.add("InnerProduct", x, inner_product_param={"axis": net.maybe(net.axis(x)), **options})
 
 
-@drawer
+@generator
 def shared_weights(net, x):
     blocks = {"inner_product_param": {"num_output": 3, "axis": -1}, "param": {"name": f"w{len(net.layers)}"}}
     return net.add("Eltwise", *(net.add("InnerProduct", y, **blocks) for y in (x, net.add("TanH", x))))
 
 
-@drawer
+@generator
 def embed(net, x):
     indices = net.add("Threshold", x)
     options = {"num_output": net.integer(1, 3), "input_dim": net.integer(2, 4), "bias_term": net.flag()}
     return net.add("Embed", indices, embed_param=options)
 
 
-@drawer
+@generator
 def plain_neuron(net, x):
     kind = net.random.choice(["Sigmoid", "TanH", "BNLL", "Dropout"])
     return net.add_neuron(kind, x)
 
 
-@drawer
+@generator
 def neuron_with_option(net, x):
     kind, option = net.random.choice([("ReLU", "negative_slope"), ("ELU", "alpha"), ("Threshold", "threshold")])
     return net.add_neuron(kind, x, **{f"{kind.lower()}_param": {option: net.maybe(net.number(-1, 2))}})
 
 
-@drawer
+@generator
 def power_exp_log(net, x):
     x = net.add("AbsVal", net.add("TanH", x))
     options = {"scale": net.maybe(net.number(0, 2)), "shift": net.number(0.1, 2)}
@@ -112,12 +112,12 @@ def power_exp_log(net, x):
     return net.add_neuron(kind, x, **{f"{kind.lower()}_param": options})
 
 
-@drawer
+@generator
 def prelu(net, x):
     return net.add_neuron("PReLU", x, prelu_param={"channel_shared": net.flag()})
 
 
-@drawer
+@generator
 def scale_or_bias(net, x):
     kind, shape, axis = net.random.choice(["Scale", "Bias"]), net.shape(x), net.axis(x)
     count = net.integer(0, len(shape) - axis % len(shape))
@@ -128,7 +128,7 @@ def scale_or_bias(net, x):
     return net.add_neuron(kind, x, **blocks)
 
 
-@drawer
+@generator
 def eltwise(net, x):
     bottoms = [x, *(net.add(kind, x) for kind in ["Sigmoid", "BNLL"][: net.integer(1, 2)])]
     operation = net.enum("SUM", "PROD", "MAX")
@@ -136,37 +136,37 @@ def eltwise(net, x):
     return net.add("Eltwise", *bottoms, eltwise_param={"operation": operation, "coeff": net.maybe(coefficients)})
 
 
-@drawer
+@generator
 def batch_norm(net, x):
     options = {"use_global_stats": net.flag(), "eps": net.number(0.01, 1)}
     return net.add_neuron("BatchNorm", x, batch_norm_param=options)
 
 
-@drawer
+@generator
 def lrn(net, x):
     options = {name: net.maybe(net.number(0.5, 2)) for name in ("alpha", "beta", "k")}
     options.update(local_size=net.maybe(net.random.choice([1, 3, 7])), norm_region=net.enum("WITHIN_CHANNEL"))
     return net.add("LRN", net.with_rank(net.add("TanH", x), 4), lrn_param=options)
 
 
-@drawer
+@generator
 def mvn(net, x):
     options = {"normalize_variance": net.flag(), "across_channels": net.flag(), "eps": net.number(0.05, 1)}
     return net.add("MVN", x, mvn_param=options)
 
 
-@drawer
+@generator
 def softmax(net, x):
     return net.add("Softmax", x, softmax_param={"axis": net.maybe(net.axis(x))})
 
 
-@drawer
+@generator
 def reduction(net, x):
     options = {"operation": net.enum("ASUM", "SUMSQ", "MEAN"), "coeff": net.maybe(net.number(-2, 2))}
     return net.add("Reduction", x, reduction_param={"axis": net.maybe(net.axis(x)), **options})
 
 
-@drawer
+@generator
 def argmax(net, x):
     if any(layer["type"] in ("MVN", "BatchNorm") for layer in net.layers):  # their sums differ only by rounding
         x = net.add("Eltwise", x, net.input(net.shape(x)))
@@ -174,7 +174,7 @@ def argmax(net, x):
     return net.add("ArgMax", x, argmax_param=options)
 
 
-@drawer
+@generator
 def reshape(net, x):
     rank = len(net.shape(x))
     dims = [net.random.choice([0, 1, 1, 2]) for _ in range(net.integer(0, 2))]
@@ -183,13 +183,13 @@ def reshape(net, x):
     return net.add("Reshape", x, reshape_param={"shape": {"dim": dims}, **options})
 
 
-@drawer
+@generator
 def flatten(net, x):
     first, last = sorted([net.axis(x), net.axis(x)], key=lambda axis: axis % len(net.shape(x)))
     return net.add("Flatten", x, flatten_param={"axis": first, "end_axis": net.maybe(last)})
 
 
-@drawer
+@generator
 def shared_memory(net, x):
     """A layer in place on a view also changes the blob that is viewed."""
     x = net.add("TanH", x)
@@ -198,13 +198,13 @@ def shared_memory(net, x):
     return net.add("Sigmoid", x)
 
 
-@drawer
+@generator
 def concat(net, x):
     bottoms = [x, net.add("TanH", x), x][: net.integer(1, 3)]
     return net.add("Concat", *bottoms, concat_param={"axis": net.maybe(net.axis(x))})
 
 
-@drawer
+@generator
 def slices(net, x):
     axis, tops = net.axis(x), net.integer(1, 3)
     points = range(1, net.shape(x)[axis])
@@ -212,12 +212,12 @@ def slices(net, x):
     return net.add("Slice", x, tops=len(chosen) + 1, slice_param={"axis": axis, "slice_point": net.maybe(chosen)})
 
 
-@drawer
+@generator
 def tile(net, x):
     return net.add("Tile", x, tile_param={"axis": net.maybe(net.axis(x)), "tiles": net.integer(1, 3)})
 
 
-@drawer
+@generator
 def crop(net, x):
     shape, axis = net.shape(x), net.axis(x)
     like = net.input([max(1, size - net.integer(0, 3)) for size in shape])
@@ -226,14 +226,14 @@ def crop(net, x):
     return net.add("Crop", x, like, crop_param={"axis": axis, "offset": offset})
 
 
-@drawer
+@generator
 def batch_reindex(net, x):
     batch = net.shape(x)[0]
     indices = net.input([net.integer(1, 5)], lambda shape: np.random.randint(batch, size=shape))
     return net.add("BatchReindex", x, indices)
 
 
-@drawer
+@generator
 def constant(net, x):
     shape = {"dim": net.shape(x)}
     if net.chance():
@@ -246,7 +246,7 @@ def markers(shape):
     return np.random.choice([0, 0.5, 1, 1, 1], shape)
 
 
-@drawer
+@generator
 def recurrent(net, x):
     x = net.with_rank(x, 3, 4)
     kind, hidden, (time, batch) = net.random.choice(["LSTM", "RNN"]), net.integer(1, 4), net.shape(x)[:2]
@@ -256,7 +256,7 @@ def recurrent(net, x):
     return net.add(kind, *bottoms, *states, tops=1 + len(states), recurrent_param=options)
 
 
-@drawer
+@generator
 def lstm_unit(net, x):
     x = net.with_rank(x, 2)
     cell = net.add("Reshape", x, reshape_param={"shape": {"dim": 1}, "num_axes": 0})

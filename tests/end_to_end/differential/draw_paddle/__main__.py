@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import paddle
 
-from . import control, detection, network, tensors  # noqa: F401  (they register their recipes)
+from . import control, detection, extras, network, tensors  # noqa: F401  (they register their recipes)
 from .draw import PIR, RECIPES, Draw
 
 MODEL = "inference.json" if PIR else "inference.pdmodel"
