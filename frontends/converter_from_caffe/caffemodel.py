@@ -16,6 +16,7 @@ from converter.lowering import check_count
 from converter.plugins import check_download
 from converter.protobuf import message_classes
 
+from .hdf5 import read_hdf5_blobs
 from .options import Options, Quoted
 from .prototxt import decode_name
 from .schema import field_table
@@ -28,6 +29,8 @@ _RAW_TYPES = {0: "<f8", 1: "<f4", 2: "<f2"}
 
 def read_blobs(file: Path) -> list[tuple[str, list[Blob]]]:
     """The name and the blobs of each layer that has any, in the file's order."""
+    if _is_hdf5(file):
+        return read_hdf5_blobs(file)
     stored = []
     for layer in _layers(_parse(file, with_definition=False)):
         name = decode_name(layer.name)
@@ -50,18 +53,21 @@ def read_definition(file: Path) -> Options:
     return _options(net)
 
 
+def _is_hdf5(file: Path) -> bool:
+    check_download(file)
+    with file.open("rb") as stream:
+        return stream.read(4) == b"\x89HDF"
+
+
 @cache
 def _net_class(with_definition: bool) -> Any:
     return message_classes(field_table(with_definition=with_definition))["Net"]
 
 
 def _parse(file: Path, *, with_definition: bool) -> Any:
-    check_download(file)
+    if _is_hdf5(file):
+        raise UnsupportedError(f"{file.name} holds weights as HDF5, without the net", hint="give its prototxt")
     content = file.read_bytes()
-    if content.startswith(b"\x89HDF"):
-        raise UnsupportedError(
-            f"{file.name} holds weights as HDF5", hint="load them in Caffe and write them with net.save()"
-        )
     try:
         net = _net_class(with_definition).FromString(content)
     except DecodeError:

@@ -16,7 +16,7 @@ _IRRELEVANT = {
     *("loss_weight", "propagate_down", "lr_mult", "decay_mult", "moving_average_fraction", "stable_prod_grad"),
     *("engine", "force_nd_im2col", "debug_info", "cudnn_math_override", "phase"),
     *("forward_type", "backward_type", "forward_math", "backward_math"),
-    *("cudnn_convolution_algo_seeker", "conv_algos_override"),
+    *("cudnn_convolution_algo_seeker", "conv_algos_override", "loss_param", "accuracy_param"),
 }
 
 

@@ -17,6 +17,7 @@ _OLD_TYPES = {
     **{str(number): kind for number, kind in enumerate(_V1_TYPES.split(), 1)},
     **{kind.lower(): kind for kind in f"{_V1_TYPES} {_FORKS_V1_TYPES}".split()},
     "softmaxloss": "SoftmaxWithLoss",
+    "voxelsoftmax": "Softmax",  # C3D's
     "conv": "Convolution",
     "pool": "Pooling",
     "images": "ImageData",

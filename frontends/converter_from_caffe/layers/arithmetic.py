@@ -88,6 +88,11 @@ def threshold(b: Builder, op: Operator, x: Tensor) -> Tensor:
 def dropout(b: Builder, op: Operator, x: Tensor) -> Tensor:
     if op.is_training:
         raise UnsupportedError("its own `phase: TRAIN` makes it drop values at random", hint="remove that line")
+    if op.options("dropout").flag("sample_weights_test", False):
+        raise UnsupportedError(
+            "Bayesian SegNet's sample_weights_test makes it drop values at random",
+            hint="remove that line, for the prediction with averaged weights",
+        )
     op.fields.ignore("selu_dropout_param")
     ratio = op.options("dropout").number("dropout_ratio", 0.5)
     return x if op.options("dropout").flag("scale_train", True) else _times(b, x, 1 - ratio)  # Faster R-CNN's option

@@ -3,7 +3,7 @@
 import numpy as np
 
 from converter.errors import UnsupportedError
-from converter.ir import Builder, Dim, Shape, Tensor, layers
+from converter.ir import Builder, Dim, Shape, Tensor, layers, max_pool_regions
 from converter.ir.boxes import position_sensitive_pool
 from converter.ir.dims import ceil_div, maximum
 from converter.ir.windows import Pads, ceil_pads
@@ -65,42 +65,9 @@ def pyramid_pooling(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 @LAYERS.register("ROIPooling")
 def roi_pooling(b: Builder, op: Operator, x: Tensor, rois: Tensor) -> Tensor:
-    """Each round of a loop looks at one more cell in every bin of every region."""
-    options, (height, width) = op.options("roi_pooling"), image_size(x)
-    rois = b.reshape(rois, (-1, 5))
-    corners = b.elementwise("round_away", b.mul(b.narrow(rois, 1, 1, 4), options.number("spatial_scale", 1)))
-    left, top, right, bottom = b.split(corners, 4, 1)
-    rows = _bins(b, top, bottom, options.integer("pooled_h", least=1), height)
-    columns = _bins(b, left, right, options.integer("pooled_w", least=1), width)
-    first_row, heights = (b.unsqueeze(part, [2]) for part in rows)
-    first_column, widths = (b.unsqueeze(part, [1]) for part in columns)
-    images = b.unsqueeze(b.cast(b.narrow(rois, 1, 0, 1), np.int64), [2])
-    corner = b.add(b.mul(b.add(b.mul(images, height), first_row), width), first_column)
-    areas = b.mul(heights, widths)
-    cells = b.as_matrix(b.move_axis(x, 1, -1), 3)
-
-    def cell(number: Tensor) -> Tensor:
-        """[regions, rows, columns, channels]. A bin that has no more cells repeats its last one."""
-        number, step = b.maximum(b.minimum(number, b.sub(areas, 1)), 0), b.maximum(widths, 1)
-        row = b.div(number, step)
-        return b.gather(cells, b.add(corner, b.add(b.mul(row, width), b.sub(number, b.mul(row, step)))), 0)
-
-    def look_further(number: Tensor, best: Tensor) -> list[Tensor]:
-        following = b.add(number, 1)
-        return [b.elementwise("less", following, largest), following, b.maximum(best, cell(number))]
-
-    largest, zero, one = b.reduce("max", areas, range(3)), b.tensor(0, np.int64), b.tensor(1, np.int64)
-    _, best = b.loop(b.elementwise("less", one, largest), [one, cell(zero)], look_further)
-    return b.move_axis(b.where(b.unsqueeze(b.elementwise("greater", areas, 0), [3]), best, 0), -1, 1)
-
-
-def _bins(b: Builder, first: Tensor, last: Tensor, count: int, size: Dim) -> tuple[Tensor, Tensor]:
-    """Along one axis, [regions, count]: where each bin starts in the image, and how many of its cells lie there."""
-    step = b.div(b.maximum(b.add(b.sub(last, first), 1), 1), count)
-    edges = b.mul(b.cast(b.arange(count + 1), np.float32), step)
-    starts = b.clip(b.add(b.elementwise("floor", b.narrow(edges, 1, 0, count)), first), 0, size)
-    ends = b.clip(b.add(b.elementwise("ceil", b.narrow(edges, 1, 1, count)), first), 0, size)
-    return b.cast(b.minimum(starts, size - 1), np.int64), b.cast(b.sub(ends, starts), np.int64)
+    options = op.options("roi_pooling")
+    bins = options.integer("pooled_h", least=1), options.integer("pooled_w", least=1)
+    return max_pool_regions(b, x, b.reshape(rois, (-1, 5)), bins, options.number("spatial_scale", 1))
 
 
 @LAYERS.register("PSROIPooling")

@@ -61,10 +61,10 @@ def quantize_to_learnt_range(b: Builder, op: Call, x: Tensor, scale: Tensor) -> 
     return _quantize(b, op, x, b.reshape(scale, ()), 1)
 
 
-@lowers("fake_quantize_abs_max fake_channel_wise_quantize_abs_max", "X -> Out OutScale")
+@lowers("fake_quantize_abs_max", "X -> Out OutScale")
 def quantize_to_own_range(b: Builder, op: Call, x: Tensor) -> tuple[Tensor, Tensor]:
     scale = _own_range(b, op, x)
-    return _quantize(b, op, x, scale, 1), b.reshape(scale, [scale.size])
+    return _quantize(b, op, x, scale, 1), b.reshape(scale, [1])
 
 
 def _own_range(b: Builder, op: Call, x: Tensor) -> Tensor:

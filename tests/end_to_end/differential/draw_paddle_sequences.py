@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from paddle import fluid
 from paddle.fluid import layers
+from paddle.fluid.proto import framework_pb2
 
 GENERATORS = []
 ACTIVATIONS = ["sigmoid", "tanh", "relu", "identity"]
@@ -66,6 +67,7 @@ class Model:
 
 
 def with_lengths(x):
+    x.desc.set_lod_level(1)  # some operators set it only when they run
     return list(layers.sequence_pad(x, layers.fill_constant([1], x.dtype, 7)))
 
 
@@ -99,7 +101,7 @@ def text_recognizer(model):
     window = [[random.randint(1, 3) for _ in range(2)] for _ in range(2)]
     steps = layers.im2sequence(image, *window, padding=[random.randint(0, 2) for _ in range(4)])
     hidden = layers.dynamic_gru(layers.fc(steps, 9, param_attr=learned()), 3, learned(), is_reverse=flag())
-    return [steps, *with_lengths(layers.ctc_greedy_decoder(hidden, blank=3))]
+    return [steps, layers.ctc_greedy_decoder(hidden, blank=3), *with_lengths(hidden)]
 
 
 @generator
@@ -113,7 +115,7 @@ def attention(model):
     x = model.sequences(3)
     weights = layers.sequence_softmax(layers.fc(x, 1, param_attr=learned()))
     expand = random.choice([layers.sequence_expand, layers.sequence_expand_as])
-    return [weights, layers.sequence_reverse(expand(model.per_sequence(3), x) + x)]
+    return [weights, layers.sequence_reverse(x + expand(model.per_sequence(3), x))]
 
 
 @generator
@@ -126,6 +128,7 @@ def convolutions(model):
 @generator
 def rearranging(model):
     joined = layers.sequence_concat([model.sequences(4), model.sequences(4)])
+    joined.desc.set_lod_level(1)
     starts, counts = (model.input(lambda lengths, n=n: np.maximum(lengths // 2, n)[:, None]) for n in (0, 1))
     padded, _ = layers.sequence_pad(joined, layers.assign(floats(4)), maxlen=13)
     part = layers.sequence_slice(joined, starts, counts)
@@ -152,7 +155,9 @@ def crf(model):
     transitions = fluid.ParamAttr("transitions")
     batch = model.input(lambda lengths: floats(len(lengths), model.steps, 3))
     from_batch = layers.crf_decoding(batch, transitions, length=model.input(lambda lengths: lengths[:, None]))
-    labels = model.input(lambda lengths: np.random.randint(0, 3, (lengths.sum(), 1))) if flag() else None
+    labels = model.tokens() if flag() else None
+    if labels is not None:
+        del model.arrays[0][f"in:{labels.name}.lengths"], model.arrays[1][f"in:{labels.name}.lengths"]  # never read
     return [from_batch, layers.crf_decoding(model.sequences(3), transitions, labels)]
 
 
@@ -166,6 +171,15 @@ def dense_priors(model):
     return list(layers.density_prior_box(features, image, densities, [3.0, 11.5], [1.0, 2.0], offset=0.4, **options))
 
 
+def remove_call_stacks(file):
+    """They are most of a small file, and name this machine's folders."""
+    program = framework_pb2.ProgramDesc.FromString(file.read_bytes())
+    for operator in program.blocks[0].ops:
+        for attribute in [attribute for attribute in operator.attrs if attribute.name == "op_callstack"]:
+            operator.attrs.remove(attribute)
+    file.write_bytes(program.SerializeToString())
+
+
 def write_case(generate, folder):
     model, program, startup = Model(), fluid.Program(), fluid.Program()
     with fluid.program_guard(program, startup), fluid.unique_name.guard():
@@ -174,9 +188,7 @@ def write_case(generate, folder):
     executor.run(startup)
     fluid.io.save_inference_model(str(folder / "model"), list(model.feeds[0]), outputs, executor, program)
     program, _, outputs = fluid.io.load_inference_model(str(folder / "model"), executor)
-    for operator in program.global_block().ops:
-        operator._remove_attr("op_callstack")  # it is most of a small file, and names this machine's folders
-    (folder / "model" / "__model__").write_bytes(program.desc.serialize_to_string())
+    remove_call_stacks(folder / "model" / "__model__")
     for run, (feed, arrays) in enumerate(zip(model.feeds, model.arrays)):
         answers = executor.run(program, feed, outputs, return_numpy=False)
         np.savez(folder / f"run{run}.npz", **arrays, **{f"out:{y.name}": np.array(a) for y, a in zip(outputs, answers)})

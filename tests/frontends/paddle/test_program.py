@@ -97,3 +97,17 @@ def test_a_variable_and_an_array_that_are_born_in_a_loop(run):
 def test_a_block_that_holds_itself(run):
     with pytest.raises(converter.ConverterError, match="block 1 is used twice"):
         run(only_if("x", 1), x=X, model={"blocks": [[only_if("x", 1)]]})
+
+
+def test_a_branch_that_cannot_be_taken_is_not_judged(tmp_path):
+    def model(condition):
+        operators = [
+            op("assign", "x"),
+            op("fill_constant", {}, "c", shape=[1], dtype=0, value=condition),
+            op("conditional_block", {"Cond": "c"}, {}, sub_block=1, is_scalar_condition=True),
+        ]
+        return save(tmp_path, operators, {"x": [2]}, blocks=[[op("unheard_of", "x")]])
+
+    np.testing.assert_array_equal(load(model(0.0)).run({"x": floats(2)})["y"], floats(2))
+    with pytest.raises(converter.ConverterError, match="'unheard_of' x 1"):
+        load(model(1.0))

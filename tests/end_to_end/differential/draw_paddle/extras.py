@@ -41,7 +41,7 @@ def overhanging_windows(draw):
 
 @legacy_recipe
 def post_training_quantization(draw):
-    x, scale, bits = draw.input([2, 3, 4], free=[0]), draw.weight([1], 1, 3), draw.choice(4, 8)
+    x, scale, bits = draw.input([2, 3, 4], free=[]), draw.weight([1], 1, 3), draw.choice(4, 8)
     outputs, options = {"Out": "float32", "OutScale": "float32"}, {"bit_length": bits, "is_test": True}
     learnt = draw.choice("fake_quantize_range_abs_max", "fake_quantize_moving_average_abs_max")
     quantized, _ = draw.operator(learnt, {"X": x, "InScale": scale}, outputs, **options)
@@ -55,7 +55,6 @@ def post_training_quantization(draw):
         x_num_col_dims=batch_axes,
     )
     axis = draw.int(0, 1)
-    by_channel = draw.operator("fake_channel_wise_quantize_abs_max", {"X": x}, outputs, quant_axis=axis)
-    inputs = {"X": by_channel[0], "Scales": [by_channel[1]]}
+    inputs = {"X": x, "Scales": [draw.weight([x.shape[axis]], 1, 3)]}
     again = draw.operator("fake_channel_wise_dequantize_max_abs", inputs, {"Out": "float32"}, quant_axis=axis)
     return [restored, *again, *draw.operator("fake_quantize_abs_max", {"X": x}, outputs, bit_length=bits)]
