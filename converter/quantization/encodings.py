@@ -71,7 +71,8 @@ class Encoding:
 
     def saturated(self, steps: Array) -> Array:
         """What is stored for whole numbers of steps from zero. For NaN a 0 is stored, as in LiteRT."""
-        return np.asarray(np.nan_to_num(np.clip(steps + self.zero_point, self.low, self.high)), self.dtype)
+        wide = np.asarray(steps, np.float64)  # float32 cannot hold the limits of int32
+        return np.asarray(np.nan_to_num(np.clip(wide + self.zero_point, self.low, self.high)), self.dtype)
 
 
 INT16, INT32, INT64 = (Encoding.plain(np.dtype(name)) for name in ("int16", "int32", "int64"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from converter.plugins import Frontend, Oracle, ReadRequest, note_source, option
 
@@ -18,6 +18,9 @@ IDENTIFIER = b"TFL3"
 @dataclass(frozen=True)
 class TfliteOptions:
     signature: str | None = option(None, "The entry point, where a model has several.", metavar="NAME")
+    dynamic_range: Literal["float", "int8"] = option(
+        "float", "Between integer weights, keep the activations as floats, or round them to int8 as LiteRT does."
+    )
 
 
 def recognizes(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Chooses what to convert: a signature's graph, whole or between the tensors that the user names."""
 
+import logging
 from pathlib import Path
 
 from converter.errors import ConverterError, UnsupportedError, unknown_name
@@ -7,20 +8,32 @@ from converter.ir import Builder, Graph, Tensor, TensorType
 from converter.lowering import Cut
 from converter.plugins import ReadRequest
 from converter_from_tflite import TfliteOptions, records
+from converter_from_tflite.dynamic_range import is_dynamic_range
 from converter_from_tflite.lists import LIST_TYPE
 from converter_from_tflite.program import Program
 from converter_from_tflite.reader import read_model
 
 DEFAULT_SIGNATURE = "serving_default"
+DYNAMIC_RANGE_REMARKS = {
+    "float": (
+        "This dynamic-range model is computed in floats. LiteRT rounds its activations to 8 bits, and so gives "
+        "a slightly different answer; --dynamic-range int8 gives that one."
+    ),
+    "int8": (
+        "This dynamic-range model rounds its activations to 8 bits, as LiteRT's reference kernels do; "
+        "--dynamic-range float gives the answer without that rounding."
+    ),
+}
 
 
 def convert_model(model: records.Model, request: ReadRequest) -> Graph:
-    signature = _choose_signature(model, request.options_as(TfliteOptions).signature)
+    options = request.options_as(TfliteOptions)
+    signature = _choose_signature(model, options.signature)
     cut, main = _cut(signature.subgraph, request)
     b = Builder(request.input_shapes)
     if model.labels and main.outputs == signature.subgraph.outputs:
         b.metadata["labels"] = model.labels
-    program = Program(model, main, b, is_cut=not cut.is_whole)
+    program = Program(model, main, b, is_cut=not cut.is_whole, rounds_activations=options.dynamic_range == "int8")
     names, inputs = {x.name for x in main.inputs}, {}
     for x in main.inputs:
         if cut.keeps_input(x.name, is_read=program.reads(x)):
@@ -31,18 +44,29 @@ def convert_model(model: records.Model, request: ReadRequest) -> Graph:
             raise UnsupportedError(f"output {y.name!r} is a list of tensors", hint="choose another with --output-name")
     outputs = program.run(main, inputs)
     program.variables.keep_for_next_run()
-    return b.finish({y.name: output for y, output in zip(main.outputs, outputs)})
+    graph = b.finish({y.name: output for y, output in zip(main.outputs, outputs)})
+    if program.has_dynamic_range:
+        logging.getLogger("converter").warning("%s", DYNAMIC_RANGE_REMARKS[options.dynamic_range])
+    return graph
 
 
 def oracle_arguments(file: Path, request: ReadRequest) -> dict[str, object]:
-    model = read_model(file.read_bytes())
-    chosen = _choose_signature(model, request.options_as(TfliteOptions).signature).subgraph
+    model, options = read_model(file.read_bytes()), request.options_as(TfliteOptions)
+    chosen = _choose_signature(model, options.signature).subgraph
+    dynamic = [
+        (subgraph_index, index)
+        for subgraph_index, subgraph in enumerate(model.subgraphs)
+        for index, operator in enumerate(subgraph.operators)
+        if is_dynamic_range(operator)
+    ]
+    rounds = options.dynamic_range == "int8" and bool(dynamic)
     keys = [key for key, signature in model.signatures.items() if signature.subgraph is chosen]
     written = (y for subgraph in model.subgraphs for operator in subgraph.operators for y in operator.outputs)
     return {
         "model": str(file.resolve()),
         "signature": None if chosen is model.subgraphs[0] else keys[0],
-        "is_integer": any(y.quantization for y in written),
+        "is_integer": rounds or any(y.quantization for y in written),
+        "in_floats": [] if rounds else dynamic,
         "is_cut": bool(request.output_names),
     }
 

@@ -10,6 +10,7 @@ from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Tensor, TensorType, layers
 from converter.lowering import look_up, needed_operators, needed_states
 from converter_from_tflite import records
+from converter_from_tflite.dynamic_range import is_dynamic_range
 from converter_from_tflite.lists import LIST_TYPE
 from converter_from_tflite.operation import Op
 from converter_from_tflite.table import OPERATORS
@@ -40,8 +41,16 @@ COMPILED_FOR = {  # operator: (the chip, its compiler)
 class Program:
     """The part of a model that `entry` needs, while it is lowered into one builder."""
 
-    def __init__(self, model: records.Model, entry: records.Subgraph, b: Builder, is_cut: bool = False) -> None:
+    def __init__(
+        self,
+        model: records.Model,
+        entry: records.Subgraph,
+        b: Builder,
+        is_cut: bool = False,
+        rounds_activations: bool = False,
+    ) -> None:
         self.model, self.entry, self.b = model, entry, b
+        self.rounds_activations = rounds_activations
         self._needed: dict[records.Subgraph, list[Op]] = {}
         self._writers: set[records.Subgraph] = set()
         self._constants: dict[records.Tensor, Tensor] = {}
@@ -51,13 +60,14 @@ class Program:
         _refuse_compiled(main)
         OPERATORS.refuse_unsupported(main, (x.name for x in entry.inputs), self._with_callees(main)[len(main) :])
         every_run = self._in_every_run(main)
+        self.has_dynamic_range = any(is_dynamic_range(op.record) for op in every_run)
         given = set(entry.inputs)  # an input that is marked as a variable still starts from the caller's value
         self.variables = Variables(b, (key for key in _variables_of(every_run) if key not in given))
         self.assigns_resources = any(op.type == "ASSIGN_VARIABLE" for op in every_run)
 
     def apart(self, entry: records.Subgraph) -> Program:
         """Another entry point of the model, with a builder of its own."""
-        return Program(self.model, entry, Builder())
+        return Program(self.model, entry, Builder(), rounds_activations=self.rounds_activations)
 
     def reads(self, tensor: records.Tensor) -> bool:
         return tensor in self.entry.outputs or any(tensor in op.record.inputs for op in self._needed[self.entry])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from converter.ir import Builder, Shape, Tensor, TensorType, broadcasting, layers, windows
+from converter_from_tflite.dynamic_range import integer_sums, rounds_activations
 from converter_from_tflite.operation import Op, register
 from converter_from_tflite.ops.common import activate, as_float_weights
 
@@ -86,7 +87,10 @@ LINEAR_FORMS: dict[str, Callable[..., LinearForm]] = {
 def linear(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
     layer, x, weights, *bias = LINEAR_FORMS[op.type](b, op, *inputs)
     b.check.same_dtype(x.type, kinds="f")
-    y = b.apply(layer, x, as_float_weights(b, weights), *bias)
+    if rounds_activations(op):
+        y = integer_sums(b, op, layer, x, weights, *bias)
+    else:
+        y = b.apply(layer, x, as_float_weights(b, weights), *bias)
     return y if op.type == "BATCH_MATMUL" else activate(b, op, y)
 
 

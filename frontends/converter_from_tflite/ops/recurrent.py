@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Tensor, layers, with_dim
+from converter_from_tflite.dynamic_range import rounded_rows, rounds_activations
 from converter_from_tflite.operation import Op, register
 from converter_from_tflite.ops.common import activation, as_float_weights
 
@@ -72,7 +73,7 @@ def bidirectional_lstm(b: Builder, op: Op, *inputs: Tensor | None) -> list[Tenso
 def svdf(b: Builder, op: Op, x: Tensor, features: Tensor, times: Tensor, bias: Tensor | None, past: Tensor) -> Tensor:
     """A filter over the last few runs' features; each unit sums `rank` of them."""
     batch, (filters, length), rank = x.shape[0], times.shape, op.options.integer("rank")
-    newest = b.unsqueeze(b.apply(layers.FullyConnected(), x, as_float_weights(b, features)), [-1])
+    newest = b.unsqueeze(b.apply(layers.FullyConnected(), rounded_rows(b, op, x), as_float_weights(b, features)), [-1])
     memory = b.concat([b.slice(b.reshape(past, [batch, filters, length]), -1, 1), newest], -1)
     op.write_variable(4, memory)
     terms = b.reshape(b.mul(memory, as_float_weights(b, times)), [batch, filters // rank, rank * length])
@@ -87,9 +88,10 @@ Recurrence = Callable[[Builder, Op, Direction, Tensor, Tensor, States], tuple[Te
 def run_direction(
     b: Builder, op: Op, run_steps: Recurrence, direction: Direction, x: Tensor, second: Tensor | None = None
 ) -> Tensor:
-    weights = _joined(b, direction.weights)
+    x, weights = rounded_rows(b, op, x), _joined(b, direction.weights)
     if second:
-        x, weights = b.concat([x, second], -1), b.concat([weights, _joined(b, direction.second_weights)], -1)
+        x = b.concat([x, rounded_rows(b, op, second)], -1)
+        weights = b.concat([weights, _joined(b, direction.second_weights)], -1)
     time_axis = 1 if "SEQUENCE" in op.type and not op.options.flag("time_major") else 0
     steps = b.unsqueeze(x, [0]) if x.rank == 2 else b.move_axis(x, time_axis, 0)
     first = [present(state) for state in direction.states.values()]
@@ -116,7 +118,8 @@ def _rnn_steps(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, fir
     function, recurrence = op.options.choice("fused_activation_function"), _joined(b, d.recurrence)
 
     def step(states: States, items: Sequence[Tensor]) -> tuple[States, States]:
-        hidden = activation(b, function, b.add(items[0], b.apply(layers.FullyConnected(), states[0], recurrence)))
+        fed_back = b.apply(layers.FullyConnected(), rounded_rows(b, op, states[0]), recurrence)
+        hidden = activation(b, function, b.add(items[0], fed_back))
         return [hidden], [hidden]
 
     last, (y,) = b.scan(step, first, [b.apply(layers.FullyConnected(), x, weights, _joined(b, d.biases))], d.reverse)
@@ -132,7 +135,8 @@ def _lstm_steps(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, fi
     gates = [gate for gate, matrix in enumerate(d.weights) if matrix]
     peepholes = [d.peepholes[0], d.peepholes[1], None, d.peepholes[2]]
     recurrence, bias = _joined(b, d.recurrence), _joined(b, d.biases)
-    if (function, len(gates)) == ("TANH", 4) and cell_clip <= 0 and not any([*peepholes, *d.projection, *d.norms]):
+    has_extras = cell_clip > 0 or any([*peepholes, *d.projection, *d.norms]) or rounds_activations(op)
+    if (function, len(gates)) == ("TANH", 4) and not has_extras:
         operands = weights, recurrence, bias, b.full(bias.shape, 0, bias.dtype)
         y, *last = b.apply_all(layers.LSTM(d.reverse), x, *operands, *first)
         return y, last
@@ -147,14 +151,15 @@ def _lstm_steps(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, fi
 
     def step(states: States, items: Sequence[Tensor]) -> tuple[States, States]:
         hidden, cell = states
-        fed = b.add(items[0], b.apply(layers.FullyConnected(), hidden, recurrence))
+        fed = b.add(items[0], b.apply(layers.FullyConnected(), rounded_rows(b, op, hidden), recurrence))
         totals = dict(zip(gates, b.split(fed, len(gates), 1)))
         forget = open_gate(1, totals, cell)
         admit = open_gate(0, totals, cell) if 0 in totals else b.sub(1, forget)
         cell = _clip(b, b.add(b.mul(forget, cell), b.mul(admit, open_gate(2, totals, cell))), cell_clip)
         hidden = b.mul(open_gate(3, totals, cell), activation(b, function, cell))
         if d.projection[0]:
-            hidden = _clip(b, b.apply(layers.FullyConnected(), hidden, *filter(None, d.projection)), projection_clip)
+            projected = b.apply(layers.FullyConnected(), rounded_rows(b, op, hidden), *filter(None, d.projection))
+            hidden = _clip(b, projected, projection_clip)
         return [hidden, cell], [hidden]
 
     fed = b.apply(layers.FullyConnected(), x, weights, *([] if any(d.norms) else [bias]))

@@ -108,3 +108,10 @@ def test_squeeze_without_axes_follows_the_declared_rank(run, declared, works, is
     assert run(graph, x)[0].shape == x.squeeze().shape
     with pytest.raises(ConverterError, match="--input-shape"):
         run(graph, np.ones((is_refused, 1, 3), np.float32))
+
+
+def test_quantize_to_int32(run):
+    graph = Graph()
+    x = graph.input([2], "int16", scale=1, zero_point=-32768)
+    graph.returning(graph.op("QUANTIZE", x, out=Tensor((), "int32", 2)))
+    assert run(graph, np.int16([0, 32766]))[0].tolist() == [16384, 32767]

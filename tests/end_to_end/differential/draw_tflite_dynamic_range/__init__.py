@@ -1,0 +1,1 @@
+"""Random models with int8 weights and float activations, answered by LiteRT. Needs `ai-edge-litert` and `tflite`."""
