@@ -2,8 +2,8 @@
 
     python benchmarks/tflite_export.py MODEL.onnx... [--peer FOLDER]
 
-The models need fixed shapes. FOLDER holds the other converter's file for each, as NAME.tflite. Both take images as NHWC.
-Runs of the two alternate, on one thread, and the least processor time of each counts.
+The models need fixed shapes. FOLDER holds the other converter's file for each, as NAME.tflite. Both take and give
+images as NHWC. Runs of the two alternate, on one thread, and the least processor time of each counts.
 """
 
 import argparse
@@ -19,12 +19,18 @@ from ai_edge_litert.interpreter import Interpreter
 import converter
 from converter.formats.tflite import schema
 from converter.formats.tflite.reading import Flatbuffer
+from converter.ir import Tensor
+
+
+def is_image(tensor: Tensor) -> bool:
+    """A list of detections may have four axes too, but no fixed length."""
+    return tensor.rank == 4 and tensor.type.is_static
 
 
 def convert(model: Path, output: Path) -> Path:
     graph = converter.read(model)
     ends = {"input_layout": graph.inputs, "output_layout": graph.outputs.values()}
-    layouts = {option: "NHWC" for option, tensors in ends.items() if any(tensor.rank == 4 for tensor in tensors)}
+    layouts = {option: "NHWC" for option, tensors in ends.items() if any(map(is_image, tensors))}
     return converter.convert(model, output, **layouts)
 
 

@@ -1,13 +1,11 @@
 """Writes graphs as TFLite files, and runs them in LiteRT or reads them back."""
 
-import importlib
-import os
+import importlib.util
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import converter
 from converter.formats.tflite import schema
@@ -16,10 +14,13 @@ from converter.ir import Interpreter
 from converter.plugins import EmitRequest
 from converter_to_tflite import BACKEND
 from tests.core.ir import support
+from tests.support.needs import require
 
 
 def need(module):
-    return importlib.import_module(module) if os.environ.get("CI") == "true" else pytest.importorskip(module)
+    package = module.partition(".")[0]
+    require(importlib.util.find_spec(package), package)
+    return importlib.import_module(module)
 
 
 class Exported:
