@@ -9,6 +9,7 @@ import numpy as np
 from converter.ir import Builder, Dim, Shape, Tensor, TensorType, layers, windows
 from converter.ir.dims import is_at_least, product
 from converter.quantization.encodings import Encoding, with_encoding
+from converter.quantization.operators import NO_CLAMP
 
 from ..activations import CLAMPS
 from ..builtin import is_dequantized_constant
@@ -50,7 +51,7 @@ def clamped_encoding(operator: layers.IntegerOperator) -> Encoding:
 
 def fused_activation(op: Op[Any]) -> str | None:
     """The one that clamps the stored values as an integer operator does, or None if there is none."""
-    if op.integer is None:
+    if op.integer is None or op.integer.clamp == NO_CLAMP:
         return "NONE"
     whole = _output_encoding(op.integer)
     with np.errstate(all="ignore"):  # a bound may be infinite

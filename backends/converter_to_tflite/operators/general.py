@@ -1,11 +1,11 @@
 """Rules that apply to layers of many kinds."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from converter.ir import Builder, DType, Layer, Tensor, TensorType, layers
+from converter.quantization.operators import NO_CLAMP
 
 from ..builtin import builtin
 from ..table import Op, Results, rule
@@ -68,4 +68,4 @@ def split_off_clamp(b: Builder, op: Op[Layer], *inputs: Tensor) -> Tensor | None
     ):
         return None
     limits = clamped_encoding(op.integer)
-    return b.clip(b.apply(replace(op.integer, clamp=(-math.inf, math.inf)), *inputs), limits.low, limits.high)
+    return b.clip(b.apply(replace(op.integer, clamp=NO_CLAMP), *inputs), limits.low, limits.high)
