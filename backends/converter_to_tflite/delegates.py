@@ -36,7 +36,10 @@ def remarks_on_delegates(graph: Graph, source: Graph) -> list[str]:
 def _is_obstacle(node: Node) -> bool:
     if not isinstance(node.layer, Builtin):
         return isinstance(node.layer, layers.If | layers.While)
-    is_wide = any(y.dtype in (np.int64, np.float64) for y in node.outputs) and node.layer.code != "ARG_MAX"
+    is_wide = any(y.dtype in (np.int64, np.float64) for y in node.outputs) and node.layer.code not in (
+        "ARG_MAX",
+        "RESHAPE",
+    )
     return is_wide or node.layer.code in _NOT_DELEGATED
 
 

@@ -12,9 +12,9 @@ from .activations import fuse_activations, hoist_activations
 from .delegates import remarks_on_delegates
 from .doubles import recognize_floor_division
 from .integer_models import inline_subgraph_forms, quantize_by_one_operator
+from .interface import write_model
 from .narrowing import narrow_weights
 from .selection import apply_rules, select_operators
-from .subgraphs import write_model
 
 _TIDYING_PASSES = ("merge_movement", "move_quantized_weights", "remove_duplicates")
 

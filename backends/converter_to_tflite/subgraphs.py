@@ -1,14 +1,13 @@
-"""Turns a graph of built-in operators into the records of a file: its interface, variables, branches and loops."""
+"""Writes the nodes of one subgraph as records, and those of its branches and loops as further subgraphs."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from converter.errors import explained
-from converter.formats.tflite.model_records import SubgraphRecord, TensorRecord
-from converter.ir import Graph, Node, Quantization, State, Symbol, TensorType, layers, typical_sizes
+from converter.formats.tflite.model_records import TensorRecord
+from converter.ir import Graph, Node, Symbol, TensorType, layers
 
-from .aliasing import copy_before_overwriting
 from .builtin import Builtin
 from .sizes import SIZE, SizeWriter
 from .writer import ModelWriter, Writer
@@ -22,71 +21,7 @@ _KEEP_THE_SCALE = {
 _UPDATED_IN_PLACE = ("float32", "int32", "int64", "int8", "bool")
 
 
-def write_model(graph: Graph, encodings: Mapping[str, Quantization | None]) -> list[SubgraphRecord]:
-    """`encodings` are those that the outputs must have."""
-    model = ModelWriter(_example_sizes(graph))
-    block = _Block(model, "main")
-    w = block.w
-    w.subgraph.inputs = [w.declare(x.type, x.name) for x in graph.inputs]
-    w.records.update(zip(graph.inputs, w.subgraph.inputs))
-    handles = _read_states(w, graph.states)
-    results = block.write(graph)
-    for handle, state, result in zip(handles, graph.states, results[len(graph.outputs) :]):
-        w.add("ASSIGN_VARIABLE", [handle, w.encoded(result, state.read.quantization)], [])
-    for name, result in zip(graph.outputs, results):
-        is_the_input_of_that_name = result in w.subgraph.inputs and result.name == name
-        if not is_the_input_of_that_name:
-            result = block.own(w.encoded(result, encodings[name]))
-            result.name = name
-        w.subgraph.outputs.append(result)
-    for writer in model.writers:
-        copy_before_overwriting(writer)
-        _make_names_unique(writer.subgraph, kept={*w.subgraph.inputs, *w.subgraph.outputs} if writer is w else ())
-    return [writer.subgraph for writer in model.writers]
-
-
-def _example_sizes(graph: Graph) -> Mapping[Symbol, int]:
-    """Small sizes that the model takes, since a runtime may allocate for them before it learns the real ones."""
-    typical = typical_sizes(graph)
-    for most in (1, 32):
-        sizes = {symbol: min(size, most) for symbol, size in typical.items()}
-        if all(guard.substitute(sizes).verdict() for guard in graph.guards_after[None]):
-            return sizes
-    return typical
-
-
-def _read_states(w: Writer, states: Sequence[State]) -> list[TensorRecord]:
-    """A state is a variable, which a subgraph fills before the first run. Returns the variables' handles."""
-    if not states:
-        return []
-    setup = Writer(w.model, "initial_state")
-    w.add("CALL_ONCE", [], [], init_subgraph_index=setup.index)
-    handles = []
-    for state in states:
-        initial = setup.constant(state.initial, f"{state.name}/initial", state.read.quantization)
-        setup.add("ASSIGN_VARIABLE", [_handle(setup, state), initial], [])
-        handles.append(_handle(w, state))
-        w.records[state.read] = w.declare(state.read.type, state.name)
-        w.add("READ_VARIABLE", handles[-1:], [w.records[state.read]])
-    return handles
-
-
-def _handle(w: Writer, state: State) -> TensorRecord:
-    handle = TensorRecord(f"{state.name}/handle", None, ())
-    w.add("VAR_HANDLE", [], [handle], container="", shared_name=state.name or "state")
-    return handle
-
-
-def _make_names_unique(subgraph: SubgraphRecord, kept: Collection[TensorRecord]) -> None:
-    taken = {tensor.name for tensor in kept}
-    for index, tensor in enumerate(subgraph.tensors()):
-        if tensor not in kept:
-            while not tensor.name or tensor.name in taken:
-                tensor.name += f"_{index}"
-            taken.add(tensor.name)
-
-
-class _Block:
+class Block:
     """One subgraph in the making."""
 
     def __init__(self, model: ModelWriter, name: str) -> None:
@@ -134,12 +69,12 @@ class _Block:
                 return [w.op("DEQUANTIZE", w.encoded(inputs[0], quantization), gives=node.outputs[0].type)]
         outputs = [w.declare(y.type, y.name) for y in node.outputs]
         match node.layer:
-            case Builtin() as layer:
-                self._write_builtin(layer, inputs, outputs)
-            case layers.If() as layer:
-                self._write_branch(layer, inputs, outputs)
-            case layers.While() as layer:
-                self._write_loop(layer, inputs, outputs)
+            case Builtin() as operator:
+                self._write_builtin(operator, inputs, outputs)
+            case layers.If() as branch:
+                self._write_branch(branch, inputs, outputs)
+            case layers.While() as loop:
+                self._write_loop(loop, inputs, outputs)
         return outputs
 
     def _write_builtin(self, layer: Builtin, inputs: list[TensorRecord], outputs: list[TensorRecord]) -> None:
@@ -158,7 +93,7 @@ class _Block:
         symbols = sorted(layer.then.outer_symbols | layer.otherwise.outer_symbols, key=repr)
         options = {}
         for name, graph in ("then", layer.then), ("else", layer.otherwise):
-            block = _Block(self.w.model, f"{self.w.layer_name}/{name}")
+            block = Block(self.w.model, f"{self.w.layer_name}/{name}")
             block.take_inputs(graph, symbols)
             for result in block.write(graph):
                 block.w.subgraph.outputs.append(block.own(result))
@@ -172,7 +107,7 @@ class _Block:
         collected = layer.outputs[layer.carried :]
         fills_in = layer.rounds not in (None, 0) and all(type.dtype.name in _UPDATED_IN_PLACE for type in collected)
 
-        body = _Block(w.model, f"{name}/body")
+        body = Block(w.model, f"{name}/body")
         body.take(TensorType(bool, ()), "condition")
         body.take_inputs(layer.body, symbols)
         unchanged = body.w.subgraph.inputs[1 + layer.carried :]
@@ -221,7 +156,10 @@ class _Block:
                 following.append(w.op("CONCATENATION", stack, row, gives=type, axis=0))
             else:
                 place = w.op(
-                    "PAD", number, w.constant(np.int32([[0, type.rank - 1]])), gives=SIZE.with_shape([type.rank])
+                    "PAD",
+                    number,
+                    w.constant(np.array([[0, type.rank - 1]], np.int32)),
+                    gives=SIZE.with_shape([type.rank]),
                 )
                 following.append(w.op("DYNAMIC_UPDATE_SLICE", stack, row, place, gives=type))
         if number is not None:

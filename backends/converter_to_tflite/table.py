@@ -71,8 +71,10 @@ class Table:
 
     def _candidates(self, op: Op[Layer]) -> Iterator[Rewrite]:
         """From the general to the particular, and then in the order of registration."""
-        function = [op.layer.function] if isinstance(op.layer, layers.Elementwise) else []
-        for kind in (Layer, type(op.layer), *function):
+        kinds: list[type[Layer] | str] = [Layer, type(op.layer)]
+        if isinstance(op.layer, layers.Elementwise):
+            kinds.append(op.layer.function)
+        for kind in kinds:
             yield from self._entries.get((kind, op.integer is not None), ())
 
 

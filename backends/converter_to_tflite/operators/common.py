@@ -40,24 +40,19 @@ def around_axis(b: Builder, x: Tensor, axis: int) -> Tensor:
     return b.reshape(x, (product(x.shape[:axis]), x.shape[axis], product(x.shape[axis + 1 :])))
 
 
-def _output_encoding(operator: layers.IntegerOperator) -> Encoding:
+def output_encoding(operator: layers.IntegerOperator) -> Encoding:
     return Encoding.of(Tensor(TensorType(operator.dtype, (), operator.output)))
-
-
-def clamped_encoding(operator: layers.IntegerOperator) -> Encoding:
-    with np.errstate(all="ignore"):  # a bound may be infinite
-        return _output_encoding(operator).clamped(*operator.clamp)
 
 
 def fused_activation(op: Op[Any]) -> str | None:
     """The one that clamps the stored values as an integer operator does, or None if there is none."""
     if op.integer is None or op.integer.clamp == NO_CLAMP:
         return "NONE"
-    whole = _output_encoding(op.integer)
-    with np.errstate(all="ignore"):  # a bound may be infinite
-        ranges = {name: whole.clamped(*clamp) for name, clamp in CLAMPS.items()}
-    wanted = clamped_encoding(op.integer)
-    return "NONE" if wanted == whole else next((name for name in ranges if ranges[name] == wanted), None)
+    whole = output_encoding(op.integer)
+    wanted = whole.clamped(*op.integer.clamp)
+    if wanted == whole:
+        return "NONE"
+    return next((name for name, clamp in CLAMPS.items() if whole.clamped(*clamp) == wanted), None)
 
 
 def padding_mode(

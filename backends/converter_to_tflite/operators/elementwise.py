@@ -9,6 +9,7 @@ from converter.ir import Builder, DType, Tensor, broadcasting, layers
 from converter.ir.dims import product
 
 from ..activations import CLAMPS
+from ..builtin import Builtin
 from ..table import Op, exporter, rule
 from .common import MAX_RANK, MOVABLE, NUMBERS, scalar_of
 
@@ -135,6 +136,10 @@ def elu(b: Builder, op: Function, x: Tensor, alpha: Tensor) -> Tensor | None:
 
 @exporter(layers.Cast)
 def cast(b: Builder, op: Op[layers.Cast], x: Tensor) -> Tensor | None:
+    before = b.producer(x)
+    if before and isinstance(before.layer, Builtin) and before.layer.code == "CAST" and x.dtype == np.int64:
+        (narrow,) = before.inputs
+        x = narrow if narrow.dtype == np.int32 else x  # positions need no detour through 64 bits
     if x.dtype == op.layer.dtype:
         return x
     return None if np.uint64 in (x.dtype, op.layer.dtype) else op.builtin(b, "CAST", x)

@@ -9,7 +9,7 @@ from converter.quantization.operators import NO_CLAMP
 
 from ..builtin import builtin
 from ..table import Op, Results, rule
-from .common import MOVABLE, clamped_encoding, fused_activation
+from .common import MOVABLE, fused_activation, output_encoding
 
 _MOVERS = (layers.Broadcast, layers.Concat, layers.Pad, layers.Slice, layers.Transpose)
 _TAKE_BOOLEANS = (layers.Broadcast, layers.Concat, layers.Gather, layers.Transpose)
@@ -67,5 +67,5 @@ def split_off_clamp(b: Builder, op: Op[Layer], *inputs: Tensor) -> Tensor | None
         activation and (is_arithmetic or is_rectifier or isinstance(op.layer, _FUSE_ACTIVATIONS))
     ):
         return None
-    limits = clamped_encoding(op.integer)
+    limits = output_encoding(op.integer).clamped(*op.integer.clamp)
     return b.clip(b.apply(replace(op.integer, clamp=NO_CLAMP), *inputs), limits.low, limits.high)

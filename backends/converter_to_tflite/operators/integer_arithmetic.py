@@ -155,10 +155,9 @@ def sum_products_digit_by_digit(
 def _largest_gain(op: Op[layers.IntegerProduct], weights: Tensor) -> int:
     """A bound on the sum of the magnitudes of the weights that one element of the result reads."""
     layer = op.layer.product
+    summed = tuple(axis for axis in range(weights.rank) if axis != layer.output_channel_axis)
     if isinstance(layer, layers.MatMul):
         summed = (weights.rank - 2,)
-    else:
-        summed = tuple(axis for axis in range(weights.rank) if axis != layer.output_channel_axis)
     if weights.value is not None:
         return int(np.abs(weights.value.astype(np.int64) - op.layer.zero_points[1]).sum(summed).max(initial=0))
-    return math.prod(int(weights.shape[axis]) for axis in summed) * (2 ** (8 * weights.dtype.itemsize) - 1)
+    return math.prod(int(weights.shape[axis]) for axis in summed) * ((1 << 8 * weights.dtype.itemsize) - 1)

@@ -130,4 +130,5 @@ def _before_matrix_transpose(b: Builder, x: Tensor) -> Tensor | None:
     if not (node and isinstance(node.layer, Builtin) and node.layer.code == "TRANSPOSE"):
         return None
     order = node.inputs[1].value
-    return node.inputs[0] if np.array_equal(order, [*range(x.rank - 2), x.rank - 1, x.rank - 2]) else None
+    swaps = order is not None and order.tolist() == [*range(x.rank - 2), x.rank - 1, x.rank - 2]
+    return node.inputs[0] if swaps else None

@@ -70,7 +70,7 @@ def l2_normalization(b: Builder, op: Op[layers.L2Normalize], x: Tensor) -> Tenso
 @exporter(layers.LocalResponseNorm)
 def local_response_normalization(b: Builder, op: Op[layers.LocalResponseNorm], x: Tensor) -> Tensor | None:
     layer = op.layer
-    if (x.dtype, x.rank, layer.axis) != (np.float32, 4, 3) or layer.before != layer.after:
+    if x.dtype != np.float32 or (x.rank, layer.axis) != (4, 3) or layer.before != layer.after:
         return None
     options = {"radius": layer.before, "bias": layer.bias, "alpha": layer.alpha, "beta": layer.beta}
     return op.builtin(b, "LOCAL_RESPONSE_NORMALIZATION", x, **options)
