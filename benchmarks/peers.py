@@ -1,4 +1,4 @@
-"""Other engines, each opened as a function from inputs to outputs. Those that are not installed are left out."""
+"""Other engines, each opened as a function from inputs to outputs. One gives None for a format that it does not read."""
 
 import os
 import sys
@@ -20,41 +20,49 @@ Engine = Callable[[Arrays], Arrays]
 
 
 @dataclass(frozen=True)
-class Files:
-    model: Path
+class Context:
+    """What a peer needs besides the model's file."""
+
     weights: Path | None
-    onnx: Path
     outputs: list[str]
+    input_shapes: Mapping[str, tuple[int, ...]]
 
 
-def onnx_runtime(files: Files, threads: int) -> Engine:
+def onnx_runtime(model: Path, context: Context, threads: int) -> Engine | None:
+    if model.suffix != ".onnx":
+        return None
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
-    session = onnxruntime.InferenceSession(files.onnx, options, providers=["CPUExecutionProvider"])
-    return lambda inputs: dict(zip(files.outputs, session.run(files.outputs, inputs)))
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return lambda inputs: dict(zip(context.outputs, session.run(context.outputs, inputs)))
 
 
-def openvino(files: Files, threads: int) -> Engine:
+def openvino(model: Path, context: Context, threads: int) -> Engine | None:
+    if model.suffix not in (".onnx", ".tflite", ".pdmodel"):
+        return None
     import openvino
 
     options = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-    request = openvino.Core().compile_model(files.onnx, "CPU", options).create_infer_request()
+    core = openvino.Core()
+    network = core.read_model(model)
+    network.reshape({name: list(shape) for name, shape in context.input_shapes.items()})
+    request = core.compile_model(network, "CPU", options).create_infer_request()
 
     def run(inputs: Arrays) -> Arrays:
         results = request.infer(dict(inputs))
-        return {name: results[name] for name in files.outputs}
+        return {name: results[name] for name in context.outputs}
 
     return run
 
 
-def litert(files: Files, threads: int) -> Engine | None:
-    if files.model.suffix != ".tflite":
+def litert(model: Path, context: Context, threads: int) -> Engine | None:
+    if model.suffix != ".tflite":
         return None
     from ai_edge_litert.interpreter import Interpreter
 
-    interpreter = Interpreter(model_content=_with_valid_biases(files.model), num_threads=threads)
+    interpreter = Interpreter(model_content=_with_valid_biases(model), num_threads=threads)
     interpreter.allocate_tensors()
     feeds, results = interpreter.get_input_details(), interpreter.get_output_details()
 
@@ -77,23 +85,23 @@ def _with_valid_biases(model: Path) -> bytes:
     return bytes(data)
 
 
-def opencv(files: Files, threads: int) -> Engine | None:
-    if files.model.suffix != ".prototxt":
+def opencv(model: Path, context: Context, threads: int) -> Engine | None:
+    if model.suffix != ".prototxt":
         return None
     import cv2
 
     cv2.setNumThreads(threads)
-    net = cv2.dnn.readNetFromCaffe(str(files.model), str(files.weights))
+    net = cv2.dnn.readNetFromCaffe(str(model), str(context.weights))
 
     def run(inputs: Arrays) -> Arrays:
         for name, array in inputs.items():
             net.setInput(array, name)
-        return dict(zip(files.outputs, net.forward(files.outputs)))
+        return dict(zip(context.outputs, net.forward(context.outputs)))
 
     return run
 
 
-PEERS: dict[str, Callable[[Files, int], Engine | None]] = {
+PEERS: dict[str, Callable[[Path, Context, int], Engine | None]] = {
     "ONNX Runtime": onnx_runtime,
     "OpenVINO": openvino,
     "LiteRT": litert,

@@ -1,11 +1,12 @@
 """Times an emitted package beside ONNX Runtime, OpenVINO, LiteRT and OpenCV 4, in turn, after checking the answers.
 
     python benchmarks/speed.py                               # the standard set, from the corpus in ../shared
+    python benchmarks/speed.py wide --to c                   # the wide set, which also downloads MiniLM
     python benchmarks/speed.py 'caffe/zoo_*' --threads 2     # other cases of the corpus, on their first run's inputs
     python benchmarks/speed.py face.tflite --onnx face.onnx  # a model file, on seeded random inputs
 
-ONNX Runtime and OpenVINO get our ONNX export at fixed shapes, unless --onnx names another file. In brackets after a
-peer's time stands ours as a multiple of it.
+A peer gets the source file if it can read that. Otherwise ONNX Runtime and OpenVINO get our ONNX export at fixed shapes,
+or the file that --onnx names. In brackets after a peer's time stands ours as a multiple of it.
 """
 
 import argparse
@@ -19,17 +20,28 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from peers import PEERS, Arrays, Engine, Files
+from peers import PEERS, Arrays, Context, Engine, onnx_runtime
 
 import converter
 from converter.conversion.feeding.probing import random_inputs
 from converter.ir import Interpreter
 
+SHARED = Path(__file__).absolute().parents[2] / "shared"
 STANDARD_SET = [
     *(f"caffe/zoo_{name}" for name in ("resnet50", "googlenet", "squeezenet", "mobilenet_v2")),
     *(f"tflite/real_{name}" for name in ("face_landmark", "hand_landmark", "selfie_segmentation")),
     *(f"paddle/real_ocr_{name}" for name in ("det", "rec")),
 ]
+WIDE_SET = [
+    *(f"tflite/real_{name}" for name in ("mobilenet_v1_uint8", "person_detect", "resnet8_int8")),
+    *(f"tflite/real_{name}" for name in ("basic_pitch", "iris_landmark")),
+    *(f"onnx/real_{name}" for name in ("magika", "yunet", "silero_vad_sequence")),
+    "caffe/real_ultraface_rfb320",
+    *(str(SHARED / "quantize" / f"{name}.onnx") for name in ("efficientnet_b0", "mobilenet_v3_small")),
+    "minilm",
+    "minilm_quantized",
+]
+SETS = {"standard": STANDARD_SET, "wide": WIDE_SET}
 TOLERANCE = 2e-3
 """Of an output's largest magnitude, or of 1."""
 
@@ -42,16 +54,38 @@ class Subject(NamedTuple):
     answers: Arrays
     peers_stray: float = 0
     """How far the fast integer kernels of peers may be from the reference ones."""
+    ours_strays: float = 0
+    """For a model that quantizes as it runs, where the last bit of a float can change a rounding."""
+
+
+def minilm(name: str) -> Subject:
+    """A sentence encoder on 128 tokens, with ONNX Runtime's answers."""
+    from huggingface_hub import hf_hub_download
+
+    file = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name.replace('minilm', 'model')}.onnx"))
+    tokens = np.random.default_rng(0).integers(1000, 30000, (1, 128))
+    inputs = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
+    reference = onnx_runtime(file, Context(None, ["last_hidden_state"], {}), 1)
+    assert reference
+    answers = reference(inputs)
+    stray = 0.1 * float(np.abs(answers["last_hidden_state"]).max()) if name.endswith("quantized") else 0
+    return Subject(name, file, {}, inputs, answers, stray, stray)
 
 
 def subjects(argument: str) -> Iterator[Subject]:
+    if argument in SETS:
+        yield from (subject for member in SETS[argument] for subject in subjects(member))
+        return
+    if argument in ("minilm", "minilm_quantized"):
+        yield minilm(argument)
+        return
     if (path := Path(argument)).exists():
         graph = converter.read(path)
         inputs = random_inputs(graph)
         options = {"weights": path.with_suffix(".caffemodel")} if path.suffix == ".prototxt" else {}
         yield Subject(path.name, path, options, inputs, Interpreter(graph).run(inputs))
         return
-    sys.path.append(str(Path(__file__).absolute().parents[2] / "shared"))
+    sys.path.append(str(SHARED))
     from cases import find_cases
 
     for case in find_cases(pattern=argument) or sys.exit(f"{argument} is neither a model file nor in the corpus"):
@@ -68,18 +102,22 @@ def open_engines(subject: Subject, folder: Path, to: str, onnx: Path | None, thr
     engines: dict[str, Engine] = {"ours": converter.load(package, threads=threads).run}
     shapes = {name: array.shape for name, array in subject.inputs.items()}
     fixed: dict[str, Any] = subject.options | {"input_shapes": shapes}
-    onnx = onnx or converter.convert(subject.model, folder / "model.onnx", to="onnx", **fixed)
-    files = Files(subject.model, subject.options.get("weights"), onnx, list(subject.answers))
-    if not is_right(engines["ours"], subject):
+    candidates = [subject.model]
+    if onnx or subject.model.suffix != ".onnx":
+        candidates.append(onnx or converter.convert(subject.model, folder / "model.onnx", to="onnx", **fixed))
+    context = Context(subject.options.get("weights"), list(subject.answers), shapes)
+    if not is_right(engines["ours"], subject, subject.ours_strays):
         sys.exit(f"{subject.name}: our answer is wrong")
     for name, open_peer in PEERS.items():
-        try:
-            if (engine := open_peer(files, threads)) and is_right(engine, subject, subject.peers_stray):
-                engines[name] = engine
-            elif engine:
-                print(f"{subject.name}: the answer of {name} is wrong", file=sys.stderr)
-        except Exception as error:  # the peers' errors have no common base
-            print(f"{subject.name}: {name} is left out ({str(error).strip()[:100]})", file=sys.stderr)
+        for model in candidates:
+            try:
+                if (engine := open_peer(model, context, threads)) and is_right(engine, subject, subject.peers_stray):
+                    engines[name] = engine
+                    break
+                if engine:
+                    print(f"{subject.name}: the answer of {name} on {model.name} is wrong", file=sys.stderr)
+            except Exception as error:  # The peers' errors have no common base.
+                print(f"{subject.name}: {name} fails on {model.name} ({str(error).strip()[:100]})", file=sys.stderr)
     return engines
 
 
@@ -106,7 +144,7 @@ def best_times(engines: Mapping[str, Engine], inputs: Arrays, args: argparse.Nam
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("models", nargs="*", default=STANDARD_SET, metavar="MODEL_OR_PATTERN")
+    parser.add_argument("models", nargs="*", default=["standard"], metavar="SET_OR_MODEL_OR_PATTERN")
     parser.add_argument("--to", default="numpy", metavar="TARGET", help="our backend")
     parser.add_argument("--onnx", type=Path, metavar="FILE", help="the same model, converted by another tool")
     parser.add_argument("--threads", type=int, default=1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,12 +17,17 @@ if TYPE_CHECKING:
 class COptions:
     prefix: str = option("model", "What its symbols start with, in place of `model`.", metavar="NAME")
     winograd: bool = option(True, "Do without Winograd's method, in which a huge value disturbs its neighbours.")
+    prebuilt: str | Sequence[str] = option(
+        (),
+        "Compile the package now, for some of linux-x86_64, linux-aarch64, windows-x86_64 and macos-arm64.",
+        metavar="PLATFORM,...",
+    )
 
 
-def _emit(graph: Graph, request: EmitRequest) -> None:
+def _emit(graph: Graph, request: EmitRequest) -> list[str]:
     from converter_to_c.package import write_c_package
 
-    write_c_package(graph, request, request.options_as(COptions))
+    return write_c_package(graph, request, request.options_as(COptions))
 
 
 def _plan(graph: Graph, optimize: bool) -> Plan:

@@ -1,5 +1,6 @@
 """Puts the C package together."""
 
+import keyword
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,8 +14,10 @@ from converter.plugins import EmitRequest
 from converter_to_c import COptions
 from converter_to_c.model_file import ModelFile
 from converter_to_c.planning import memory_target, plan
+from converter_to_c.prebuilt import build_library, chosen_platforms
 from converter_to_c.processor import Processor
 from converter_to_c.processors import PLAIN, VECTORS
+from converter_to_c.remarks import slow_layers
 from converter_to_c.source import OperatorTitles, Source
 from converter_to_c.spelling import indented, wrapped
 from converter_to_c.weights import NamedWeights
@@ -24,10 +27,14 @@ _LIBRARY = {path.name: path for path in (*(_HERE / "c").iterdir(), SCALARS_HEADE
 _MODEL_PY = '"""The model, for Python."""\n\nfrom .runtime.model import CModel\n\n\nclass Model(CModel):\n{}\n'
 
 
-def write_c_package(graph: Graph, request: EmitRequest, options: COptions, processor: Processor | None = None) -> None:
+def write_c_package(
+    graph: Graph, request: EmitRequest, options: COptions, processor: Processor | None = None
+) -> list[str]:
+    """Returns remarks for the user."""
     prefix = options.prefix or "model"
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", prefix):
         raise ConverterError(f"--prefix is {prefix!r}", hint="choose a C identifier that starts with a letter")
+    platforms = chosen_platforms(options.prebuilt)
     processor = processor or (VECTORS if request.optimize else PLAIN)
     rounds_weights = request.weights_dtype is not None
     planned = plan(
@@ -40,7 +47,8 @@ def write_c_package(graph: Graph, request: EmitRequest, options: COptions, proce
 
     # The fingerprint covers the code, and the files that hold it or depend on the weights' places are written after it.
     code = {"model.py": _model_py(source, prefix), "kernels.h": kernels, "model.c": repr(fields)}
-    fields["fingerprint"] = write_package(request.path, code, _HERE / "runtime", weights)
+    fingerprint = write_package(request.path, code, _HERE / "runtime", weights)
+    fields |= {"fingerprint": fingerprint, "short_fingerprint": fingerprint[:12], **_wheel_names(request.path)}
     fields |= _weight_fields(source, prefix, (request.path / "weights.bin").stat().st_size)
     fields |= source.interface.fields()
     with (request.path / "model.py").open("ab") as model_py:
@@ -55,6 +63,17 @@ def write_c_package(graph: Graph, request: EmitRequest, options: COptions, proce
         _add_included(text, files)
     for name, text in files.items():
         (request.path / name).write_bytes(text.encode())
+    for platform in platforms:
+        has_integers = "INT8_WORDS" in kernels or "INT8_CELLS" in kernels
+        build_library(request.path, platform, prefix, fingerprint, has_integers=has_integers)
+    return list(slow_layers(planned)) if processor.kernels else []
+
+
+def _wheel_names(folder: Path) -> dict[str, str]:
+    words = re.findall("[A-Za-z0-9]+", folder.name) or ["model"]
+    name = folder.name if folder.name.isidentifier() and folder.name.isascii() else "_".join(words)
+    is_importable = name.isidentifier() and not keyword.iskeyword(name)
+    return {"import_name": name if is_importable else f"model_{name}", "project_name": "-".join(words)}
 
 
 def _integer_operators(graph: Graph) -> OperatorTitles:

@@ -3,10 +3,8 @@
 #include "thread_pool.h"
 
 /* Every package holds this file, so the linker keeps one copy of each function. */
-#ifdef _MSC_VER
-#define MERGED
-#else
-#define MERGED __attribute__((weak))
+#ifndef THREAD_POOL_LINKAGE
+#define THREAD_POOL_LINKAGE __attribute__((weak))
 #endif
 
 enum { IDLE, OFFERED, TAKEN, STOPPED };
@@ -60,7 +58,7 @@ static SYSTEM_THREAD_RESULT work(void *argument) {
     return 0;
 }
 
-MERGED int thread_pool_start(thread_pool *pool, int threads) {
+THREAD_POOL_LINKAGE int thread_pool_start(thread_pool *pool, int threads) {
     pool->sleepers = 0;
     system_signal_init(&pool->wake);
     for (pool->threads = 1; pool->threads < threads && pool->threads < THREAD_POOL_MAX; pool->threads++) {
@@ -71,14 +69,14 @@ MERGED int thread_pool_start(thread_pool *pool, int threads) {
     return pool->threads;
 }
 
-MERGED void thread_pool_stop(thread_pool *pool) {
+THREAD_POOL_LINKAGE void thread_pool_stop(thread_pool *pool) {
     for (int i = 1; i < pool->threads; i++) WRITE(pool->parts[i].state, STOPPED);
     wake_all(pool);
     for (int i = 1; i < pool->threads; i++) system_join(pool->parts[i].thread);
     system_signal_destroy(&pool->wake);
 }
 
-MERGED void thread_pool_share(void *shared, thread_pool_task *task, const void *job, ptrdiff_t count) {
+THREAD_POOL_LINKAGE void thread_pool_share(void *shared, thread_pool_task *task, const void *job, ptrdiff_t count) {
     thread_pool *pool = shared;
     pool->task = task, pool->job = job, pool->count = count;
     for (int i = 1; i < pool->threads; i++) WRITE(pool->parts[i].state, OFFERED);

@@ -48,6 +48,9 @@ class ComputedGemm(_FloatGemm):
     def title(self, *inputs: Tensor) -> str:
         return layers.MatMul().title(*inputs)
 
+    def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
+        return layers.MatMul().flops(inputs, outputs)
+
     def write(self, k: VectorWriter, left: Operand, right: Operand) -> None:
         k.headers.add("gemm.h")
         *batch, rows, columns = k.output.shape
@@ -86,6 +89,9 @@ class PackedGemm(_FloatGemm):
     def title(self, *inputs: Tensor) -> str:
         return self.layer.title(*inputs)
 
+    def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
+        return self.layer.flops(inputs, outputs)
+
     def write(self, k: VectorWriter, x: Operand, weights: Operand) -> None:
         filters, groups = value_of(weights), _groups(self.layer)
         steps = _steps(self.layer, x, k.output, filters.shape) | {"depth_step": x.strides[-1] * WORD}
@@ -114,6 +120,9 @@ class ByteGemm(IntegerSums):
 
     def title(self, *inputs: Tensor) -> str:
         return f"{self.layer.title(*inputs[:2])}, {inputs[0].dtype}"
+
+    def flops(self, inputs: list[TensorType], outputs: list[TensorType]) -> Dim:
+        return self.layer.flops(inputs[:2], outputs)
 
     def scratch_bytes(self, *inputs: TensorType) -> Dim:
         x, weights = inputs[:2]

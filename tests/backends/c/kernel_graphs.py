@@ -110,3 +110,15 @@ def functions():
     ]
     sizes = np.concatenate([np.geomspace(1e-30, 1e30, 99), np.linspace(0, 110, 999), [np.inf, np.nan]])
     return Case(m.case(outputs).graph, [], [{"x": np.concatenate([sizes, -sizes]).astype(np.float32)}])
+
+
+def small_network():
+    """Integer and float kernels in a package that compiles quickly, and is long enough for threads."""
+    m = _Maker(np.uint8, ["n", 12, 12, 6])
+    b, bias = m.b, m.b.constant(np.arange(20, dtype=np.int32))
+    summed = layers.IntegerProduct(_convolution(2, pad=1), (7, 121), INT32)
+    narrowing = layers.Requantize("twice", -3, -128, 120, np.dtype(np.int8))
+    sums = b.apply(summed, m.x, m.weights(20, 6, 3, 3, dtype=np.uint8), bias)
+    narrow = b.apply(narrowing, sums, b.tensor(1518500250, np.int32), b.tensor(41, np.int32))
+    real = b.elementwise("tanh", m.conv(b.mul(b.cast(narrow, np.float32), 0.01), 20, (3, 3), groups=20))
+    return m.case([narrow, b.apply(layers.Softmax(3), real)], (3, 12, 12, 6))

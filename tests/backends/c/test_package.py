@@ -1,5 +1,7 @@
 """The package as C and Python programs use it."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -34,10 +36,10 @@ def test_the_makefile_builds_the_example_whatever_the_names(tmp_path):
         assert model.run({HOSTILE: x})["int"].tolist() == [[3, 1], [6, 2]]
 
 
-def test_two_models_link_together(tmp_path):
+def test_two_models_build_together_from_another_folder(tmp_path):
     body = ""
     for name, factor in ("one", 2), ("two", 5):
-        run("cc", "-c", "model.c", "weights.c", cwd=emitted(scaling(factor, shape=[1]), tmp_path / name, prefix=name))
+        emitted(scaling(factor, shape=[1]), tmp_path / name, prefix=name)
         body += f"""{{
             {name}_context context = {{.weights = {name}_embedded_weights, .arena = arena}};
             {name}_outputs outputs;
@@ -46,7 +48,9 @@ def test_two_models_link_together(tmp_path):
             if ({name}_run(&context, &({name}_inputs){{.in_x = (float[]){{3}}}}, &outputs)) return 1;
             printf("%g ", outputs.out_y.data[0]);
         }}"""
-    assert run_main(tmp_path, body, *tmp_path.glob("*/*.o")) == "6 15 "
+    shutil.copy(tmp_path / "two" / "weights.bin", tmp_path)  # The assembler would find this one first.
+    sources = [path.relative_to(tmp_path) for path in tmp_path.glob("*/*.c") if path.name != "example.c"]
+    assert run_main(tmp_path, body, *sources) == "6 15 "
 
 
 def test_the_arena_covers_a_size_that_depends_on_data_and_bad_sizes_are_refused(tmp_path):

@@ -1,5 +1,6 @@
 """Emits packages, and builds them as a C user would."""
 
+import importlib.util
 import json
 import os
 import platform
@@ -27,6 +28,11 @@ BUILDS = {
 
 def need(*tools):
     if missing := [tool for tool in tools if not shutil.which(tool)]:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {' and '.join(missing)}")
+
+
+def need_module(*modules):
+    if missing := [module for module in modules if not importlib.util.find_spec(module)]:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {' and '.join(missing)}")
 
 
@@ -60,8 +66,8 @@ class ExampleProgram:
         sizes, files = {}, []
         for number, x in enumerate(self.graph.inputs):
             sizes |= {dim: size for dim, size in zip(x.shape, inputs[x.name].shape) if isinstance(dim, Symbol)}
-            files.append(self.folder / f"input{number}.bin")
-            inputs[x.name].tofile(files[-1])
+            files.append(f"input{number}.bin")
+            inputs[x.name].tofile(self.folder / files[-1])
         lines = run(*self.command, *sizes.values(), *files, cwd=self.folder).splitlines()
         outputs = {}
         for (name, y), line in zip(self.graph.outputs.items(), lines, strict=True):
