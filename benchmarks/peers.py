@@ -1,4 +1,4 @@
-"""Other engines, each opened as a function from inputs to outputs. One gives None for a format that it does not read."""
+"""Other engines, each opened as a function from inputs to outputs. One gives None for a format that it lacks."""
 
 import os
 import sys

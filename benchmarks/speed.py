@@ -5,8 +5,8 @@
     python benchmarks/speed.py 'caffe/zoo_*' --threads 2     # other cases of the corpus, on their first run's inputs
     python benchmarks/speed.py face.tflite --onnx face.onnx  # a model file, on seeded random inputs
 
-A peer gets the source file if it can read that. Otherwise ONNX Runtime and OpenVINO get our ONNX export at fixed shapes,
-or the file that --onnx names. In brackets after a peer's time stands ours as a multiple of it.
+A peer gets the source file if it can read that. Otherwise ONNX Runtime and OpenVINO get our ONNX export at fixed
+shapes, or the file that --onnx names. In brackets after a peer's time stands ours as a multiple of it.
 """
 
 import argparse

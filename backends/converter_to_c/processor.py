@@ -17,6 +17,7 @@ class Site:
     producer: Node | None = None
     """That of the first input, if nothing else reads that input."""
     allows_winograd: bool = False
+    """It also allows the other forms that enlarge the weights, or let an infinity reach neighbouring outputs."""
 
     def replace_producer(self, layer: Layer, inputs: Sequence[Tensor]) -> Tensor:
         """Adds a layer that comes from the same source operators as the producer, which is then left unused."""

@@ -4,33 +4,35 @@
 #include "vector.h"
 
 INLINE vec clamp(vec x, float low, float high) { return at_most(at_least(x, splat(low)), splat(high)); }
-INLINE vec power_of_two(int_vec exponent) { return (vec)(((bit_vec)exponent + 127) << 23); }
 
-/* Splits exp(x) into 2^exponent * (1 + result), by Taylor's series on the rest of x. */
-INLINE vec split_exp(vec x, int_vec *exponent) {
-    const vec rounder = splat(0x1.8p23f), shifted = multiply_add(x, splat(1.44269504f), rounder);
-    const vec whole = shifted - rounder;
-    const vec rest = multiply_add(whole, splat(2.12194440e-4f), multiply_add(whole, splat(-0.693359375f), x));
+/* Splits x into whole * log(2) + result, where `whole` is the nearest integer. */
+INLINE vec split_exponent(vec x, vec *whole) {
+    const vec rounder = splat(0x1.8p23f);
+    *whole = multiply_add(x, splat(1.44269504f), rounder) - rounder;
+    return multiply_add(*whole, splat(2.12194440e-4f), multiply_add(*whole, splat(-0.693359375f), x));
+}
+
+/* The polynomial has the least relative error that its degree allows, 9e-8. */
+INLINE vec vec_exp(vec x) {
+    vec whole;
+    const vec rest = split_exponent(clamp(x, -104, 89), &whole);
+    vec series = multiply_add(rest, splat(0.00829025909f), splat(0.041898232f));
+    series = multiply_add(rest, series, splat(0.166676387f));
+    series = multiply_add(rest, series, splat(0.499991473f));
+    series = multiply_add(rest, series, splat(0.999999706f));
+    return times_power_of_two(multiply_add(rest, series, splat(1)), whole);
+}
+
+/* exp(x) - 1 where x is negative, by Taylor's series, which keeps its precision near 0. */
+INLINE vec negative_expm1(vec x) {
+    vec whole;
+    const vec rest = split_exponent(clamp(x, -20, 0), &whole), scale = times_power_of_two(splat(1), whole);
     vec series = multiply_add(rest, splat(1.0f / 5040), splat(1.0f / 720));
     series = multiply_add(rest, series, splat(1.0f / 120));
     series = multiply_add(rest, series, splat(1.0f / 24));
     series = multiply_add(rest, series, splat(1.0f / 6));
     series = multiply_add(rest, series, splat(0.5f));
-    *exponent = (int_vec)((bit_vec)shifted - (bit_vec)rounder);
-    return multiply_add(rest * rest, series, rest);
-}
-
-/* The power of two comes in halves, so that results overflow and underflow as they should. */
-static inline vec vec_exp(vec x) {
-    int_vec exponent;
-    const vec fraction = split_exp(clamp(x, -104, 89), &exponent) + 1.0f;
-    return fraction * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
-}
-
-INLINE vec negative_expm1(vec x) {
-    int_vec exponent;
-    const vec fraction = split_exp(clamp(x, -20, 0), &exponent), scale = power_of_two(exponent);
-    return multiply_add(fraction, scale, scale - 1.0f);
+    return multiply_add(multiply_add(rest * rest, series, rest), scale, scale - 1.0f);
 }
 
 static inline vec vec_tanh(vec x) {
@@ -39,6 +41,7 @@ static inline vec vec_tanh(vec x) {
 }
 
 static inline vec vec_sigmoid(vec x) { return 1.0f / (1.0f + vec_exp(-x)); }
+static inline vec vec_silu(vec x) { return x / (1.0f + vec_exp(-x)); }
 static inline vec vec_elu(vec x, vec alpha) { return choose(x < 0.0f, alpha * negative_expm1(x), x); }
 INLINE vec vec_leaky_relu(vec x, vec slope) { return choose(x < 0.0f, x * slope, x); }
 INLINE vec vec_hard_swish(vec x) { return x * clamp(multiply_add(x, splat(1.0f / 6), splat(0.5f)), 0, 1); }

@@ -26,6 +26,12 @@ INLINE vec multiply_add(vec a, vec b, vec sum) {
 }
 #endif
 
+#define times_power_of_two times_power_of_two
+INLINE vec times_power_of_two(vec x, vec whole) {
+    __asm__("vscalefps %2, %1, %0" : "=v"(x) : "v"(x), "v"(whole));
+    return x;
+}
+
 #ifdef __AVX512VNNI__
 #define multiply_add_pairs multiply_add_pairs
 INLINE int_vec multiply_add_pairs(int_vec a, int_vec b, int_vec sum) {

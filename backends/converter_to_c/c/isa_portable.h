@@ -50,6 +50,15 @@ INLINE vec at_least(vec x, vec bound) { return choose(x < bound, bound, x); }
 INLINE vec at_most(vec x, vec bound) { return choose(x > bound, bound, x); }
 #endif
 
+/* x * 2^whole, for a whole number of at most 250. The power comes in halves, so that the result can underflow. */
+#ifndef times_power_of_two
+INLINE vec times_power_of_two(vec x, vec whole) {
+    const vec rounder = splat(0x1.8p23f);
+    const int_vec exponent = subtract_wrapping((int_vec)(whole + rounder), (int_vec)rounder), half = exponent >> 1;
+    return x * (vec)(((bit_vec)half + 127) << 23) * (vec)(((bit_vec)(exponent - half) + 127) << 23);
+}
+#endif
+
 #ifndef vec_sqrt
 INLINE vec vec_sqrt(vec x) {
     for (int lane = 0; lane < LANES; lane++) x[lane] = sqrtf(x[lane]);

@@ -1,4 +1,8 @@
 /* What every model.c needs. That file defines ALIGNMENT and run_context. */
+#if defined(__i386__) && !defined(__SSE2_MATH__) && defined(__GNUC__) && !defined(__clang__)
+#pragma GCC target("sse2,fpmath=sse") /* The older registers round differently. */
+#endif
+
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>

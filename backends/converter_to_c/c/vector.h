@@ -25,10 +25,15 @@ INLINE int lanes_within(index_t index, index_t size) {
     return DIVIDES(LANES, size) ? LANES : (int)index_min(size - index, LANES);
 }
 
-static inline vec load_strided(const float *from, index_t stride, int count) {
+static inline vec load_by_lanes(const float *from, index_t stride, int count) {
     vec x = {0};
     for (int lane = 0; lane < count; lane++) x[lane] = from[lane * stride];
     return x;
+}
+
+/* A stride that depends on dynamic sizes mostly turns out to be 1. */
+INLINE vec load_strided(const float *from, index_t stride, int count) {
+    return stride == 1 ? load(from, count) : load_by_lanes(from, stride, count);
 }
 
 static inline void store_strided(float *to, index_t stride, int count, vec x) {
@@ -44,5 +49,14 @@ INLINE int_vec truncated(vec x) { return __builtin_convertvector(x, int_vec); }
 INLINE vec vec_max(vec a, vec b) { return (vec)((int_vec)at_least(a, b) | (b != b)); }
 INLINE vec vec_min(vec a, vec b) { return (vec)((int_vec)at_most(a, b) | (b != b)); }
 INLINE vec vec_abs(vec x) { return (vec)((int_vec)x & INT32_MAX); }
+
+/* Halves go to the even neighbour. Adding 2^23 leaves no bits for a fraction, and larger numbers have none. */
+INLINE vec vec_round(vec x) {
+    const vec size = vec_abs(x), rounded = choose(size < 0x1p23f, size + 0x1p23f - 0x1p23f, size);
+    return (vec)((int_vec)rounded | ((int_vec)x & INT32_MIN));
+}
+
+/* The low byte of each whole part, as a cast of one number gives it. */
+INLINE int_vec low_bytes(vec x) { return truncated(choose(vec_abs(x) < 0x1p31f, x, (vec){0})) & 0xff; }
 
 #endif

@@ -10,7 +10,8 @@ from converter.ir import Array, DType
 
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
 _CALLED = {"min", "max", "abs", "sqrt", "exp", "tanh", "sigmoid", "elu", "leaky_relu", "hard_swish", "gelu"}
-_DECOMPOSED = {"relu", "clip", "rsqrt", "silu", "hard_sigmoid", "gelu_tanh"}
+_CALLED |= {"round", "silu"}
+_DECOMPOSED = {"relu", "clip", "rsqrt", "hard_sigmoid", "gelu_tanh"}
 VECTOR_FUNCTIONS = frozenset({*_OPERATORS, *_CALLED, *_DECOMPOSED, "neg"})
 
 

@@ -109,6 +109,8 @@ class ByteGemm(IntegerSums):
 
     layer: Weighted
     zero_points: tuple[int, int]
+    is_corrected: bool = False
+    """Whether a fourth input has a number for each column to subtract, as a zero point found at run time needs."""
 
     @property
     def writes_strided(self) -> bool:
@@ -128,7 +130,7 @@ class ByteGemm(IntegerSums):
         x, weights = inputs[:2]
         return product(self._padded_shape(x.shape)) + WORD if self._copies_input(weights.shape) else 0
 
-    def write(self, k: VectorWriter, x: Operand, weights: Operand, bias: Operand, *scaling: Operand) -> None:
+    def write(self, k: VectorWriter, x: Operand, weights: Operand, bias: Operand, *rest: Operand) -> None:
         filters, groups = value_of(weights), _groups(self.layer)
         input_zero_point = self.zero_points[0] - int(np.iinfo(x.dtype).min)
         if self._copies_input(filters.shape):
@@ -148,7 +150,11 @@ class ByteGemm(IntegerSums):
             tables = ChannelTables(k, group, at[-1], groups)
             table = np.stack([tables.padded(row.astype(np.int32)) for row in biases])
             address = f"{tables.pointer('bias', table)} + QUADS_ARE_SIGNED * {table[0].size}"
-            k.line(f"const int_vec offset = load_integers({address}, LANES);")
+            offset = f"load_integers({address}, LANES)"
+            if self.is_corrected:
+                place = [*[0] * len(rest[0].shape[1:]), group * (len(filters) // groups) + at[-1]]
+                offset = f"subtract_wrapping({offset}, {k.load_integers(rest[0], place)})"
+            k.line(f"const int_vec offset = {offset};")
             k.line("const int_vec total = add_wrapping((int_vec)sum, offset);")
             self.store_sums(k, at, group, groups)
 

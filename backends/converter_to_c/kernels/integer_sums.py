@@ -98,13 +98,6 @@ def is_below_half(multiplier: Array, shift: Array) -> bool:
     return bool(np.all((multiplier == 0) | ((multiplier > 0) & (shift > 31))))
 
 
-def load_bytes(k: VectorWriter, x: Operand, at: Shape) -> str:
-    """A vector along the last axis of an 8-bit operand, which broadcasts."""
-    if x.strides_within(len(at))[-1] == 0:
-        return f"splat_integer(*({k.pointer(x, at)}))"
-    return f"load_bytes({k.pointer(x, at)}, count, {int(x.dtype.kind == 'i')})"
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class _ElementwiseSums(IntegerSums):
     @property
@@ -136,7 +129,7 @@ class GivenSums(_ElementwiseSums):
         return "Requantize"
 
     def write_total(self, k: VectorWriter, at: Shape, *inputs: Operand) -> None:
-        k.line(f"const int_vec total = load_integers({k.pointer(inputs[0], at)}, count);")
+        k.line(f"const int_vec total = {k.load_integers(inputs[0], at)};")
 
 
 class OperandScaling(NamedTuple):
@@ -164,7 +157,7 @@ class ByteArithmetic(_ElementwiseSums):
     def write_total(self, k: VectorWriter, at: Shape, *inputs: Operand) -> None:
         k.headers.add("integers.h")
         for name, x, (zero_point, gained_bits, multiplier, shift) in zip(("left", "right"), inputs, self.scalings):
-            k.line(f"int_vec {name} = {_less(load_bytes(k, x, at), zero_point)};")
+            k.line(f"int_vec {name} = {_less(k.load_integers(x, at), zero_point)};")
             if multiplier == 2**30 and shift - 30 <= gained_bits:  # This factor is a power of two, and nothing rounds.
                 if shift - 30 < gained_bits:
                     k.line(f"{name} *= 1 << {gained_bits - (shift - 30)};")
@@ -198,7 +191,7 @@ class ByteSum(IntegerSums):
             with k.loops([x.shape[axis] for axis in self.axes]) as cell:
                 summed = dict(zip(self.axes, cell))
                 source = (*(summed.get(axis, index) for axis, index in enumerate(at)), lane)
-                k.line(f"total = add_wrapping(total, {_less(load_bytes(k, x, source), self.zero_point)});")
+                k.line(f"total = add_wrapping(total, {_less(k.load_integers(x, source), self.zero_point)});")
             self.store_sums(k, (*at, lane))
 
 

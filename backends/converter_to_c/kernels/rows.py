@@ -6,11 +6,13 @@ import numpy as np
 
 from converter.codegen import Operand
 from converter.ir import Checks, DType, Tensor, TensorType, layers
-from converter.ir.dims import product
+from converter.ir.dims import ceil_div, minimum, product
 from converter.ir.windows import Pads
 from converter_to_c.kernels.dialects import DIALECT
 from converter_to_c.kernels.tuned import TunedKernel
 from converter_to_c.kernels.writer import KernelWriter, Packing, value_of
+
+_SHORT_ROW, _SHORT_ROWS_PER_TASK = range(9), 128
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,8 +29,46 @@ class RowSoftmax(TunedKernel):
 
     def write(self, k: KernelWriter, x: Operand) -> None:
         k.headers.add("normalization.h")
-        with k.tasks(x.shape[:-1], product(x.shape)) as at:
-            k.line(f"softmax_row({k.pointer(x, at)}, {k.pointer(k.output, at, written=True)}, {k.index(x.shape[-1])});")
+        rows, size = product(x.shape[:-1]), x.shape[-1]
+        group = _SHORT_ROWS_PER_TASK if size in _SHORT_ROW else 1
+        with k.tasks([ceil_div(rows, group)], product(x.shape)) as (part,):
+            source = k.advanced(k.pointer(x), part * group * size)
+            result = k.advanced(k.pointer(k.output, written=True), part * group * size)
+            if group == 1:
+                k.line(f"softmax_row({source}, {result}, {k.index(size)});")
+            else:
+                k.line(
+                    f"softmax_short_rows({source}, {result}, {k.index(minimum(rows - part * group, group))}, {size});"
+                )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RowReduce(TunedKernel):
+    """A sum, mean, minimum or maximum of floats over the last axes."""
+
+    layer: layers.Reduce
+
+    @property
+    def uses_vectors(self) -> bool:
+        return False
+
+    @property
+    def takes_epilogue(self) -> bool:
+        return True
+
+    def infer(self, check: Checks, x: TensorType) -> TensorType:
+        return self.layer.infer(check, x)
+
+    def title(self, *inputs: Tensor) -> str:
+        return self.layer.title(*inputs)
+
+    def write(self, k: KernelWriter, x: Operand) -> None:
+        k.headers.add("reduction.h")
+        function, first = self.layer.function, min(self.layer.axes)
+        kind, size = "SUM" if function == "mean" else function.upper(), product(x.shape[first:])
+        with k.tasks(k.output.shape, product(x.shape) // 8) as at:
+            value = k.let(f"reduce_row(ROW_{kind}, {k.pointer(x, at)}, {k.index(size)})", x.dtype)
+            k.finish(at, k.apply("div", value, k.from_index(size, x.dtype)) if function == "mean" else value)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -174,6 +174,15 @@ class VectorWriter(KernelWriter):
         text = f"load({address}, count)" if stride == 1 else f"load_strided({address}, {self.index(stride)}, count)"
         return self.let(text, operand.dtype)
 
+    def load_integers(self, operand: Operand, at: Sequence[Dim]) -> str:
+        """An `int_vec` from bytes or int32, which are dense or broadcast along the last axis."""
+        address = self.pointer(operand, at)
+        if operand.strides_within(len(at))[-1] == 0:
+            return f"splat_integer(*({address}))"
+        if operand.dtype.itemsize == 1:
+            return f"load_bytes({address}, count, {int(operand.dtype.kind == 'i')})"
+        return f"load_integers({address}, count)"
+
     def store(self, operand: Operand, at: Sequence[Dim], value: Value) -> None:
         address, stride = self.pointer(operand, at, written=True), operand.strides_within(len(at))[-1]
         start = f"store({address}" if stride in (0, 1) else f"store_strided({address}, {self.index(stride)}"

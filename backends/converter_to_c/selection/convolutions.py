@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from converter.ir import Array, Builder, Tensor, layers
+from converter.ir import Array, Builder, Dim, Tensor, layers
 from converter.ir.dims import ceil_div, is_at_least
 from converter.ir.windows import Pads
 from converter_to_c.kernels.gemm import PackedGemm
+from converter_to_c.kernels.packing import PANEL
 from converter_to_c.kernels.rows import RowPad
 from converter_to_c.kernels.windows import Depthwise, fits_window
 from converter_to_c.kernels.winograd import WinogradInput, WinogradOutput
@@ -17,6 +18,7 @@ from converter_to_c.processor import Site
 from converter_to_c.selection.operands import are_constant, biased, value_of
 
 _WINOGRAD_MIN_CHANNELS, _WINOGRAD_MIN_TILES = 16, 9
+_MIN_FOLDED_TERMS, _MAX_FOLDED_COST = 24, 0.7  # Below these gains, the further passes over the output cost more.
 _WINOGRAD_FILTER = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 
 
@@ -34,10 +36,48 @@ def _convolution(site: Site, layer: layers.Conv, x: Tensor, weights: Tensor, *bi
         y = b.apply(Depthwise(layer), x, weights)
     elif site.allows_winograd and _suits_winograd(layer, x, weights):
         y = _winograd(b, layer, x, value_of(weights))
+    elif site.allows_winograd and are_constant(*bias) and (pixels := _pixels_per_vector(layer, x, weights)) > 1:
+        return _with_pixels_as_channels(b, layer, pixels, x, value_of(weights), *map(value_of, bias))
     else:
-        unpadded = replace(layer, pads=((0, 0),) * len(layer.pads))
-        y = b.apply(PackedGemm(unpadded), _padded(b, x, ((0, 0), *layer.pads, (0, 0))), weights)
+        y = _direct(b, layer, x, weights)
     return biased(b, y, *bias)
+
+
+def _direct(b: Builder, layer: layers.Conv, x: Tensor, weights: Tensor) -> Tensor:
+    unpadded = replace(layer, pads=((0, 0),) * len(layer.pads))
+    return b.apply(PackedGemm(unpadded), _padded(b, x, ((0, 0), *layer.pads, (0, 0))), weights)
+
+
+def _output_width(layer: layers.Conv, x: Tensor, taps: int) -> Dim:
+    return (x.shape[-2] + sum(layer.pads[-1]) - taps) // layer.strides[-1] + 1
+
+
+def _pixels_per_vector(layer: layers.Conv, x: Tensor, weights: Tensor) -> int:
+    """How many neighbouring pixels to compute at once, where a pixel's channels fill at most half a vector."""
+    filters, stride = value_of(weights), layer.strides[-1]
+    taps, width = filters.shape[-1], _output_width(layer, x, filters.shape[-1])
+    if layer.groups > 1 or layer.dilations[-1] > 1 or not isinstance(width, int) or filters[0].size < _MIN_FOLDED_TERMS:
+        return 1
+
+    def cost(pixels: int) -> float:
+        return -(-width // pixels) * (taps + (pixels - 1) * stride) / (width * taps)
+
+    best = min(range(1, max(PANEL // len(filters), 1) + 1), key=cost)
+    return best if cost(best) <= _MAX_FOLDED_COST else 1
+
+
+def _with_pixels_as_channels(
+    b: Builder, layer: layers.Conv, pixels: int, x: Tensor, filters: Array, *bias: Array
+) -> Tensor:
+    """Each pixel's filters lie one stride further along a wider window, between zeros."""
+    stride, width = layer.strides[-1], _output_width(layer, x, filters.shape[-1])
+    others = [(0, 0)] * (filters.ndim - 1)
+    wide = np.concatenate([np.pad(filters, [*others, (i * stride, (pixels - 1 - i) * stride)]) for i in range(pixels)])
+    (*pads, (before, after)), extra = layer.pads, -width % pixels
+    strides = (*layer.strides[:-1], stride * pixels)
+    y = _direct(b, replace(layer, strides=strides, pads=(*pads, (before, after + extra * stride))), x, b.constant(wide))
+    y = biased(b, y, *(b.constant(np.tile(vector, pixels)) for vector in bias))
+    return b.narrow(b.reshape(y, [*y.shape[:-2], width + extra, len(filters)]), y.rank - 2, 0, width)
 
 
 def transposed_convolution(

@@ -1,16 +1,19 @@
-"""The rules for layers that need little rearranging. Padding and maximum pooling also take integers."""
+"""The rules for layers that need little rearranging. Some of them also take integers."""
 
 import numpy as np
 
 from converter.ir import Tensor, layers
+from converter.ir.dims import product
 from converter_to_c.kernels.gemm import ComputedGemm, PackedGemm
 from converter_to_c.kernels.integer_sums import is_byte
 from converter_to_c.kernels.resize import ImageResize
-from converter_to_c.kernels.rows import RowLocalResponse, RowPad, RowSoftmax
+from converter_to_c.kernels.rows import RowLocalResponse, RowPad, RowReduce, RowSoftmax
 from converter_to_c.kernels.windows import BytePool, FloatPool, fits_window
 from converter_to_c.processor import Site
+from converter_to_c.selection.integers import sum_of_bytes
 from converter_to_c.selection.operands import are_constant, biased
 
+_MIN_REDUCED_ROW = 16  # A shorter one is quicker on scalars.
 _MAX_LRN_CHANNELS = 2048  # Their squares lie on the stack.
 
 
@@ -51,6 +54,16 @@ def pad(site: Site, layer: layers.Pad, x: Tensor, fill: Tensor) -> Tensor | None
     if layer.mode != "constant" or x.rank == 0 or fill.value is None or len(set(fill.value.tobytes())) != 1:
         return None
     return site.b.apply(RowPad(layer.pads, fill.value.tobytes()[0]), x)
+
+
+def reduce(site: Site, layer: layers.Reduce, x: Tensor) -> Tensor | None:
+    """Over the last axes. Over other axes of floats, the generic kernel works on vectors."""
+    if x.dtype != np.float32:
+        return sum_of_bytes(site, layer, x)
+    first = x.rank - len(layer.axes)
+    if layer.function == "prod" or sorted(layer.axes) != list(range(first, x.rank)):
+        return None
+    return None if product(x.shape[first:]) in range(_MIN_REDUCED_ROW) else site.b.apply(RowReduce(layer), x)
 
 
 def resize(site: Site, layer: layers.Resize, x: Tensor) -> Tensor | None:

@@ -80,6 +80,17 @@ def requantize(site: Site, layer: layers.Requantize, sums: Tensor, multiplier: T
     return site.b.apply(GivenSums(requantize=layer), sums, multiplier, shift) if factors.size == 1 else None
 
 
+def corrected_sums(site: Site, layer: layers.Elementwise, sums: Tensor, *others: Tensor) -> Tensor | None:
+    """Given: the sums of a matrix product, less a number for each column."""
+    if layer.function != "sub" or sums.dtype != np.int32 or not site.producer:
+        return None
+    kernel, (correction,) = site.producer.layer, others
+    is_per_column = correction.shape[-1:] == sums.shape[-1:] and set(correction.shape[:-1]) <= {1}
+    if not isinstance(kernel, ByteGemm) or kernel.is_corrected or not is_per_column or correction.rank > sums.rank:
+        return None
+    return site.replace_producer(replace(kernel, is_corrected=True), [*site.producer.inputs, correction])
+
+
 def cast_sums(site: Site, layer: layers.Cast, sums: Tensor) -> Tensor | None:
     """A matrix product gives floats itself, so that the scaling after it joins its epilogue."""
     if layer.dtype != np.float32 or sums.dtype != np.int32 or not site.producer:

@@ -46,6 +46,7 @@ def products(sizes):
         b.mul(m.conv(x, 70, (2, 3), stride=2, dilation=2, pad=2, groups=2), m.weights(70)),
         m.conv(thin, 40, (3, 3), stride=2),
         m.conv(line, 5, (4,), pad=1),
+        m.conv(x, 1, (2, 5), stride=2, pad=2),
         b.apply(spread, x, m.weights(18, 3, 3, 4), m.weights(6)),
         b.apply(layers.FullyConnected(), x, m.weights(100, 18)),
         b.matmul(x, b.transpose(x, [0, 1, 3, 2])),
@@ -66,6 +67,10 @@ def windows(sizes):
         b.apply(layers.Softmax(3), x),
         b.apply(layers.LocalResponseNorm(3, 2, 1, 0.3, 0.75, 1.5), x),
         b.reduce("max", x, [1, 2], keep=True),
+        b.apply(layers.Softmax(3), b.narrow(x, 3, 1, 3)),
+        b.elementwise("tanh", b.reduce("mean", x, [2, 3], keep=True)),
+        b.reduce("min", x, [0, 1, 2, 3], keep=True),
+        b.mul(b.cast(b.cast(b.mul(x, 300), np.int8), np.float32), x),
     ]
     return m.case(outputs, (2, 11, 13, 19), *[(1, 2, 1, 19)] * isinstance(sizes[0], str))
 
@@ -94,6 +99,9 @@ def integers(sizes):
         dilated = sums(_convolution(2, dilation=2, pad=2), grouped, 5, 24, 2, 3, signed=signed)
         outputs += [second, sums(layers.FullyConnected(), second, 35, 21, signed=signed)]
         outputs += [narrowed(dilated, rounding) for rounding in ("half_up", "half_away")]
+    corrections = b.mul(b.cast(b.reduce("max", m.x, range(4)), INT32), b.constant(np.arange(35, dtype=np.int32)))
+    corrected = b.sub(sums(layers.FullyConnected(), m.x, 35, 3), corrections)
+    outputs.append(b.mul(b.cast(corrected, np.float32), m.weights(35)))
     looked_up = b.gather(m.weights(256, dtype=np.int32), second, 0)
     for y, shift in ((looked_up, 54), (b.cast(second, INT32), 32)):
         alone, read = (narrowed(y, shifts=(shift + more, shift + more + 1), factors=1) for more in (0, 1))
