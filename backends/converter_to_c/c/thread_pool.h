@@ -2,7 +2,10 @@
 
        static thread_pool pool;
        thread_pool_start(&pool, 4);
-       context.share = thread_pool_share, context.pool = &pool; */
+       context.share = thread_pool_share, context.pool = &pool;
+
+   Each thread has a part of every task. The caller takes over the parts that no thread has begun, so a busy machine or
+   a sleeping thread delays nothing. */
 #ifndef THREAD_POOL_H
 #define THREAD_POOL_H
 
@@ -16,6 +19,11 @@ extern "C" {
 #endif
 
 #define THREAD_POOL_MAX 64
+
+/* The functions are static, since every package holds a copy and a program may link several. */
+#ifndef THREAD_POOL_LINKAGE
+#define THREAD_POOL_LINKAGE static inline
+#endif
 
 typedef void thread_pool_task(const void *job, ptrdiff_t first, ptrdiff_t last);
 
@@ -34,10 +42,87 @@ typedef struct thread_pool {
     system_signal wake;
 } thread_pool;
 
+enum { POOL_IDLE, POOL_OFFERED, POOL_TAKEN, POOL_STOPPED };
+enum { POOL_SPINS_PER_YIELD = 256, POOL_SPINS_BEFORE_SLEEP = 1 << 14 };
+
+#define POOL_READ(variable) __atomic_load_n(&(variable), __ATOMIC_SEQ_CST)
+#define POOL_WRITE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_SEQ_CST)
+
+static inline void thread_pool_spin(unsigned turn) {
+    if (turn % POOL_SPINS_PER_YIELD == 0) system_yield();
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+}
+
+static inline void thread_pool_run_part(const thread_pool *pool, ptrdiff_t part) {
+    pool->task(pool->job, pool->count * part / pool->threads, pool->count * (part + 1) / pool->threads);
+}
+
+static inline void thread_pool_take(thread_pool_part *part) {
+    int expected = POOL_OFFERED;
+    if (!__atomic_compare_exchange_n(&part->state, &expected, POOL_TAKEN, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        return;
+    thread_pool_run_part(part->pool, part - part->pool->parts);
+    POOL_WRITE(part->state, POOL_IDLE);
+}
+
+static inline void thread_pool_sleep_while_idle(thread_pool_part *part) {
+    thread_pool *pool = part->pool;
+    system_lock(&pool->wake);
+    POOL_WRITE(pool->sleepers, 1);
+    if (POOL_READ(part->state) == POOL_IDLE) system_wait(&pool->wake);
+    system_unlock(&pool->wake);
+}
+
+static inline void thread_pool_wake_all(thread_pool *pool) {
+    if (!POOL_READ(pool->sleepers)) return;
+    system_lock(&pool->wake);
+    POOL_WRITE(pool->sleepers, 0);
+    system_wake_all(&pool->wake);
+    system_unlock(&pool->wake);
+}
+
+static inline SYSTEM_THREAD_RESULT thread_pool_work(void *argument) {
+    thread_pool_part *part = (thread_pool_part *)argument;
+    unsigned turn = 0;
+    for (int state; (state = POOL_READ(part->state)) != POOL_STOPPED;) {
+        if (state == POOL_OFFERED) thread_pool_take(part), turn = 0;
+        else if (++turn < POOL_SPINS_BEFORE_SLEEP) thread_pool_spin(turn);
+        else thread_pool_sleep_while_idle(part), turn = 0;
+    }
+    return 0;
+}
+
 /* `threads` counts the caller. Returns how many there are, which is fewer if the system refuses some. */
-int thread_pool_start(thread_pool *pool, int threads);
-void thread_pool_stop(thread_pool *pool);
-void thread_pool_share(void *pool, thread_pool_task *task, const void *job, ptrdiff_t count);
+THREAD_POOL_LINKAGE int thread_pool_start(thread_pool *pool, int threads) {
+    pool->sleepers = 0;
+    system_signal_init(&pool->wake);
+    for (pool->threads = 1; pool->threads < threads && pool->threads < THREAD_POOL_MAX; pool->threads++) {
+        thread_pool_part *part = &pool->parts[pool->threads];
+        part->pool = pool, part->state = POOL_IDLE;
+        if (!system_start(&part->thread, thread_pool_work, part)) break;
+    }
+    return pool->threads;
+}
+
+THREAD_POOL_LINKAGE void thread_pool_stop(thread_pool *pool) {
+    for (int i = 1; i < pool->threads; i++) POOL_WRITE(pool->parts[i].state, POOL_STOPPED);
+    thread_pool_wake_all(pool);
+    for (int i = 1; i < pool->threads; i++) system_join(pool->parts[i].thread);
+    system_signal_destroy(&pool->wake);
+}
+
+THREAD_POOL_LINKAGE void thread_pool_share(void *shared, thread_pool_task *task, const void *job, ptrdiff_t count) {
+    thread_pool *pool = (thread_pool *)shared;
+    pool->task = task, pool->job = job, pool->count = count;
+    for (int i = 1; i < pool->threads; i++) POOL_WRITE(pool->parts[i].state, POOL_OFFERED);
+    thread_pool_wake_all(pool);
+    thread_pool_run_part(pool, 0);
+    for (int i = 1; i < pool->threads; i++) thread_pool_take(&pool->parts[i]);
+    for (int i = 1; i < pool->threads; i++)
+        for (unsigned turn = 1; POOL_READ(pool->parts[i].state) != POOL_IDLE; turn++) thread_pool_spin(turn);
+}
 
 #ifdef __cplusplus
 }
