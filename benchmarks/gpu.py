@@ -4,10 +4,11 @@
     python benchmarks/gpu.py --to cuda --precision tf32
     python benchmarks/gpu.py --small                    # sizes for a software device
 
-Random graphs and four seeded models must give the reference interpreter's answers. Each time is the median of whole
-calls, from an input on the device to new outputs there, with the wait for them. Only `from host` takes and gives NumPy
-arrays. PyTorch, where it is installed and has CUDA, gets the quicker of its two layouts, cuDNN's search for
-algorithms, and with fp16 also its activations in half precision. In brackets after its time stands ours as a multiple.
+Random graphs, sorts, scatters and the seeded models must give the reference interpreter's answers.
+Each time is the median of whole calls, from an input on the device to new outputs there, with the wait for them. Only
+`from host` takes and gives NumPy arrays. PyTorch, where it is installed and has CUDA, gets the quicker of its two
+layouts, cuDNN's search for algorithms, and with fp16 also its activations in half precision. In brackets after its time
+stands ours as a multiple.
 """
 
 import argparse
@@ -26,7 +27,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gpu_models import MODELS, SMALL, Scale
+from gpu_models import MODELS, SMALL, WITHOUT_PYTORCH, Scale
 
 import converter
 from converter.conversion.api import emit
@@ -35,7 +36,9 @@ from converter.ir import Array, Graph, Interpreter
 from converter.plugins import EmitRequest
 
 sys.path.append(str(Path(__file__).absolute().parents[1]))
-from tests.support.graphs import assert_same_answers, random_case
+from tests.support.graphs import Case, assert_same_answers, random_case
+from tests.support.products import byte_products
+from tests.support.selections import SELECTIONS
 
 TOLERANCES = {None: 1e-4, "tf32": 2e-2, "fp16": 2e-2}
 """Of an output's largest magnitude."""
@@ -57,14 +60,14 @@ def find_devices(targets: Sequence[str]) -> dict[str, str]:
     return devices
 
 
-def check_random_graph(target: str, seed: int, folder: Path) -> str | None:
+def check_graph(target: str, name: str, make_case: Callable[[], Case], folder: Path) -> str | None:
     """How the answer is wrong, or None."""
-    case, package = random_case(seed, 14), folder / f"{target}_random_{seed}"
+    case, package = make_case(), folder / f"{target}_{name}"
     emit(case.graph, target, EmitRequest(path=package))
     try:
         assert_same_answers(case, converter.load(package))
     except AssertionError as error:
-        return f"{target}, random graph {seed}: {error}"
+        return f"{target}, graph {name}: {error}"
     return None
 
 
@@ -157,6 +160,27 @@ def slowest_kernels(model: Any, inputs: dict[str, Array]) -> str:
     return ", ".join(f"{kernel} {taken / seconds.total():.0%}" for kernel, taken in seconds.most_common(3))
 
 
+def traffic(model: Any, inputs: dict[str, Array]) -> str:
+    """The launches and waits of a run from the host, and the size of all memory that the launches are given."""
+    driver, counts = model._driver, Counter()
+    prepare, read = driver.prepare, driver.read
+
+    def counted_start(launches: Sequence[Any], start: Callable[[], None]) -> None:
+        counts["launches"] += len(launches)
+        counts["bytes"] += sum(place.end - place.start for launch in launches for place in launch.arguments)
+        start()
+
+    def counted_read(views: Sequence[Any]) -> list[Array]:
+        counts["waits"] += 1
+        return read(views)
+
+    driver.prepare, driver.read = lambda launches: partial(counted_start, launches, prepare(launches)), counted_read
+    model.run(inputs)
+    counts.clear()
+    model.run(inputs)
+    return f"{counts['launches']}, {counts['waits']}, {counts['bytes'] / 1e6:.1f}"
+
+
 def cell(column: str, times: dict[str, float]) -> str:
     if column not in times:
         return ""
@@ -170,7 +194,7 @@ def time_model(
     """Prints a row for each target, and returns the wrong answers."""
     graph, tolerance = MODELS[name](batch, args.scale), TOLERANCES[args.precision]
     inputs, peer_times, faults = example_batch(graph), {}, []
-    if importlib.util.find_spec("torch"):
+    if importlib.util.find_spec("torch") and name not in WITHOUT_PYTORCH:
         peer_times, faults = measure(f"{name}, batch {batch}", torch_engines(graph, args.precision), answers, tolerance)
     for target, package in packages.items():
         model = converter.load(package)
@@ -178,7 +202,8 @@ def time_model(
             f"{name}, batch {batch}, {target}", our_engines(target, model, inputs), answers, tolerance
         )
         cells = [cell(column, times | peer_times) for column in COLUMNS]
-        print("|", " | ".join([name, str(batch), target, *cells, slowest_kernels(model, inputs)]), "|", flush=True)
+        cells += [traffic(converter.load(package), inputs), slowest_kernels(model, inputs)]
+        print("|", " | ".join([name, str(batch), target, *cells]), "|", flush=True)
         faults += wrong
     return faults
 
@@ -201,18 +226,19 @@ def main() -> None:
         print(f"{target}: {device}")
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the workers, of which there is one on each core
     rows = [(name, batch) for name in args.models for batch in args.batch]
+    graphs = {f"random_{seed}": partial(random_case, seed, 14) for seed in range(args.graphs)}
+    graphs |= {make_case.__name__: make_case for make_case in (*SELECTIONS, byte_products)}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder, context = Path(scratch), multiprocessing.get_context("spawn")  # a GPU's driver does not survive a fork
         with ProcessPoolExecutor(min(os.cpu_count() or 1, MOST_JOBS), context) as pool:
             answers = {name: pool.submit(reference_answers, name, args.scale) for name in args.models}
             built = {(to, *row): pool.submit(build_package, to, *row, args, folder) for to in devices for row in rows}
-            checks = [
-                pool.submit(check_random_graph, to, seed, folder) for to in devices for seed in range(args.graphs)
-            ]
+            checks = [pool.submit(check_graph, to, *graph, folder) for to in devices for graph in graphs.items()]
         faults = [fault for check in checks if (fault := check.result())]
-        print(f"{len(checks) - len(faults)} of {len(checks)} random graphs are right\n")
+        print(f"{len(checks) - len(faults)} of {len(checks)} graphs are right\n")
         print(f"Milliseconds, in {args.precision or 'float32'}:\n")
-        print(f"| model | batch | target | {' | '.join(COLUMNS)} | slowest kernels |\n|{' --- |' * 8}")
+        headings = ["model", "batch", "target", *COLUMNS, "launches, waits, MB", "slowest kernels"]
+        print(f"| {' | '.join(headings)} |\n|{' --- |' * len(headings)}")
         for name, batch in rows:
             packages = {target: built[target, name, batch].result() for target in devices}
             faults += time_model(name, batch, packages, answers[name].result(), args)

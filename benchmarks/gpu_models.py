@@ -27,6 +27,7 @@ SMALL = Scale(picture=32, detector_picture=32, tokens=8, most_repeats=1, narrowi
 _RESNET_STAGES = ((64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2))  # width, blocks, stride
 _MOBILENET_STAGES = ((16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
 _ANCHORS, _CLASSES = 6, 91  # of the detector; anchors for each cell
+_MAX_OVERLAP, _MIN_SCORE, _DETECTIONS = 0.55, 0.02, 100
 
 
 class _Network:
@@ -104,7 +105,24 @@ def mobilenet_v2(batch: int, scale: Scale) -> Graph:
 def ssd(batch: int, scale: Scale) -> Graph:
     """SSDLite on MobileNetV2. It ends before the suppression of boxes, which PyTorch cannot put into a CUDA graph."""
     net = _Network(scale)
-    b = net.b
+    boxes, scores = _ssd_boxes_and_scores(net, batch)
+    return net.b.finish({"boxes": boxes, "scores": scores})
+
+
+def ssd_suppressed(batch: int, scale: Scale) -> Graph:
+    """The whole detector. It gives the best scores that survive, since rounding may swap two boxes of equal score."""
+    net = _Network(scale)
+    b, (boxes, scores) = net.b, _ssd_boxes_and_scores(net, batch)
+    scores = b.transpose(scores, [0, 2, 1])
+    thresholds = b.tensor(_MAX_OVERLAP, np.float32), b.tensor(_MIN_SCORE, np.float32)
+    with b.source(Origin("NonMaxSuppression", "suppression")):
+        kept = b.apply(layers.NonMaxSuppression(b.fresh_symbol(), _DETECTIONS), boxes, scores, *thresholds)
+        survivors = b.apply(layers.ScatterND(), b.mul(scores, 0), kept, b.apply(layers.GatherND(), scores, kept))
+        return b.finish({"scores": b.top_k(b.reshape(survivors, [batch, -1]), _DETECTIONS, 1)[0]})
+
+
+def _ssd_boxes_and_scores(net: _Network, batch: int) -> tuple[Tensor, Tensor]:
+    b, scale = net.b, net.scale
     picture = b.input("picture", np.float32, [batch, 3, scale.detector_picture, scale.detector_picture])
     maps = _mobilenet_features(net, picture)
 
@@ -123,7 +141,7 @@ def ssd(batch: int, scale: Scale) -> Graph:
     centre = b.add(b.mul(shifts, b.mul(sizes, 0.1)), centres)
     half = b.mul(b.elementwise("exp", b.mul(stretches, 0.2)), b.mul(sizes, 0.5))
     boxes = b.concat([b.sub(centre, half), b.add(centre, half)], 2)
-    return b.finish({"boxes": boxes, "scores": b.apply(layers.Softmax(2), head(_CLASSES))})
+    return boxes, b.apply(layers.Softmax(2), head(_CLASSES))
 
 
 def transformer(batch: int, scale: Scale) -> Graph:
@@ -142,5 +160,6 @@ def transformer(batch: int, scale: Scale) -> Graph:
 
 
 MODELS: dict[str, Callable[[int, Scale], Graph]] = {
-    model.__name__: model for model in (resnet50, mobilenet_v2, ssd, transformer)
+    model.__name__: model for model in (resnet50, mobilenet_v2, ssd, ssd_suppressed, transformer)
 }
+WITHOUT_PYTORCH = {"ssd_suppressed"}

@@ -27,7 +27,10 @@ class _Space(NamedTuple):
         return self._change_page(how, f"{self.name}[{index}]", value)
 
     def word(self, index: str) -> str:
-        return f"{self.read(f'({index}) >> 2')}[({index}) & 3]" if self.element == "vec4u" else self.read(index)
+        if self.element != "vec4u":
+            return self.read(index)
+        index = index if index.isidentifier() else f"({index})"
+        return f"{self.read(f'{index} >> 2')}[{index} & 3]"
 
     def declarations(self, first_binding: int) -> Iterator[str]:
         access = "read_write" if self.name == "arena" else "read"
@@ -103,8 +106,8 @@ def _load(address: str, name: str, dtype: DType, space: _Space) -> str:
         return _function(signature, f"let at = ({address} >> 2) + 2 * i;", f"return {words};")
     if size == 4:
         return _function(signature, f"let at = ({address} >> 2) + i;", f"return {_decoded(space.word('at'), dtype)};")
-    word = f"let word = {space.word('byte >> 2')};"
-    return _function(signature, _byte(address, size), word, f"return {_decoded('word', dtype, 'u32(byte & 3) * 8')};")
+    element = _decoded(space.word("at"), dtype, "u32(byte & 3) * 8")
+    return _function(signature, _byte(address, size), "let at = byte >> 2;", f"return {element};")
 
 
 def _store(address: str, name: str, dtype: DType, space: _Space) -> str:

@@ -32,9 +32,11 @@ class Blocks:
         self._weights_end = 0
         self.states: dict[Tensor, str] = {state.read: self._new(state.name) for state in plan.graph.states}
         wishes: dict[Any, str] = {}
-        for tensor in (*plan.graph.inputs, *(y for node in plan.graph.nodes for y in node.outputs)):
-            if tensor.name and tensor in plan.views:
-                wishes.setdefault(plan.views[tensor].storage, tensor.name)
+        named = [(x, x.name) for x in plan.graph.inputs]
+        named += [(y, y.name or node.name) for node in plan.graph.nodes for y in node.outputs]
+        for tensor, name in named:
+            if name and tensor in plan.views:
+                wishes.setdefault(plan.views[tensor].storage, name)
         self.in_arena = {offset: self._new(wishes.get(buffer, "temporary")) for offset, buffer in program.buffers}
         """By the symbol of their offset."""
 

@@ -1,23 +1,21 @@
 """Layers whose elements are independent: a thread for each, or for each quad of them."""
 
-from dataclasses import replace
 from functools import partial
 
 from converter.codegen.device.kernel import QUAD, kernel_name, thread_per_point
 from converter.codegen.device.steps import LayerSteps
 from converter.codegen.device.tiled_products import finish_many
 from converter.codegen.device.writer import DeviceWriter
-from converter.codegen.generic import generic_kernel, head_of
+from converter.codegen.generic import collapsed, generic_kernel, head_of
 from converter.codegen.program import Compute, Copy
 from converter.ir import Shape
-from converter.ir.broadcasting import merge_axes
 
 
 def add_elements(out: LayerSteps, step: Compute | None = None) -> None:
     """`step` is the layer's own, unless one is given."""
     step = step or out.compute
     head = head_of(step)[0]
-    if head.is_pointwise and _fills_quads(merged := _with_merged_axes(step)):
+    if head.is_pointwise and _fills_quads(merged := collapsed(step)):
         *outer, last = merged.outputs[0].shape
         out.launch(thread_per_point(kernel_name(head), (*outer, last // QUAD), partial(_write_quad, merged)))
     else:
@@ -36,11 +34,3 @@ def _write_quad(step: Compute, k: DeviceWriter, at: Shape) -> None:
     (head, inputs), places = head_of(step), [(*at[:-1], at[-1] * QUAD + lane) for lane in range(QUAD)]
     lanes = zip(*(k.load_many(operand, places) for operand in inputs))
     finish_many(k, step, places, [x[0] if isinstance(head, Copy) else k.pointwise(head, x) for x in lanes])
-
-
-def _with_merged_axes(step: Compute) -> Compute:
-    """The same pointwise step, over as few axes as the operands' strides allow."""
-    operands, shape = (*step.inputs, *step.outputs), step.outputs[0].shape
-    sizes, strides = merge_axes(shape, [operand.strides_within(len(shape)) for operand in operands])
-    *inputs, output = (replace(operand, shape=sizes, strides=steps) for operand, steps in zip(operands, strides))
-    return replace(step, inputs=tuple(inputs), outputs=(output,))

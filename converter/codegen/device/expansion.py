@@ -9,10 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from converter.codegen.device.layer_kernels import add_copy, add_layer
-from converter.codegen.device.steps import Count, DeviceStep, If, LayerSteps, OnHost, While, symbols_in
+from converter.codegen.device.steps import Count, DeviceStep, If, Launch, LayerSteps, OnHost, While, symbols_in, walk
 from converter.codegen.device.target import DeviceTarget
 from converter.codegen.device.upper_bounds import UnboundedError, upper_bound
+from converter.codegen.device.writer import DeviceWriter
 from converter.codegen.program import Allocate, Assign, Branch, Compute, Loop, Operand, Program, Read, Release, Step
+from converter.errors import UnsupportedError
 from converter.ir import Dim, Guard, Symbol, layers
 from converter.ir.dims import product, substitute, symbols_of
 
@@ -77,8 +79,18 @@ class Expansion:
                 _add_on_host(out, reason)
             else:
                 add_layer(out, self._target)
+        self._demand_32_bits(steps)
         self.counts |= out.found_counts
         return steps
+
+    def _demand_32_bits(self, steps: Sequence[DeviceStep]) -> None:
+        """A formula such as min(count, 2^63 - 1) can be worked out only by the host."""
+        for step in walk(steps):
+            if isinstance(step, Launch) and step.counts:
+                try:
+                    DeviceWriter(self._target.dialect, step)
+                except UnsupportedError as error:
+                    raise UnboundedError from error
 
     def _read_counts(self) -> list[DeviceStep]:
         counts, self.counts = self.counts, {}

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 
 from converter.codegen.generic import head_of
 from converter.codegen.program import Compute, Operand
-from converter.ir import Layer, Tensor, TensorType, layers
+from converter.ir import Layer, layers
 
 RESULT_NAMES = {
     "add": "sum",
@@ -66,9 +66,8 @@ def unused_name(wish: str, taken: Container[str], suffixes: Iterator[object] | N
 
 def describe(step: Compute) -> str:
     """The layer's title, types and shapes. It is one line of ASCII without a backslash, and so safe in a comment."""
-    tensors = [Tensor(TensorType(x.dtype, x.shape), value=x.literal) for x in step.inputs]
     inputs = ", ".join(_type(x) for x in step.inputs if x.literal is None)
-    title = re.sub(r"[^ -\[\]-~]", "?", step.layer.title(*tensors))  # it may hold a dynamic size's name
+    title = re.sub(r"[^ -\[\]-~]", "?", step.title)  # it may hold a dynamic size's name
     return f"{title}: {inputs or 'no tensors'} -> {', '.join(map(_type, step.outputs))}"
 
 

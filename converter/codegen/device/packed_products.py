@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from converter.codegen.device.tiled_products import Product, as_product
+from converter.codegen.device.tiled_products import MatrixProduct, as_product
 from converter.codegen.device.tiling import PLAIN_BLOCKS, Block
 from converter.codegen.device.writer import DeviceWriter
 from converter.codegen.dialect import Value
@@ -26,7 +26,7 @@ class PackedBlock(Block):
 PACKED_BLOCKS: tuple[Block, ...] = tuple(PackedBlock(block.rows, block.columns) for block in PLAIN_BLOCKS)
 
 
-def as_packed_product(step: Compute) -> Product | None:
+def as_packed_product(step: Compute) -> MatrixProduct | None:
     """For a convolution or a dense layer whose constant weights, less their zero point, fit into signed bytes.
 
     The input keeps its zero point, whose share of each sum is taken out of the bias.

@@ -44,8 +44,7 @@ class DeviceProgram:
         self._long_sizes = NamedSizes(plan.graph.symbols)
         self._variables = {symbol: symbol.name for symbol in plan.graph.symbols}
         self._allocations = [step for step in walk(self._expansion.steps) if isinstance(step, Allocate)]
-        for step in self._allocations:
-            self._blocks.add(step.symbol, _wish(step.symbol) if "\0" in step.symbol.name else "temporary")
+        self._name_allocations()
         self._flow = DataFlow(self._expansion.steps, self._program.inputs, self._blocks)
         self._arena_is_one_page = self._fits_one_page()
         self.data = self._data()
@@ -54,6 +53,13 @@ class DeviceProgram:
     def text(self, fingerprint: str) -> str:
         """The text of program.json."""
         return _formatted({"format": FORMAT, "fingerprint": fingerprint, **self.data}, "") + "\n"
+
+    def _name_allocations(self) -> None:
+        """Each is called after its role if it is scratch memory, and otherwise after a tensor in it."""
+        launches = (step for step in walk(self._expansion.steps) if isinstance(step, Launch))
+        names = {y.offset: y.name for launch in launches for y in launch.compute.outputs}
+        for symbol in (step.symbol for step in self._allocations):
+            self._blocks.add(symbol, _wish(symbol) if "\0" in symbol.name else names.get(symbol) or "temporary")
 
     def _data(self) -> Json:
         program, graph, blocks = self._program, self.graph, self._blocks

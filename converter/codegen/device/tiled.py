@@ -13,7 +13,7 @@ from converter.codegen.device.steps import LayerSteps, is_above
 from converter.codegen.device.teams import THREADS, Reduction, TeamShape, add_segmented_teams, add_teams
 from converter.codegen.device.tile_costs import Extent, best_tiling
 from converter.codegen.device.tiled_matrices import add_tiles
-from converter.codegen.device.tiled_products import Product, as_product
+from converter.codegen.device.tiled_products import MatrixProduct, as_product
 from converter.codegen.device.tiled_sums import product_reduction, strip_kernel
 from converter.codegen.device.tiling import PLAIN_BLOCKS, Block, Gpu
 from converter.codegen.generic import head_of
@@ -46,13 +46,13 @@ def add_tiled(out: LayerSteps, gpu: Gpu, *, tunable: bool) -> None:
     elif packed := as_packed_product(out.compute):
         _add_wide_product(out, packed, PACKED_BLOCKS, gpu, tunable)
     else:
-        has_rows = _extent(p).rows > 2
+        has_rows = _extent(p).rows > 2  # a matrix times a vector would leave the tensor cores empty
         _add_wide_product(
             out, p, gpu.float32_blocks if p.dtype == np.float32 and has_rows else PLAIN_BLOCKS, gpu, tunable
         )
 
 
-def _add_wide_product(out: LayerSteps, p: Product, blocks: tuple[Block, ...], gpu: Gpu, tunable: bool) -> None:
+def _add_wide_product(out: LayerSteps, p: MatrixProduct, blocks: tuple[Block, ...], gpu: Gpu, tunable: bool) -> None:
     """The tiling that should be quickest. If it is `tunable`, also the best one for each other shape of block."""
     may_split = not symbols_of(p.y.shape)  # the partial sums of a size that was guessed too low could be huge
     choices = [blocks, *((block,) for block in blocks)] if tunable else [blocks]
@@ -64,7 +64,7 @@ def _add_wide_product(out: LayerSteps, p: Product, blocks: tuple[Block, ...], gp
     out.choose([partial(add_tiles, out, name, p, tiling) for tiling in tilings])
 
 
-def _add_narrow_product(out: LayerSteps, name: str, p: Product) -> None:
+def _add_narrow_product(out: LayerSteps, name: str, p: MatrixProduct) -> None:
     size, reduction = _extent(p), product_reduction(name, p)
     results, has_window = size.batches * size.rows * size.columns, len(p.terms) > 1
     if size.terms >= _LONG and results * 8 <= _BUSY:
@@ -111,11 +111,11 @@ def _team_size(terms: int, results: int, along_terms: bool) -> int:
     return size
 
 
-def _extent(p: Product) -> Extent:
+def _extent(p: MatrixProduct) -> Extent:
     return Extent(*(_guess(product(sizes), p.x.shape) for sizes in (p.batches, p.rows, p.terms, [p.columns])))
 
 
-def _staged_bytes(p: Product) -> int:
+def _staged_bytes(p: MatrixProduct) -> int:
     return max(p.dtype.itemsize, 4)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from converter.codegen.device.kernel import QUAD, DeviceKernel, thread_per_point
 from converter.codegen.device.steps import LayerSteps
-from converter.codegen.device.tiled_products import At, Limits, Product, coordinates, overhang, quad_elements
+from converter.codegen.device.tiled_products import At, Limits, MatrixProduct, coordinates, overhang, quad_elements
 from converter.codegen.device.tiling import Quad, Tiling
 from converter.codegen.device.writer import DeviceWriter
 from converter.codegen.program import Operand
@@ -14,7 +14,7 @@ from converter.ir import Dim, Shape
 from converter.ir.dims import ceil_div, product
 
 
-def add_tiles(out: LayerSteps, name: str, p: Product, t: Tiling) -> None:
+def add_tiles(out: LayerSteps, name: str, p: MatrixProduct, t: Tiling) -> None:
     groups = (t.parts, *p.batches, ceil_div(product(p.rows), t.rows), ceil_div(p.columns, t.columns))
     quads = (*p.batches, product(p.rows), ceil_div(p.columns, QUAD))
     parts = out.scratch("partial_sums", p.dtype, (t.parts, *quads, QUAD)) if t.parts > 1 else None
@@ -36,7 +36,9 @@ class _Fetched(NamedTuple):
 class _Tile:
     """What one thread does. Shared memory holds [row, term] and [term, column], and in the end [slice, row, column]."""
 
-    def __init__(self, k: DeviceWriter, p: Product, t: Tiling, parts: Operand | None, group: At, thread: Dim) -> None:
+    def __init__(
+        self, k: DeviceWriter, p: MatrixProduct, t: Tiling, parts: Operand | None, group: At, thread: Dim
+    ) -> None:
         self.k, self.p, self.t, self.partial_sums, self.thread = k, p, t, parts, thread
         self.part, *self.batch = group[:-2]
         self.width = t.columns // QUAD
@@ -149,7 +151,7 @@ class _Tile:
                     k.store_many(self.partial_sums, _lanes((self.part, *self.batch, row, quad)), totals)
 
 
-def _add_parts(p: Product, t: Tiling, partial_sums: Operand, k: DeviceWriter, at: Shape) -> None:
+def _add_parts(p: MatrixProduct, t: Tiling, partial_sums: Operand, k: DeviceWriter, at: Shape) -> None:
     """Always in the same order, so that a run gives the same bits every time."""
     first, *others = (k.load_many(partial_sums, _lanes((part, *at))) for part in range(t.parts))
     totals = [k.variable(value, "total") for value in first]
@@ -158,7 +160,7 @@ def _add_parts(p: Product, t: Tiling, partial_sums: Operand, k: DeviceWriter, at
     _store_results(k, p, at, totals)
 
 
-def _store_results(k: DeviceWriter, p: Product, at: At, totals: Quad) -> None:
+def _store_results(k: DeviceWriter, p: MatrixProduct, at: At, totals: Quad) -> None:
     """`at` is the batch, the row and the quad of columns."""
     *batch, row, quad = at
     row_at, columns = (

@@ -27,7 +27,7 @@ class Element(NamedTuple):
         return Element(self.at, limits + self.limits)
 
 
-class Product(ABC):
+class MatrixProduct(ABC):
     """A subclass says where the elements of the two factors and of the result lie in the layer's operands."""
 
     batches: Shape
@@ -102,7 +102,7 @@ class Product(ABC):
         return factors
 
 
-class _Dense(Product):
+class _Dense(MatrixProduct):
     """A FullyConnected, or a MatMul whose right side is the same for all batches."""
 
     def __init__(self, step: Compute, *, transposed: bool) -> None:
@@ -121,7 +121,7 @@ class _Dense(Product):
         return Element((*row, column))
 
 
-class _Batched(Product):
+class _Batched(MatrixProduct):
     def __init__(self, step: Compute) -> None:
         super().__init__(step)
         self.batches, self.rows = self.y.shape[:-2], self.y.shape[-2:-1]
@@ -137,7 +137,7 @@ class _Batched(Product):
         return Element((*batch, *row, column))
 
 
-class _Convolution(Product):
+class _Convolution(MatrixProduct):
     """A batch is a group, and a row is a cell of the output."""
 
     def __init__(self, step: Compute, layer: layers.Conv) -> None:
@@ -160,7 +160,7 @@ class _Convolution(Product):
         return Element((*row, batch[0] * self.columns + column))
 
 
-class _TransposedConvolution(Product):
+class _TransposedConvolution(MatrixProduct):
     """A batch is a phase and a group. The cells of one phase lie a stride apart, and meet every stride-th tap."""
 
     def __init__(self, step: Compute, layer: layers.ConvTranspose) -> None:
@@ -190,7 +190,7 @@ class _TransposedConvolution(Product):
         return Element((row[0], *cell, batch[-1] * self.columns + column), limits)
 
 
-def as_product(step: Compute) -> Product | None:
+def as_product(step: Compute) -> MatrixProduct | None:
     head, inputs = head_of(step)
     match head.product if isinstance(head, layers.IntegerProduct) else head:
         case layers.FullyConnected():

@@ -4,7 +4,7 @@ from functools import cache, partial
 
 from converter.codegen.device.kernel import QUAD, DeviceKernel, thread_per_point
 from converter.codegen.device.teams import Reduction, Values, fold_with
-from converter.codegen.device.tiled_products import At, Element, Product, add_product, coordinates, overhang
+from converter.codegen.device.tiled_products import At, Element, MatrixProduct, add_product, coordinates, overhang
 from converter.codegen.device.writer import DeviceWriter
 from converter.codegen.dialect import Value
 from converter.ir import Dim, Shape
@@ -13,7 +13,7 @@ from converter.ir.dims import ceil_div, product
 _LONGEST_UNROLLED = 7
 
 
-def product_reduction(name: str, p: Product) -> Reduction:
+def product_reduction(name: str, p: MatrixProduct) -> Reduction:
     """The form for few columns and many terms."""
 
     def term(k: DeviceWriter, at: Shape, number: Dim, _: Values) -> Value:
@@ -29,7 +29,7 @@ def product_reduction(name: str, p: Product) -> Reduction:
     return Reduction(name, results, product(p.terms), [fold_with("add", 0, p.dtype, term)], store)
 
 
-def strip_kernel(name: str, p: Product, length: int, *, quads: bool) -> DeviceKernel:
+def strip_kernel(name: str, p: MatrixProduct, length: int, *, quads: bool) -> DeviceKernel:
     """The form for depthwise and other narrow convolutions: a thread takes `length` cells in a line.
 
     It takes them of one channel, or with `quads` of four neighbouring groups.
@@ -39,7 +39,7 @@ def strip_kernel(name: str, p: Product, length: int, *, quads: bool) -> DeviceKe
     return thread_per_point(name, grid, partial(_write_strip, p, length, lanes))
 
 
-def _write_strip(p: Product, length: int, lanes: int, k: DeviceWriter, at: Shape) -> None:
+def _write_strip(p: MatrixProduct, length: int, lanes: int, k: DeviceWriter, at: Shape) -> None:
     """The last axis of the window is unrolled, so that the strip loads each input once."""
     (*line, strip), (*phase, group, column) = at[: len(p.rows)], at[len(p.rows) :]
     rows = [(*line, strip * length + cell) for cell in range(length)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -26,6 +27,7 @@ from converter.ir import Dim, DType, Expr, Layer, Symbol, layers
 from converter.ir.dims import Call, bounds, product, symbols_of, terms_of
 
 _ANY_INDEX = 2**31
+_WIDTH = 116  # of a line, before the indent of the function's body
 
 
 class SharedArray(NamedTuple):
@@ -83,7 +85,7 @@ class DeviceWriter(Writer):
         self._result_name = "value"
         self._repeats: Dim = 1
         self._write_body()
-        self.lines = without_unused_variables(self.lines, self._declared)
+        self.lines = [part for line in without_unused_variables(self.lines, self._declared) for part in _wrapped(line)]
 
     def _write_body(self) -> None:
         kernel = self._launch.kernel
@@ -128,7 +130,7 @@ class DeviceWriter(Writer):
         names = names or [f"axis{axis}" for axis in range(len(shape))]
         axes = [axis for axis, size in enumerate(shape) if size != 1]
         for axis in axes[:0:-1]:
-            position, size = _grouped(self.index(flat)), _grouped(self.index(shape[axis]))
+            position, size = self.grouped(flat), self.grouped(shape[axis])
             coordinates[axis] = self.new_index(f"{position} % {size}", name=names[axis])
             flat = self.new_index(f"{position} / {size}", name=names[axes[0]] if axis == axes[1] else "outer")
         for axis in axes[:1]:
@@ -350,6 +352,21 @@ class DeviceWriter(Writer):
         return self.dialect.size(self._size_names[symbol])
 
 
+def _wrapped(line: str) -> list[str]:
+    """A long condition is broken between its tests, and anything else before a sign or after a comma."""
+    if len(line) <= _WIDTH:
+        return [line]
+    margin = line[: len(line) - len(line.lstrip())]
+    lines: list[str] = []
+    for test in re.split(" (?=&& )", line.lstrip()):
+        for piece in [test] if len(margin + test) + 8 <= _WIDTH else re.split(" (?=[-+] )|(?<=,) ", test):
+            if lines and len(lines[-1]) + len(piece) < _WIDTH:
+                lines[-1] += f" {piece}"
+            else:
+                lines.append(f"{margin}        {piece}" if lines else margin + piece)
+    return lines
+
+
 def _start(operand: Operand) -> tuple[object, ...]:
     return operand.storage, operand.offset, operand.dtype
 
@@ -357,7 +374,3 @@ def _start(operand: Operand) -> tuple[object, ...]:
 def _letters() -> Iterator[str]:
     """b, c, ..., z, bb, cc, ...: variables end in numbers, so arguments do not."""
     return (letter * length for length in range(1, _ANY_INDEX) for letter in string.ascii_lowercase[1:])
-
-
-def _grouped(text: str) -> str:
-    return f"({text})" if " " in text else text

@@ -9,6 +9,7 @@ from converter.codegen.device import DeviceProgram, DeviceWriter
 from converter.codegen.device.runtime.memory import Memory
 from converter.codegen.device.runtime.run import Run
 from converter.ir import Builder, Interpreter, layers
+from converter.ir.dims import minimum
 from converter_to_cuda.target import cuda_target
 from tests.support.selections import non_zero, suppression
 
@@ -131,6 +132,13 @@ def test_a_count_is_read_early_where_room_for_its_limit_would_be_huge(on_host):
     x = np.isin(np.arange(100_000), [5, 70_000])
     answer, calls = calls_in_a_run(on_host(b.finish({"y": b.sub(rows, b.transpose(rows, [1, 0]))})), {"x": x})
     assert answer["y"].tolist() == [[0, -69_995], [69_995, 0]] and calls["read"] == 2
+
+
+def test_a_count_is_read_early_where_a_formula_of_it_passes_32_bits(on_host):
+    b = Builder()
+    rows = b.apply(layers.NonZero(b.fresh_symbol()), b.input("x", bool, [5]))
+    model = on_host(b.finish({"y": b.tensor([minimum(rows.shape[0], 2**63 - 1)], np.int64)}))
+    assert model.run({"x": np.arange(5) > 1})["y"].tolist() == [3]
 
 
 @pytest.mark.parametrize("stops_on_data", [False, True])

@@ -1,9 +1,11 @@
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+import converter
 from converter.codegen.device import prefix_sums
 from converter.ir import Builder, Interpreter, Origin, layers
 from converter.plugins import EmitRequest
@@ -102,6 +104,22 @@ def test_weights_can_be_stored_in_fewer_bytes(dtype, itemsize, model_of, tmp_pat
     y = model_of(dense_graph(weights), weights_dtype=dtype).run({"x": x})["y"]
     np.testing.assert_allclose(y, np.maximum(x @ weights.T, 0), atol=0.3)
     assert next(tmp_path.glob("*/weights.bin")).stat().st_size < weights.size * itemsize + 512
+
+
+def test_finding_a_device_prints_no_complaint_about_the_display(adapter, monkeypatch):
+    monkeypatch.delenv("XDG_RUNTIME_DIR", raising=False)
+    code = "import os, converter_to_webgpu as x; x.BACKEND.devices(); print('XDG_RUNTIME_DIR' in os.environ)"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert result.stdout == "False\n" and "XDG_RUNTIME_DIR" not in result.stderr
+
+
+@pytest.mark.parametrize("name", ["program.json", "shaders/fully_connected_1.wgsl"])
+def test_a_file_of_another_conversion_is_refused(name, model_of, tmp_path):
+    for _ in range(2):
+        model_of(dense_graph(numbers(8, 8)))
+    shutil.copy(tmp_path / "package1" / name, tmp_path / "package0" / name)
+    with pytest.raises(converter.ConverterError, match="is not from the conversion"):
+        converter.load(tmp_path / "package0")
 
 
 def test_without_wgpu_a_package_says_what_to_install(tmp_path):
