@@ -1,0 +1,1 @@
+"""Random Keras models. It needs tensorflow, keras and tf-keras."""
