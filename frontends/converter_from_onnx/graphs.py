@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
-from onnx import GraphProto, NodeProto, SparseTensorProto, TensorProto, helper
+from onnx import GraphProto, NodeProto, SparseTensorProto, TensorProto, ValueInfoProto, helper
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Array, Builder, Tensor
@@ -123,7 +123,9 @@ class Block:
 
     def __init__(self, graph: GraphProto, context: Context) -> None:
         self.context = context
-        for named in (*graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        tensors: list[ValueInfoProto | TensorProto] = [*graph.input, *graph.output, *graph.value_info]
+        tensors += graph.initializer
+        for named in tensors:
             if isinstance(named.name, bytes):
                 named.name = as_text(named.name)
         self.weights: dict[str, TensorProto | SparseTensorProto] = {item.name: item for item in graph.initializer}

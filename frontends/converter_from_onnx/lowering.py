@@ -18,7 +18,7 @@ from converter_from_onnx.tensors import read_array
 _LOOKAHEAD = 32  # operators after a fork, within which its two outcomes may meet again
 
 _Values: TypeAlias = dict[str, Any]
-"""Each is a `Value`. The operator table, which knows only tensors, passes the others on as they are."""
+"""Each is a `Value`."""
 _Types: TypeAlias = dict[str, tuple[DType, int]]
 
 

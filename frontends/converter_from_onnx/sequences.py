@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NoReturn, TypeAlias, TypeVar
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Listed:
         """`shape` tells an empty sequence what it will hold."""
         shape = _common(self.shape, shape) or ()
         elements = [b.reshape(item, [item.size]) for item in self.items] or [b.tensor([], self.dtype)]
-        rows = b.tensor([[item.size, *item.shape] for item in self.items], np.int64)
+        rows = b.tensor([size for item in self.items for size in (item.size, *item.shape)], np.int64)
         return Packed(b.concat(elements, 0), b.reshape(rows, [self.length, 1 + len(shape)]), shape)
 
 
@@ -144,6 +144,8 @@ class Packed:
 
 TensorSequence: TypeAlias = Listed | Packed
 Value: TypeAlias = Tensor | TensorSequence | Absent | Unavailable
+Values: TypeAlias = Sequence[Any]
+"""A `Value` for each output of a lowering. The operator table knows only tensors, and passes others on as they are."""
 
 
 class _ShapeChanged(Exception):  # noqa: N818 - it asks for another trace, and is no error

@@ -12,14 +12,14 @@ from converter_from_onnx.decisions import Condition, Fork
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.lowering import lower_block
 from converter_from_onnx.operators.operands import scalar
-from converter_from_onnx.sequences import Border, Value
+from converter_from_onnx.sequences import Border, Value, Values
 
 T = TypeVar("T")
 _BRANCHES = {True: "then_branch", False: "else_branch"}
 
 
 @OPERATORS.register("If")
-def if_(b: Builder, op: Operator, flag: Tensor, *captured: Value) -> Sequence[Value]:
+def if_(b: Builder, op: Operator, flag: Tensor, *captured: Value) -> Values:
     branches = {value: subgraph(b, op, name, captured) for value, name in _BRANCHES.items()}
     condition, decisions, border = Condition.of(b, flag), op.context.decisions, Border()
     if (known := decisions.value_of(condition)) is not None:
@@ -52,7 +52,7 @@ def _rank_fork(op: Operator, condition: Condition, ranks: dict[bool, list[int]])
 
 
 @OPERATORS.register("Loop")
-def loop(b: Builder, op: Operator, limit: Tensor | None, condition: Tensor | None, *others: Value) -> Sequence[Value]:
+def loop(b: Builder, op: Operator, limit: Tensor | None, condition: Tensor | None, *others: Value) -> Values:
     first, captured = _split(others, len(others) - len(op.captured))
     body = subgraph(b, op, "body", captured)
     # The body gets its counter and its condition as scalars, unless it declares them with shape [1].

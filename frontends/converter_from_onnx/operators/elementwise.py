@@ -8,7 +8,7 @@ from converter.errors import UnsupportedError
 from converter.ir import Builder, Tensor, layers
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.operands import scalar
-from converter_from_onnx.sequences import Value
+from converter_from_onnx.sequences import Value, Values
 from converter_from_onnx.tensors import PLAIN_DTYPES, plain_dtype, wide_dtype
 
 _FUNCTIONS = {
@@ -142,7 +142,7 @@ def gelu(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 
 @OPERATORS.register("Identity")
-def identity(b: Builder, op: Operator, x: Value) -> list[Value]:
+def identity(b: Builder, op: Operator, x: Value) -> Values:
     return [x]
 
 

@@ -9,19 +9,19 @@ from converter.ir import Builder, Dim, Tensor, dims, normalize_axis, with_dim
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.control import repeat, subgraph
 from converter_from_onnx.operators.operands import size
-from converter_from_onnx.sequences import Absent, Listed, Packed, TensorSequence, Value
+from converter_from_onnx.sequences import Absent, Listed, Packed, TensorSequence, Value, Values
 from converter_from_onnx.tensors import plain_dtype
 
 _MOST_LISTED = 256  # items, past which a split is not written out as one slice for each
 
 
 @OPERATORS.register("SequenceEmpty")
-def sequence_empty(b: Builder, op: Operator) -> list[Value]:
+def sequence_empty(b: Builder, op: Operator) -> Values:
     return [Listed([], plain_dtype(op.option("dtype", 1)))]
 
 
 @OPERATORS.register("SequenceConstruct")
-def sequence_construct(b: Builder, op: Operator, *items: Tensor) -> list[Value]:
+def sequence_construct(b: Builder, op: Operator, *items: Tensor) -> Values:
     return [Listed(items, b.check.same_dtype(*(item.type for item in items)))]
 
 
@@ -38,13 +38,13 @@ def sequence_at(b: Builder, op: Operator, sequence: TensorSequence, position: Te
 @OPERATORS.register("SequenceInsert")
 def sequence_insert(
     b: Builder, op: Operator, sequence: TensorSequence, x: Tensor, position: Tensor | None = None
-) -> list[Value]:
+) -> Values:
     index = _index(b, sequence, size(b, position), sequence.length) if position else sequence.length
     return [_inserted(b, sequence, x, index)]
 
 
 @OPERATORS.register("SequenceErase")
-def sequence_erase(b: Builder, op: Operator, sequence: TensorSequence, position: Tensor | None = None) -> list[Value]:
+def sequence_erase(b: Builder, op: Operator, sequence: TensorSequence, position: Tensor | None = None) -> Values:
     index = _index(b, sequence, size(b, position) if position else -1, sequence.length - 1)
     if isinstance(sequence, Listed) and isinstance(index, int):
         return [Listed([*sequence.items[:index], *sequence.items[index + 1 :]], sequence.dtype)]
@@ -64,7 +64,7 @@ def concat_from_sequence(b: Builder, op: Operator, sequence: TensorSequence) -> 
 
 
 @OPERATORS.register("SplitToSequence")
-def split_to_sequence(b: Builder, op: Operator, x: Tensor, split: Tensor | None = None) -> list[Value]:
+def split_to_sequence(b: Builder, op: Operator, x: Tensor, split: Tensor | None = None) -> Values:
     axis, keeps_axis = normalize_axis(op.option("axis", 0), x.rank), op.flag("keepdims", True)
     total = x.shape[axis]
     if not split and isinstance(total, int) and total <= _MOST_LISTED:
@@ -104,7 +104,7 @@ def _split_in_a_loop(b: Builder, x: Tensor, sizes: Tensor, axis: int) -> TensorS
 
 
 @OPERATORS.register("SequenceMap")
-def sequence_map(b: Builder, op: Operator, first: TensorSequence, *others: Value) -> Sequence[Value]:
+def sequence_map(b: Builder, op: Operator, first: TensorSequence, *others: Value) -> Values:
     count = len(op.node.input) - 1
     body, operands = subgraph(b, op, "body", others[count:]), [first, *others[:count]]
     for operand in operands:
@@ -126,7 +126,7 @@ def sequence_map(b: Builder, op: Operator, first: TensorSequence, *others: Value
 
 
 @OPERATORS.register("Optional")
-def optional(b: Builder, op: Operator, value: Value | None = None) -> list[Value]:
+def optional(b: Builder, op: Operator, value: Value | None = None) -> Values:
     op.ignore("type")
     return [value or Absent()]
 
@@ -137,7 +137,7 @@ def optional_has_element(b: Builder, op: Operator, value: Value | None = None) -
 
 
 @OPERATORS.register("OptionalGetElement")
-def optional_get_element(b: Builder, op: Operator, value: Value) -> list[Value]:
+def optional_get_element(b: Builder, op: Operator, value: Value) -> Values:
     b.check.that(not isinstance(value, Absent), "the optional is empty")
     return [value]
 

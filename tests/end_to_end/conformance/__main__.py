@@ -18,7 +18,7 @@ from onnx.backend.test.loader import load_model_tests
 import converter
 from converter_from_onnx.tensors import wide_dtype
 
-REQUIRED_PASSES = 1600
+REQUIRED_PASSES = 2004
 
 
 def as_array(value):

@@ -135,3 +135,8 @@ def test_a_tree_with_a_cycle_is_refused():
     options = NEW_FORM | {"nodes_truenodeids": [1, 0, 3], "nodes_trueleafs": [0, 0, 1]}
     with pytest.raises(ConverterError, match="a tree has a cycle"):
         load(one_node("ai.onnx.ml.TreeEnsemble", [X], **options)[0])
+
+
+def test_a_zip_map_names_the_tensor_to_ask_for():
+    with pytest.raises(ConverterError, match="list of maps .* --output-name x0"):
+        load(one_node("ai.onnx.ml.ZipMap", [X], classlabels_int64s=[0, 1, 2, 3])[0])

@@ -199,3 +199,10 @@ def test_names_that_are_not_utf8_are_read(tmp_path):
 def test_operands_that_do_not_fit_are_named(body, complaint):
     with pytest.raises(ConverterError, match=complaint):
         load(parse(f"(float[2] x) => (y) {{ {body} }}"))
+
+
+def test_an_input_of_a_narrow_type_is_given_wide_if_only_its_values_count():
+    ours = load(parse("(float8e4m3fn[2] x) => (float[2] y) { y = Cast<to = 1>(x) }", opset=21))
+    np.testing.assert_array_equal(ours.run({"x": np.float32([0.5, -448])})["y"], [0.5, -448])
+    with pytest.raises(ConverterError, match="bfloat16 are not supported"):
+        load(parse("(bfloat16[2] x) => (float[2] y) { s = Add(x, x) y = Cast<to = 1>(s) }"))

@@ -211,3 +211,8 @@ def test_quantized_operator_is_within_one_step(operator, operands, options):
 def test_refusals_name_their_cause(operator, operands, options, complaint):
     with pytest.raises(ConverterError, match=complaint):
         load(one_node(f"com.microsoft.{operator}", operands, **options)[0])
+
+
+def test_a_file_that_is_optimized_for_one_processor_says_so():
+    with pytest.raises(ConverterError, match="ORT_ENABLE_EXTENDED"):
+        load(one_node("com.microsoft.nchwc.ReorderInput", [IMAGE])[0])

@@ -7,7 +7,7 @@ from converter_from_onnx.branches import MalformedError
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.operands import at_least_float32
 from converter_from_onnx.operators.quantization import dequantize
-from converter_from_onnx.sequences import Unavailable, Value
+from converter_from_onnx.sequences import Unavailable, Value, Values
 
 
 @OPERATORS.register("com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu")
@@ -38,7 +38,7 @@ def skip_layer_normalization(
     scale: Tensor,
     shift: Tensor | None = None,
     bias: Tensor | None = None,
-) -> list[Value]:
+) -> Values:
     total = _sum(b, x, skip, bias)
     return _skip_outputs(b, x, _layer_norm(b, op, total, scale, shift), total)
 
@@ -46,7 +46,7 @@ def skip_layer_normalization(
 @OPERATORS.register("com.microsoft.SkipSimplifiedLayerNormalization")
 def skip_simplified_layer_normalization(
     b: Builder, op: Operator, x: Tensor, skip: Tensor, scale: Tensor, bias: Tensor | None = None
-) -> list[Value]:
+) -> Values:
     total = _sum(b, x, skip, bias)
     y, _ = _root_mean_square_norm(b, total, scale, total.rank - 1, op.option("epsilon", 1e-12))
     return _skip_outputs(b, x, y, total)

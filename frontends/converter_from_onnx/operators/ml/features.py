@@ -8,7 +8,7 @@ from converter.errors import UnsupportedError
 from converter.ir import Array, Builder, Tensor, dims
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.ml.scores import as_rows
-from converter_from_onnx.sequences import Unavailable, Value
+from converter_from_onnx.sequences import Unavailable, Values
 from converter_from_onnx.tensors import PLAIN_DTYPES
 
 _CUT = "cut that part off with --input-name or --output-name"
@@ -26,15 +26,13 @@ def scaler(b: Builder, op: Operator, x: Tensor) -> Tensor:
 def normalizer(b: Builder, op: Operator, x: Tensor) -> Tensor:
     """A row whose norm is 0 stays as it is."""
     rows = b.cast(as_rows(b, x), np.float32)
-    norm = op.choice(
-        "norm",
-        "MAX",
-        {
-            "MAX": lambda: b.reduce("max", rows, [1], keep=True),
-            "L1": lambda: b.reduce("sum", b.elementwise("abs", rows), [1], keep=True),
-            "L2": lambda: b.elementwise("sqrt", b.reduce("sum", b.mul(rows, rows), [1], keep=True)),
-        },
-    )()
+    kind = op.choice("norm", "MAX", {name: name for name in ("MAX", "L1", "L2")})
+    if kind == "MAX":
+        norm = b.reduce("max", rows, [1], keep=True)
+    elif kind == "L1":
+        norm = b.reduce("sum", b.elementwise("abs", rows), [1], keep=True)
+    else:
+        norm = b.elementwise("sqrt", b.reduce("sum", b.mul(rows, rows), [1], keep=True))
     return b.reshape(b.div(rows, b.where(b.elementwise("equal", norm, 0), 1, norm)), x.shape)
 
 
@@ -95,7 +93,7 @@ def label_encoder(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 
 @OPERATORS.register("ai.onnx.ml.ZipMap")
-def zip_map(b: Builder, op: Operator, x: Tensor) -> list[Value]:
+def zip_map(b: Builder, op: Operator, x: Tensor) -> Values:
     op.ignore("classlabels_int64s", "classlabels_strings")
     hint = f"choose the same scores as a tensor, with --output-name {shlex.quote(op.node.input[0])}"
     return [Unavailable("it is a list of maps from labels to scores", hint)]

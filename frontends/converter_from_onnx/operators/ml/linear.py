@@ -6,7 +6,7 @@ from converter.errors import UnsupportedError
 from converter.ir import Builder, Tensor, layers
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.ml.scores import Classes, as_rows, transform_name, transformed
-from converter_from_onnx.sequences import Value
+from converter_from_onnx.sequences import Values
 
 
 @OPERATORS.register("ai.onnx.ml.LinearRegressor")
@@ -15,7 +15,7 @@ def linear_regressor(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 
 @OPERATORS.register("ai.onnx.ml.LinearClassifier")
-def linear_classifier(b: Builder, op: Operator, x: Tensor) -> list[Value]:
+def linear_classifier(b: Builder, op: Operator, x: Tensor) -> Values:
     op.ignore("multi_class")  # it tells how the model was trained
     classes, transform = Classes(b, op, "classlabels_ints"), transform_name(op)
     count = op.numbers("intercepts", np.float32).size or classes.count

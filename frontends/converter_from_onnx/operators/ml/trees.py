@@ -11,7 +11,7 @@ from converter.ir import Array, Builder, Tensor
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.ml.forest import COMPARISONS, Forest, aggregated
 from converter_from_onnx.operators.ml.scores import TRANSFORMS, Classes, as_rows, transform_name, transformed
-from converter_from_onnx.sequences import Value
+from converter_from_onnx.sequences import Values
 
 _MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ", "LEAF"]
 _MEMBERSHIP = 6  # the new form's mode that tests for any of several values
@@ -27,7 +27,7 @@ def regressor(b: Builder, op: Operator, x: Tensor) -> Tensor:
 
 
 @OPERATORS.register("ai.onnx.ml.TreeEnsembleClassifier")
-def classifier(b: Builder, op: Operator, x: Tensor) -> list[Value]:
+def classifier(b: Builder, op: Operator, x: Tensor) -> Values:
     classes, transform = Classes(b, op, "classlabels_int64s"), transform_name(op)
     scores = _old_scores(b, op, x, "class", classes.count, "SUM")
     base, voted = _reals(op, "base_values", scores.dtype), np.unique(op.numbers("class_ids", np.int64)).tolist()
