@@ -138,5 +138,5 @@ def test_a_tree_with_a_cycle_is_refused():
 
 
 def test_a_zip_map_names_the_tensor_to_ask_for():
-    with pytest.raises(ConverterError, match="list of maps .* --output-name x0"):
+    with pytest.raises(ConverterError, match=r"list of maps .* --output-name x0"):
         load(one_node("ai.onnx.ml.ZipMap", [X], classlabels_int64s=[0, 1, 2, 3])[0])

@@ -167,7 +167,7 @@ QUANTIZED = [
     n_bits(4, 32),
     n_bits(4, 40, integers(U8, 10), None, floats(5)),
     n_bits(4, 32, floats(10) + 8),
-    n_bits(4, 32, integers(U8, 5), I32(np.arange(32) // 16)),
+    n_bits(4, 32, integers(U8, 5)),
     n_bits(8, 48, integers(U8, 5, 3)),
     n_bits(2, 32),
     *(

@@ -26,6 +26,8 @@ def matmul_n_bits(
     bias: Tensor | None = None,
 ) -> Tensor:
     op.ignore("accuracy_level")  # it lets a runtime round the activations, and float32 meets every level
+    if groups:
+        raise UnsupportedError("g_idx, which reorders the blocks, is not supported", hint="quantize without act_order")
     rows, columns, block, bits = op.count("N"), op.count("K"), op.count("block_size"), _bits(op)
     blocks = -(-columns // block)
     steps = _unpacked(_matrix(packed, rows, -(-blocks * block * bits // 8), "weights"), bits)[:, :columns]
@@ -37,8 +39,6 @@ def matmul_n_bits(
     else:
         offsets = _matrix(zeros, rows, blocks, "zero points")
     owners = np.arange(columns) // block
-    if groups and not np.array_equal(_stored(groups).ravel()[:columns], owners):
-        raise UnsupportedError("g_idx reorders the blocks", hint="quantize the model without act_order")
     weights = (steps - offsets.astype(np.float32)[:, owners]) * factors.astype(np.float32)[:, owners]
     weights_tensor = b.constant(weights.astype(x.dtype, copy=False), packed.name)
     return b.apply(layers.FullyConnected(), x, weights_tensor, *filter(None, [bias]))
