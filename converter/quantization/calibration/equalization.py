@@ -17,11 +17,11 @@ from converter.quantization.calibration.preparation import scale_channels
 from converter.quantization.calibration.running import Run
 from converter.quantization.qdq.support import clamp_of
 
-_STRENGTHS = (0, 0.25, 0.5, 0.75, 1)  # a gain is the channel's range to one of these powers
+_STRENGTHS = (0.5, 0.75, 1)  # a gain is the channel's range to one of these powers
 _NEGATIVE_SHARES = np.linspace(0.02, 0.98, 25)  # of the range, that are tried
-_CAUTION = 0
-_HEADROOM = 8
-_QUIET = 4
+_HEADROOM = 8  # between the highest value seen and a bound such as ReLU6's
+_FLOORS = (0.1, 0.5, 0.75, 0.9)  # narrower channels count as wide as the one at this quantile
+_SMALLEST_GAIN = 1e-4
 _WEIGHT_NOISE = 0.5  # what is left of it after the weights are fitted
 _WORTHWHILE = 0.8  # of the noise without gains
 _WORTH_A_LAYER = 0.25
@@ -42,18 +42,22 @@ class _Group:
 
 
 class _Channels:
-    """What has been seen of each channel of a tensor."""
+    """What has been seen of each channel of a tensor.
+
+    Gains are made from every other sample and judged on all, since a channel that is silent on some samples may be
+    loud on others. Gains that fit all the samples would leave no room in any channel, and new inputs would be clipped.
+    """
 
     def __init__(self, count: int) -> None:
-        self.low, self.high, self._lows, self._highs, self._sum, self._squares = np.zeros((6, count))
+        self.low, self.high, self._half_low, self._half_high, self._sum, self._squares = np.zeros((6, count))
         self._rows = self._samples = 0
 
     def add(self, values: Array, axis: int) -> None:
         rows = np.moveaxis(values, axis, -1).reshape(-1, len(self.low))
         low, high = rows.min(0, initial=0), rows.max(0, initial=0)
         self.low, self.high = np.minimum(self.low, low), np.maximum(self.high, high)
-        self._lows += low
-        self._highs += high
+        if self._samples % 2 == 0:
+            self._half_low, self._half_high = np.minimum(self._half_low, low), np.maximum(self._half_high, high)
         self._samples += 1
         self._sum += rows.sum(0)
         self._squares += np.einsum("rc,rc->c", rows, rows)
@@ -67,15 +71,11 @@ class _Channels:
     def reach(self) -> Array:
         """Each channel's range, as a share of the widest. All have the same zero point, which is chosen here."""
         shares = _NEGATIVE_SHARES[:, None]
-        # The further a channel's extreme lies from that of a typical sample, the likelier a still larger one is.
-        low = self.low + _CAUTION * (self.low - self._lows / self._samples)
-        high = self.high + _CAUTION * (self.high - self._highs / self._samples)
-        ranges = np.maximum(-low / shares, high / (1 - shares))
+        ranges = np.maximum(-self._half_low / shares, self._half_high / (1 - shares))
         if not ranges.any():
             return np.ones_like(self.low)
         best = ranges[np.log(ranges[:, ranges[0] > 0]).sum(1).argmin()]
-        # A channel that was all but silent on these samples may not be so on others.
-        return np.asarray(np.maximum(best, np.median(best[best > 0]) / _QUIET) / best.max())
+        return np.asarray(best / best.max())
 
 
 def equalize(plan: Plan, runs: Iterable[Run]) -> Graph:
@@ -189,22 +189,27 @@ def _choose_gains(group: _Group, seen: Mapping[Tensor, _Channels]) -> Array | No
             # The bound stays, and so comes to lie at the gain times its old value. That must be past what was seen.
             highest = seen[node.outputs[0]].high if node.outputs[0] in seen else clamp[1]
             reach = np.maximum(reach, np.minimum(_HEADROOM * highest / clamp[1], 1))
-    noises = [sum(_noise(node, seen[node.inputs[0]], reach**power) for node in group.readers) for power in _STRENGTHS]
-    if not min(noises) < (_WORTH_A_LAYER if group.gates else _WORTHWHILE) * noises[0]:
+    floors = np.maximum(np.quantile(reach[reach > 0], _FLOORS), _SMALLEST_GAIN)
+    candidates = [np.ones_like(reach), *(np.maximum(reach, floor) ** power for floor in floors for power in _STRENGTHS)]
+    noises = np.sum([_noises(node, seen[node.inputs[0]], candidates) for node in group.readers], 0)
+    if not noises.min() < (_WORTH_A_LAYER if group.gates else _WORTHWHILE) * noises[0]:
         return None
-    return np.asarray(reach ** _STRENGTHS[int(np.argmin(noises))], np.float32)
+    return np.asarray(candidates[noises.argmin()], np.float32)
 
 
-def _noise(node: Node, channels: _Channels, gains: Array) -> float:
-    """What rounding the input and the weights adds to the product's results, relative to their variance."""
+def _noises(node: Node, channels: _Channels, candidates: Sequence[Array]) -> Array:
+    """For each choice of gains, what rounding adds to the product's results, relative to their variance."""
     weights = np.asarray(node.inputs[1].value)
     kernels = weights.reshape(*weights.shape[:2], -1)
     energy, largest = np.square(kernels).sum(2), np.abs(kernels).max(2)
-    gain, variance = _by_weight(gains, node), _by_weight(channels.variance, node)
-    step = ((channels.high / gains).max() - (channels.low / gains).min()) / 255
-    from_input = step**2 * (energy * gain**2).sum()
-    from_weights = (((largest * gain).max(1) / 127) ** 2 * (variance / gain**2).sum(1)).sum() * kernels.shape[2]
-    return float((from_input + _WEIGHT_NOISE * from_weights) / max((energy * variance).sum(), 1e-30))
+    variance, noises = _by_weight(channels.variance.astype(np.float32), node), []
+    for gains in candidates:
+        gain = _by_weight(gains.astype(np.float32), node)
+        input_step = ((channels.high / gains).max() - (channels.low / gains).min()) / 255
+        weight_steps = (largest * gain).max(1) / 127
+        from_weights = (weight_steps**2 * (variance / gain**2).sum(1)).sum() * kernels.shape[2]
+        noises.append(input_step**2 * (energy * gain**2).sum() + _WEIGHT_NOISE * from_weights)
+    return np.array(noises) / max(float((energy * variance).sum()), 1e-30)
 
 
 def _by_weight(values: Array, node: Node) -> Array:

@@ -53,8 +53,7 @@ def quantize(plan: Plan, samples: Samples, chosen: Sequence[int], progress: Prog
             yield run
 
     settings = plan.settings
-    # The gains come from half of the samples, so that the ranges allow for values that the gains did not expect.
-    plan = make_plan(equalize(plan, runs("equalizing the channels", plan.graph, chosen[::2])), settings)
+    plan = make_plan(equalize(plan, runs("equalizing the channels", plan.graph, chosen)), settings)
     simulation = Simulation(plan, choose_encodings(plan, runs("choosing the ranges", plan.graph, chosen)))
     fit_weights(simulation, samples, chosen, progress)
     graph = write_qdq(simulation)
