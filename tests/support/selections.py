@@ -83,7 +83,10 @@ def non_zero():
     rows = b.apply(layers.NonZero(b.fresh_symbol()), x)
     found = b.apply(layers.GatherND(), x, rows)
     outputs = [rows, b.concat([found, b.mul(found, 2)], 0), b.apply(layers.Reduce("max", (0,)), found)]
-    runs = [np.where(random.random((3, n)) < share, _keys(random, (3, n)), 0) for n, share in ((200, 0.5), (200, 0.1), (0, 1))]
+    runs = [
+        np.where(random.random((3, n)) < share, _keys(random, (3, n)), 0)
+        for n, share in ((200, 0.5), (200, 0.1), (0, 1))
+    ]
     return _case(b, outputs, *({"x": np.nan_to_num(x, posinf=1, neginf=1)} for x in [*runs, np.zeros((3, 9), "f")]))
 
 

@@ -209,7 +209,7 @@ def _noises(node: Node, channels: _Channels, candidates: Sequence[Array]) -> Arr
         weight_steps = (largest * gain).max(1) / 127
         from_weights = (weight_steps**2 * (variance / gain**2).sum(1)).sum() * kernels.shape[2]
         noises.append(input_step**2 * (energy * gain**2).sum() + _WEIGHT_NOISE * from_weights)
-    return np.array(noises) / max(float((energy * variance).sum()), 1e-30)
+    return np.asarray(np.array(noises) / max(float((energy * variance).sum()), 1e-30))
 
 
 def _by_weight(values: Array, node: Node) -> Array:

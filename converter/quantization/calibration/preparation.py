@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from converter.ir import Builder, Graph, Node, Tensor, layers, rewrite
+from converter.ir.dims import minimum
 from converter.passes import simplify
 from converter.passes.affine import as_affine
 from converter.passes.fold_affine import fold_affine_backward
@@ -80,7 +81,8 @@ def _simpler(b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | tuple
 def _pool_of_padded(b: Builder, pool: layers.AveragePool, x: Tensor) -> Tensor:
     """The padding that the average counts becomes zeros of the input."""
     assert pool.counted_pads is not None
-    counted = tuple((min(pads[0], most[0]), min(pads[1], most[1])) for pads, most in zip(pool.pads, pool.counted_pads))
+    pairs = zip(pool.pads, pool.counted_pads)
+    counted = tuple((minimum(pads[0], most[0]), minimum(pads[1], most[1])) for pads, most in pairs)
     rest = tuple((pads[0] - zeros[0], pads[1] - zeros[1]) for pads, zeros in zip(pool.pads, counted))
     if set(counted) != {(0, 0)}:
         by_axis = ((0, 0), (0, 0), *counted) if pool.channel_axis == 1 else ((0, 0), *counted, (0, 0))

@@ -52,7 +52,7 @@ class Histogram:
         rounding = inexact * ((highs - lows[:, None]) / steps) ** 2 / 12
         errors = rounding + _CLIPPING_WEIGHT * (below[:, None] + above)
         first, second = np.unravel_index(errors.argmin(), errors.shape)
-        return lows[first], highs[second]
+        return float(lows[first]), float(highs[second])
 
 
 def choose_encodings(plan: Plan, runs: Iterable[Run]) -> dict[Tensor, Encoding]:

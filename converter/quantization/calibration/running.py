@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from converter.errors import ConverterError
 from converter.ir import Array, Graph, Node, Symbol, Tensor, layers
@@ -91,9 +92,8 @@ def windows_of(layer: layers.Conv, x: Array, kernel: Sequence[int]) -> Array:
     last = np.moveaxis(x, layer.channel_axis, -1)
     if set(layer.pads) != {(0, 0)}:
         last = np.pad(np.ascontiguousarray(last), np.array([(0, 0), *layer.pads, (0, 0)]))
-    windows = np.lib.stride_tricks.sliding_window_view(
-        last, [(width - 1) * dilation + 1 for width, dilation in zip(kernel, layer.dilations)], range(1, x.ndim - 1)
-    )
+    extents = [(width - 1) * dilation + 1 for width, dilation in zip(kernel, layer.dilations)]
+    windows: Array = sliding_window_view(last, extents, tuple(range(1, x.ndim - 1)))
     return windows[tuple(slice(None, None, step) for step in (1, *layer.strides, 1, *layer.dilations))]
 
 
@@ -112,4 +112,4 @@ def _convolve(layer: layers.Conv, x: Array, weights: Array, bias: Array | None =
         y = (patches @ filters.swapaxes(1, 2)).swapaxes(0, 1).reshape(*positions, outputs)
     if bias is not None:
         y += bias
-    return np.moveaxis(y, -1, layer.channel_axis)
+    return np.moveaxis(np.asarray(y), -1, layer.channel_axis)

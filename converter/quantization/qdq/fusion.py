@@ -30,7 +30,7 @@ from converter.quantization.qdq.support import (
     takes_clamp,
 )
 
-_RESCALE = layers.Cast(np.dtype(np.float32))
+_TO_FLOAT = layers.Cast(np.dtype(np.float32))
 
 
 def fuse_model(graph: Graph) -> Graph:
@@ -59,7 +59,7 @@ class _Fuser:
     def fuse(self, b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
         if isinstance(node.layer, layers.Quantize):
             out = _encoding(TensorType(node.layer.dtype, (), node.layer.quantization))
-            return out and self._quantize(b, node.inputs[0], inputs[0], out)
+            return self._quantize(b, node.inputs[0], inputs[0], out) if out else None
         if selects_values(node.layer) or isinstance(node.layer, layers.ArgReduce):
             return _on_stored_values(b, replace(node, inputs=tuple(inputs)))
         return None
@@ -155,7 +155,7 @@ def _on_stored_values(b: Builder, node: Node) -> Tensor | None:
 def _activation(b: Builder, real: Tensor) -> Tensor | None:
     """The integers of one encoding that `real` stands for."""
     before = b.producer(real)
-    if before and isinstance(before.layer, layers.Cast) and before.inputs[0].dtype in (np.uint8, np.int8):
+    if before and before.layer == _TO_FLOAT and before.inputs[0].dtype in (np.uint8, np.int8):
         return with_encoding(b, before.inputs[0], Quantization((1.0,), (0,)))
     stored = stored_form(b, real)
     return stored if stored and _encoding(stored.type) else None
@@ -173,7 +173,7 @@ def _rescaled(b: Builder, x: Tensor, out: Encoding, clamp: tuple[float, float] =
         clamp = NO_CLAMP
     if Encoding.of(x) == out and clamp == NO_CLAMP:
         return x
-    return integer_operator(b, _RESCALE, x, out=out, clamp=clamp)
+    return integer_operator(b, _TO_FLOAT, x, out=out, clamp=clamp)
 
 
 def _saturates_within(out: Encoding, clamp: tuple[float, float]) -> bool:

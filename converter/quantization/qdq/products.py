@@ -95,7 +95,7 @@ def _type_of_sums(x: Tensor) -> DType:
 
 def _scales_of_sums(x: Tensor, weights: Tensor) -> Array:
     assert x.quantization and weights.quantization
-    return x.quantization.scales[0] * np.array(weights.quantization.scales)
+    return np.asarray(x.quantization.scales[0] * np.array(weights.quantization.scales))
 
 
 def _constant(b: Builder, real: Tensor) -> Array | None:

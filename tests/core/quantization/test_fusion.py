@@ -91,3 +91,9 @@ def test_a_product_with_a_zero_point_from_run_time_is_of_bytes(operator, x_shape
     (product,) = [node for node in read.nodes if node.layer.sums_products]
     assert [x.dtype for x in product.inputs] == [np.uint8, np.uint8]
     assert np.array_equal(converter.load("dynamic.onnx").run(inputs)["y"], answers("dynamic.onnx", inputs)[0])
+
+
+def test_bytes_that_are_widened_to_integers_stay_integers():
+    b = Builder()
+    graph = b.finish({"y": b.transpose(b.cast(b.input("x", np.uint8, (2, 3)), np.int32), [1, 0])})
+    assert fuse_model(graph).outputs["y"].dtype == np.int32
