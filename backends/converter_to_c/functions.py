@@ -37,7 +37,8 @@ class Functions:
 
     def add(self, k: KernelWriter) -> Function:
         """The function whose body `k` holds."""
-        parameters, body, parts = list(_parameters(k)), list(k.lines), []
+        parameters, body = list(_parameters(k)), list(k.lines)
+        parts: list[str] = []
         for number, loop in reversed(list(enumerate(k.task_loops, 1))):
             name = _NAME if number == len(k.task_loops) else f"{_NAME}_stage_{number}"
             definitions, call = _shared_loop(name, loop, parameters)

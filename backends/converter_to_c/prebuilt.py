@@ -90,7 +90,7 @@ def build_library(package: Path, platform_name: str, prefix: str, fingerprint: s
             inputs = [*pool.map(compiled, variants), scratch / "dispatch.c", *package.glob("thread_pool.c")]
         listed = " ".join(f"each({variant.name})" for variant in variants)
         (scratch / "dispatch.c").write_text(Template(_DISPATCH.read_text()).substitute(prefix=prefix, variants=listed))
-        flags = [f"-mcpu={variants[-1].cpu}", "-shared", "-s", "-DTHREAD_POOL_LINKAGE=", "-iquote", package]
+        flags = [f"-mcpu={variants[-1].cpu}", "-shared", "-s", "-DTHREAD_POOL_LINKAGE=", "-iquote", str(package)]
         _run([*compiler, *flags, *inputs, "-o", scratch / library.name, "-lm"], platform_name)
         library.parent.mkdir(exist_ok=True)
         library.write_bytes((scratch / library.name).read_bytes())

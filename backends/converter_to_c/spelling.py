@@ -28,7 +28,8 @@ def identifiers(start: str, names: Iterable[str]) -> list[str]:
 
 def long_string(text: str) -> str:
     """A string literal in several pieces, between which a line may be broken."""
-    return " ".join(map(string, textwrap.wrap(text, _PIECE_LENGTH, drop_whitespace=False, replace_whitespace=False)))
+    pieces = textwrap.wrap(text, _PIECE_LENGTH, drop_whitespace=False, replace_whitespace=False)
+    return " ".join(map(string, pieces or [""]))
 
 
 def short_name(name: str) -> str:

@@ -15,6 +15,11 @@ INLINE int_vec requantize(int_vec x, int_vec multiplier, int_vec shift, int zero
     return clamp_integers(x, low - zero_point, high - zero_point) + zero_point;
 }
 
+/* x / 2^shift with halves up, for a shift of at least 2. */
+INLINE int_vec requantize_by_shift(int_vec x, int shift, int zero_point, int low, int high) {
+    return clamp_integers((((x >> (shift - 1)) + 1) >> 1) + zero_point, low, high);
+}
+
 /* x * multiplier / 2^shift, for any factor. Halves go up after `bits_up` bits, and away from zero after the rest. */
 static __attribute__((noinline, unused)) int_vec requantize_by_lanes(int_vec x, int_vec multiplier, int_vec shift,
                                                                      int bits_up, int zero_point, int low, int high) {

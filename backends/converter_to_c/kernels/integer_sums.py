@@ -85,6 +85,8 @@ def _requantized(k: VectorWriter, layer: layers.Requantize, tables: ChannelTable
         else:
             table = tables.pointer("factors", tables.padded(factors))
         return f"requantize_in_doubles(total, {table}, {limits})"
+    if layer.rounding == "half_up" and multiplier.size == shift.size == 1 and multiplier == 1 and 2 <= shift <= 31:
+        return f"requantize_by_shift(total, {shift.item()}, {limits})"
     k.line(f"const int_vec multiplier = {tables.integers('multipliers', multiplier)};")
     if layer.rounding == "twice" and is_below_half(multiplier, shift):
         k.line(f"const int_vec shift = {tables.integers('shifts', np.maximum(shift.astype(np.int32) - 32, 0))};")
@@ -166,6 +168,25 @@ class ByteArithmetic(_ElementwiseSums):
                 k.line(f"{name} = scale_rounding_twice({name} * (1 << {gained_bits}), {factor}, 1);")
         operator = {"add": "+", "sub": "-", "mul": "*"}[self.function]
         k.line(f"const int_vec total = left {operator} right;")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ByteLinearSum(_ElementwiseSums):
+    """x * factors[0] + y * factors[1] + offset, of two 8-bit tensors. Only the whole sum needs to fit 32 bits."""
+
+    factors: tuple[int, int]
+    offset: int
+
+    def infer(self, check: Checks, x: TensorType, y: TensorType, *scaling: TensorType) -> TensorType:
+        return self.output_type(broadcasting.combine(check, [x.shape, y.shape]))
+
+    def title(self, *inputs: Tensor) -> str:
+        return f"{'Add' if self.factors[1] >= 0 else 'Sub'}, {inputs[0].dtype}"
+
+    def write_total(self, k: VectorWriter, at: Shape, *inputs: Operand) -> None:
+        for name, x, factor in zip(("left", "right"), inputs, self.factors):
+            k.line(f"const bit_vec {name} = (bit_vec){k.load_integers(x, at)} * {factor % 2**32}u;")
+        k.line(f"const int_vec total = (int_vec)(left + right + {self.offset % 2**32}u);")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -55,7 +55,7 @@ def _output_width(layer: layers.Conv, x: Tensor, taps: int) -> Dim:
 def _pixels_per_vector(layer: layers.Conv, x: Tensor, weights: Tensor) -> int:
     """How many neighbouring pixels to compute at once, where a pixel's channels fill at most half a vector."""
     filters, stride = value_of(weights), layer.strides[-1]
-    taps, width = filters.shape[-1], _output_width(layer, x, filters.shape[-1])
+    taps, width = int(filters.shape[-1]), _output_width(layer, x, filters.shape[-1])
     if layer.groups > 1 or layer.dilations[-1] > 1 or not isinstance(width, int) or filters[0].size < _MIN_FOLDED_TERMS:
         return 1
 

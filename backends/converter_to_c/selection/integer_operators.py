@@ -11,10 +11,11 @@ from converter.ir.dims import product
 from converter.quantization.encodings import Encoding
 from converter.quantization.scaling import fixed_multiplier
 from converter_to_c.kernels.integer_pointwise import IntegerPointwise
-from converter_to_c.kernels.integer_sums import ByteArithmetic, OperandScaling, is_byte
+from converter_to_c.kernels.integer_sums import ByteArithmetic, ByteLinearSum, OperandScaling, is_byte
 from converter_to_c.kernels.rows import ByteSoftmax
 from converter_to_c.kernels.windows import BytePool, fits_window
 from converter_to_c.processor import Site
+from converter_to_c.selection.linear_sums import find_linear_sum
 
 _ADDITION_BITS = 20  # An addition's operands gain so many bits before they are brought to one scale.
 _MAX_AVERAGED_CELLS = 2**15
@@ -52,6 +53,11 @@ def _arithmetic(b: Builder, operator: layers.IntegerOperator, function: str, x: 
         left, right = (OperandScaling(encoding.zero_point) for encoding in encodings)
         total_scale = scales[0] * scales[1]
     else:
+        slopes = scales[0] / float(out.scale), (scales[1] if function == "add" else -scales[1]) / float(out.scale)
+        if linear := find_linear_sum(operator, (x.dtype, y.dtype), slopes, out.low, out.high):
+            requantize = layers.Requantize("half_up", linear.zero_point, out.low, out.high, out.dtype)
+            kernel = ByteLinearSum(linear.factors, linear.offset, requantize=requantize)
+            return b.apply(kernel, x, y, b.tensor(1, np.int32), b.tensor(linear.shift, np.int32))
         common = 2 * max(scales)
         left, right = (
             OperandScaling(encoding.zero_point, _ADDITION_BITS, *map(int, fixed_multiplier(scale / common)))

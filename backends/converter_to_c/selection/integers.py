@@ -33,14 +33,14 @@ def integer_product(
 
 def _as_unsigned(site: Site, x: Tensor) -> Tensor | None:
     """x + 128, if the kernel that computes x can store that for free. A matrix product would have to add it."""
-    if x.dtype != np.int8 or not site.producer:
+    if x.dtype != np.int8 or not (producer := site.producer):
         return None
-    kernel = site.producer.layer
+    kernel = producer.layer
     if not isinstance(kernel, IntegerSums) or not (signed := kernel.requantize):
         return None
     zero_point, low, high = (value + 128 for value in (signed.zero_point, signed.low, signed.high))
     unsigned = layers.Requantize(signed.rounding, zero_point, low, high, np.dtype(np.uint8))
-    return site.replace_producer(replace(kernel, requantize=unsigned), site.producer.inputs)
+    return site.replace_producer(replace(kernel, requantize=unsigned), producer.inputs)
 
 
 def sum_of_bytes(site: Site, layer: layers.Reduce, wide: Tensor) -> Tensor | None:

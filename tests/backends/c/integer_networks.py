@@ -10,16 +10,16 @@ from tests.support.graphs import Case
 
 
 def integer_network(seed, length=12):
-    drawer = _Drawer(seed)
-    tensors = [drawer.b.input("x", drawer.dtype(), [1, 9, "w" if seed % 2 else 10, drawer.pick(1, 3, 8)])]
+    maker = _NetworkMaker(seed)
+    tensors = [maker.b.input("x", maker.dtype(), [1, 9, "w" if seed % 2 else 10, maker.pick(1, 3, 8)])]
     for _ in range(length):
-        step = drawer.pick(drawer.convolution, drawer.convolution, drawer.depthwise, drawer.residual, drawer.dense)
+        step = maker.pick(maker.convolution, maker.convolution, maker.depthwise, maker.residual, maker.dense)
         tensors.append(step(tensors[-1]))
-    graph = drawer.b.finish({"middle": tensors[drawer.pick(3, 4, 5)], "last": tensors[-1]})
-    return Case(graph, [], [{"x": random_array(drawer.random, tensors[0].dtype, [1, 9, 10, tensors[0].shape[3]])}])
+    graph = maker.b.finish({"middle": tensors[maker.pick(3, 4, 5)], "last": tensors[-1]})
+    return Case(graph, [], [{"x": random_array(maker.random, tensors[0].dtype, [1, 9, 10, tensors[0].shape[3]])}])
 
 
-class _Drawer:
+class _NetworkMaker:
     def __init__(self, seed):
         self.b, self.random = Builder(), np.random.default_rng(seed)
 

@@ -40,18 +40,18 @@ def products(sizes):
     b, x = m.b, m.x
     line, thin = b.reshape(x, [x.shape[0], x.shape[1] * x.shape[2], 18]), b.narrow(x, 3, 1, 3)
     residual = b.elementwise("relu", b.add(m.conv(x, 18, (1, 1)), x))
-    spread = layers.ConvTranspose((2, 3), (1, 1), ((1, 0), (0, 1)), 2, -1)
+    transposed = layers.ConvTranspose((2, 3), (1, 1), ((1, 0), (0, 1)), 2, -1)
     outputs = [
         b.concat([residual, m.conv(x, 21, (3, 3), pad=1)], 3),
         b.mul(m.conv(x, 70, (2, 3), stride=2, dilation=2, pad=2, groups=2), m.weights(70)),
         m.conv(thin, 40, (3, 3), stride=2),
         m.conv(line, 5, (4,), pad=1),
         m.conv(x, 1, (2, 5), stride=2, pad=2),
-        b.apply(spread, x, m.weights(18, 3, 3, 4), m.weights(6)),
+        b.apply(transposed, x, m.weights(18, 3, 3, 4), m.weights(6)),
         b.apply(layers.FullyConnected(), x, m.weights(100, 18)),
         b.matmul(x, b.transpose(x, [0, 1, 3, 2])),
     ]
-    return m.case(outputs, (2, 11, 13, 18), *[(1, 3, 4, 18)] * isinstance(sizes[0], str))
+    return m.case(outputs, (2, 11, 13, 18), *([(1, 3, 4, 18)] if isinstance(sizes[0], str) else []))
 
 
 def windows(sizes):
@@ -72,7 +72,7 @@ def windows(sizes):
         b.reduce("min", x, [0, 1, 2, 3], keep=True),
         b.mul(b.cast(b.cast(b.mul(x, 300), np.int8), np.float32), x),
     ]
-    return m.case(outputs, (2, 11, 13, 19), *[(1, 2, 1, 19)] * isinstance(sizes[0], str))
+    return m.case(outputs, (2, 11, 13, 19), *([(1, 2, 1, 19)] if isinstance(sizes[0], str) else []))
 
 
 def integers(sizes):
