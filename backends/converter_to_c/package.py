@@ -1,6 +1,5 @@
 """Puts the C package together."""
 
-import keyword
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -48,7 +47,7 @@ def write_c_package(
     # The fingerprint covers the code, and the files that hold it or depend on the weights' places are written after it.
     code = {"model.py": _model_py(source, prefix), "kernels.h": kernels, "model.c": repr(fields)}
     fingerprint = write_package(request.path, code, _HERE / "runtime", weights)
-    fields |= {"fingerprint": fingerprint, "short_fingerprint": fingerprint[:12], **_wheel_names(request.path)}
+    fields |= {"fingerprint": fingerprint, "short_fingerprint": fingerprint[:12]}
     fields |= _weight_fields(source, prefix, (request.path / "weights.bin").stat().st_size)
     fields |= source.interface.fields()
     with (request.path / "model.py").open("ab") as model_py:
@@ -67,13 +66,6 @@ def write_c_package(
         has_integers = "INT8_WORDS" in kernels or "INT8_CELLS" in kernels
         build_library(request.path, platform, prefix, fingerprint, has_integers=has_integers)
     return list(slow_layers(planned)) if processor.kernels else []
-
-
-def _wheel_names(folder: Path) -> dict[str, str]:
-    words = re.findall("[A-Za-z0-9]+", folder.name) or ["model"]
-    name = folder.name if folder.name.isidentifier() and folder.name.isascii() else "_".join(words)
-    is_importable = name.isidentifier() and not keyword.iskeyword(name)
-    return {"import_name": name if is_importable else f"model_{name}", "project_name": "-".join(words)}
 
 
 def _integer_operators(graph: Graph) -> OperatorTitles:

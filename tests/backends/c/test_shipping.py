@@ -43,11 +43,14 @@ def test_a_cached_library_needs_no_compiler(tmp_path, monkeypatch):
 
 
 def test_a_prebuilt_package_installs_as_a_wheel_and_needs_only_numpy(tmp_path):
-    need_module("ziglang", "hatchling")
+    need_module("ziglang", "pip", "setuptools")
     if this_platform() not in PLATFORMS:
         pytest.skip("nothing is prebuilt for this platform")
     folder = emitted(dense(), tmp_path / "net", options={"prebuilt": this_platform()})
-    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path / "dist", cwd=folder)
+    files = sorted(folder.rglob("*"))
+    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
+    run(sys.executable, "-m", "pip", "wheel", *offline, "-w", "dist", "./net", cwd=tmp_path)
+    assert sorted(folder.rglob("*")) == files
     (wheel,) = (tmp_path / "dist").iterdir()
     zipfile.ZipFile(wheel).extractall(site := tmp_path / "site")
     before = sorted(tmp_path.rglob("*"))
