@@ -66,7 +66,7 @@ def _as_op(b: Builder, layer: Layer, inputs: Sequence[Tensor]) -> tuple[Op[Layer
     if not isinstance(layer, layers.IntegerOperator):
         return Op(layer, results), inputs
     encoded = [with_encoding(b, x, encoding) for x, encoding in zip(inputs, layer.encodings)]
-    return Op(layer.layer, results, layer), [*encoded, *inputs[len(encoded) :]]
+    return Op(layer.layer, results, layer, inputs[0].quantization), [*encoded, *inputs[len(encoded) :]]
 
 
 def _refusal(node: Node, inputs: Sequence[Tensor]) -> UnsupportedError:

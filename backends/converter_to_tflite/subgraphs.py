@@ -9,7 +9,7 @@ from converter.formats.tflite.model_records import TensorRecord
 from converter.ir import Graph, Node, Symbol, TensorType, layers
 
 from .builtin import Builtin
-from .sizes import SIZE, SizeWriter
+from .sizes import SIZE, SizeWriter, type_of_symbol
 from .writer import ModelWriter, Writer
 
 _KEEP_THE_SCALE = {
@@ -55,7 +55,7 @@ class Block:
         for x in graph.inputs:
             self.w.records[x] = self.take(x.type, x.name)
         for symbol in outer_symbols:
-            self.sizes.bind(symbol, self.take(SIZE, symbol.name))
+            self.sizes.bind(symbol, self.take(type_of_symbol(symbol), symbol.name))
 
     def _write_node(self, node: Node) -> Sequence[TensorRecord]:
         w, inputs = self.w, [self.w.record_of(x) for x in node.inputs]
@@ -98,7 +98,7 @@ class Block:
             for result in block.write(graph):
                 block.w.subgraph.outputs.append(block.own(result))
             options[f"{name}_subgraph_index"] = block.w.index
-        self.w.add("IF", [*inputs, *map(self.sizes.size, symbols)], outputs, **options)
+        self.w.add("IF", [*inputs, *map(self.sizes.value_of, symbols)], outputs, **options)
 
     def _write_loop(self, layer: layers.While, inputs: list[TensorRecord], outputs: list[TensorRecord]) -> None:
         """WHILE carries everything, in this order: the condition, the body's inputs, outer sizes, what is collected."""
@@ -113,7 +113,7 @@ class Block:
         unchanged = body.w.subgraph.inputs[1 + layer.carried :]
         results = body.write(layer.body)
         following, items = results[: 1 + layer.carried], results[1 + layer.carried :]
-        first = [*inputs, *map(self.sizes.size, symbols)]
+        first = [*inputs, *map(self.sizes.value_of, symbols)]
         stacks = []
         if collected:
             first += [self._empty_stack(type, fills_in) for type in collected]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from converter.ir import Builder, Layer, Operand, Tensor, TensorType, layers
+from converter.ir import Builder, Layer, Operand, Quantization, Tensor, TensorType, layers
 
 from .builtin import builtin
 
@@ -27,6 +27,8 @@ class Op(Generic[L]):
     results: tuple[TensorType, ...]
     integer: layers.IntegerOperator | None = None
     """The integer operator around `layer`. The inputs then carry their encodings."""
+    stored: Quantization | None = None
+    """What the first input's own tensor says, which the integer operator may overrule."""
 
     @property
     def result(self) -> TensorType:

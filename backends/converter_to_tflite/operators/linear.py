@@ -23,9 +23,19 @@ def has_kernel(op: Op[Any], x: Tensor, weights: Tensor) -> bool:
     scales = weights.quantization
     if scales is None or x.dtype != op.result.dtype or weights.dtype.name not in _WEIGHT_TYPES.get(x.dtype.name, ()):
         return False
+    if not _has_rounding(op, x):
+        return False
     if x.dtype == np.uint8:
         return scales.axis is None
     return not any(scales.zero_points)
+
+
+def _has_rounding(op: Op[Any], x: Tensor) -> bool:
+    """Whether a kernel rounds the sums as the integer operator does."""
+    assert op.integer
+    if op.integer.rounding == "float64":
+        return isinstance(op.layer, layers.FullyConnected)
+    return op.integer.rounding == "twice" or (op.integer.rounding == "half_up" and x.dtype == np.int16)
 
 
 def sum_options(op: Op[Any], x: Tensor) -> dict[str, str]:
@@ -77,7 +87,8 @@ def fully_connect_by_convolution(
 def fully_connected(
     b: Builder, op: Op[layers.FullyConnected], x: Tensor, weights: Tensor, *bias: Tensor
 ) -> Tensor | None:
-    if not (has_kernel(op, x, weights) or _has_offset_weights(op, x, weights)):
+    rounds_alike = op.integer is None or op.integer.rounding == "float64"
+    if not rounds_alike or not (has_kernel(op, x, weights) or _has_offset_weights(op, x, weights)):
         return None
     options = {"fused_activation_function": fused_activation(op), "keep_num_dims": x.rank != 2}
     return op.builtin(b, "FULLY_CONNECTED", x, weights, bias_of(b, op, x, weights, *bias), **options)
@@ -119,6 +130,9 @@ def batch_matmul(b: Builder, op: Op[layers.MatMul], left: Tensor, right: Tensor)
 
 
 def _has_integer_kernel(op: Op[layers.MatMul], left: Tensor, right: Tensor) -> bool:
+    assert op.integer
+    if op.integer.rounding != ("half_up" if left.dtype == np.int16 else "twice"):
+        return False
     if left.dtype == right.dtype == op.result.dtype == np.int16:
         return bool(right.quantization and right.quantization.axis is None)
     return _has_offset_weights(op, left, right)

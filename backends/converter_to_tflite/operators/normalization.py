@@ -41,14 +41,14 @@ def softmax(b: Builder, op: Op[layers.Softmax], x: Tensor) -> Tensor | None:
         return None
     if op.layer.log:
         return op.builtin(b, "LOG_SOFTMAX", x)
-    beta, encoding = _split_off_beta(b, x)
+    beta, encoding = _split_off_beta(x, op.stored)
+    if encoding and float(np.float32(encoding.scales[0])) != encoding.scales[0]:
+        return None
     return builtin(b, "SOFTMAX", x, gives=op.result, encodings=[encoding] if encoding else [], beta=beta)
 
 
-def _split_off_beta(b: Builder, x: Tensor) -> tuple[float, Quantization | None]:
+def _split_off_beta(x: Tensor, stored: Quantization | None) -> tuple[float, Quantization | None]:
     """A scale that is the product of a stored one and beta has more bits than a file can hold as one number."""
-    node = b.producer(x)
-    stored = node.inputs[0].quantization if node and isinstance(node.layer, layers.Reshape) else None
     if stored and x.quantization and stored.zero_points == x.quantization.zero_points:
         beta = float(np.float32(x.quantization.scales[0] / stored.scales[0]))
         if beta * stored.scales[0] == x.quantization.scales[0]:

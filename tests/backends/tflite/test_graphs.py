@@ -111,3 +111,13 @@ def test_arithmetic_on_a_reshape_leaves_the_reshaped_tensor_alone():
         return b.elementwise("cos", b.add(b.reshape(shared, [6]), 1)), b.elementwise("cos", shared)
 
     check(function, floats(2, 3))
+
+
+def test_sizes_that_rest_on_values_past_32_bits():
+    def function(b, bounds):
+        start, stop = b.sizes(bounds)
+        return b.add(b.arange(stop - start), start)
+
+    exported = check(function, np.int64([2**40, 2**40 + 3]))
+    with pytest.raises(RuntimeError, match="out of bounds"):
+        LiteRt(exported.data).run(named([np.int64([0, 2**32 + 3])]))
