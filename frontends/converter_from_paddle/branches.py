@@ -39,7 +39,7 @@ def join_branches(operators: list[Operator]) -> list[Operator]:
         else:
             joined.append(operator)
         facts = {variable: (object(), False) for variable in assigned([operator])}
-        if operator.type == "logical_not" or (operator.type == "cast" and operator.attributes["in_dtype"] == _BOOL):
+        if operator.type == "logical_not" or (operator.type == "cast" and operator.attributes.get("in_dtype") == _BOOL):
             source, negated = truth(operator.inputs[0])
             facts = dict.fromkeys(facts, (source, negated != (operator.type == "logical_not")))
         elif operator.type == "if" and joined[-1] is operator:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.lowering import check_count
@@ -12,6 +12,7 @@ from converter_from_paddle.schema import element_type
 from converter_from_paddle.table import UNUSED, Signature
 
 _ABSENT = 0
+_ADVICE = "download or export it again"
 _FLOAT_TYPES = ".a_f32", ".a_f64", "float16", "float32", "float64"
 _DIALECTS = "0", "1", "2", "builtin", "pd_op", "cf"
 # Operators with a trailing underscore overwrite their first operand, except these.
@@ -22,14 +23,30 @@ def read_pir(file: Path) -> Program:
     content = file.read_bytes()
     check_count(content.count(b'"I"'))  # each operator's list of inputs
     try:
-        document = json.loads(content, parse_float=_number)
+        document = json.loads(content, parse_float=_number, object_hook=_Entry)
     except (ValueError, RecursionError) as error:
-        raise InvalidModelError(
-            f"{file.name} is cut short or damaged ({error})", hint="download or export it again"
-        ) from None
+        raise InvalidModelError(f"{file.name} is cut short or damaged ({error})", hint=_ADVICE) from None
     reader = _Reader()
-    reader.program.operators = reader.block(document["program"]["regions"][0], [], 0)
+    try:
+        reader.program.operators = reader.block(document["program"]["regions"][0], [], 0)
+    except (AttributeError, IndexError, TypeError, ValueError) as error:  # any JSON value can stand in any place
+        raise InvalidModelError(
+            f"{file.name} is damaged: an entry has the wrong type or length ({error})", hint=_ADVICE
+        ) from None
     return reader.program
+
+
+class _Entry(dict[str, Any]):
+    """An object of the JSON document."""
+
+    def __missing__(self, key: object) -> NoReturn:
+        raise InvalidModelError(f"the file is damaged: an entry lacks the field {key!r}", hint=_ADVICE)
+
+
+def _name(value: Any) -> str:
+    if not isinstance(value, str):
+        raise InvalidModelError(f"the file is damaged: {value!r} stands where a name should", hint=_ADVICE)
+    return value
 
 
 def _number(text: str) -> float:
@@ -59,7 +76,7 @@ class _Reader:
             elif type in ("data", "feed"):
                 self.declare_input(node)
             elif type == "fetch":
-                self.program.outputs[_attributes(node)["name"]] = self.read(node["I"])[0]
+                self.program.outputs[_name(_attributes(node)["name"])] = self.read(node["I"])[0]
             elif type == "combine" or (dialect in ("0", "builtin") and type in ("split", "slice")):
                 self.regroup(type, node)
             elif type == "yield":
@@ -73,14 +90,14 @@ class _Reader:
         return operators
 
     def declare_parameter(self, node: Any) -> None:
-        name, is_stored = node["A"][3], node.get("OA", [True])[0]
+        name, is_stored = _name(node["A"][3]), node.get("OA", [True])[0]
         self.variables[node["O"]["%"]] = [name]
         if is_stored:
             self.program.parameters[name] = node["O"]["TT"]["D"][1]
 
     def declare_input(self, node: Any) -> None:
         attributes, (value,) = _attributes(node), node["O"]
-        name, (element, shape, *_) = attributes["name"], value["TT"]["D"]
+        name, (element, shape, *_) = _name(attributes["name"]), value["TT"]["D"]
         self.variables[value["%"]] = [name]
         if any(_attributes(node, "OA").get("persistable", [])):
             self.program.parameters[name] = shape
@@ -149,7 +166,7 @@ class _Reader:
 
 
 def _attributes(node: Any, key: str = "A") -> dict[str, Any]:
-    return {attribute["N"]: _value(attribute["AT"]) for attribute in node.get(key, [])}
+    return _Entry((_name(attribute["N"]), _value(attribute["AT"])) for attribute in node.get(key, []))
 
 
 def _value(attribute: Any) -> Any:

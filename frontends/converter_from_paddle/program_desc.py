@@ -17,6 +17,7 @@ from converter_from_paddle.program import (
 from converter_from_paddle.schema import element_type, parse
 from converter_from_paddle.table import UNUSED
 
+_ADVICE = "download or export it again"
 _DENSE_TENSOR, _TENSOR_ARRAY = 7, 13
 _FIRST_WITH_SCALARS = 2_005_000
 # Operators whose names PIR has given to others.
@@ -41,12 +42,15 @@ def read_program_desc(file: Path) -> Program:
     with explained(file.name):
         message = parse("Program", file.read_bytes())
     check_count(sum(len(block.operators) for block in message.blocks))
+    _check_names(message)
     reader = _Reader(message)
     program = Program(reader.block(0, 0))
     for variable in reader.message.blocks[0].variables:
         if variable.persistable and variable.type.kind == _DENSE_TENSOR:
             program.parameters[variable.name] = list(variable.type.dense.tensor.shape)
     for name in reader.ends("feed"):
+        if name not in reader.types:
+            raise InvalidModelError(f"the input {name!r} is not declared", hint=_ADVICE)
         declared = reader.types[name].dense.tensor
         program.inputs[name] = element_type(declared.dtype), declared_shape(declared.shape)
         if reader.types[name].dense.lod_level == 1:
@@ -59,6 +63,17 @@ def read_program_desc(file: Path) -> Program:
     return program
 
 
+def _check_names(message: Any) -> None:
+    """Protobuf gives bytes for a string that is not UTF-8."""
+    for block in message.blocks:
+        names = [variable.name for variable in block.variables]
+        for node in block.operators:
+            names += [node.type, *(attribute.name for attribute in node.attributes)]
+            names += [name for slot in (*node.inputs, *node.outputs) for name in (slot.name, *slot.variables)]
+        if damaged := [name for name in names if isinstance(name, bytes)]:
+            raise InvalidModelError(f"the file is damaged: the name {damaged[0][:80]!r} is not UTF-8", hint=_ADVICE)
+
+
 class _Reader:
     def __init__(self, message: Any) -> None:
         self.message = message
@@ -68,8 +83,13 @@ class _Reader:
     def ends(self, type: str) -> list[str]:
         """The variables that are fed or fetched, in order."""
         nodes = [node for node in self.message.blocks[0].operators if node.type == type]
-        nodes.sort(key=lambda node: _attributes(node)["col"])
-        return [(node.outputs if type == "feed" else node.inputs)[0].variables[0] for node in nodes]
+        ends = []
+        for node in nodes:
+            column, slots = _attributes(node).get("col"), node.outputs if type == "feed" else node.inputs
+            if not isinstance(column, int) or not slots or not slots[0].variables:
+                raise InvalidModelError(f"the file is damaged: a {type} lacks its number or its variable", hint=_ADVICE)
+            ends.append((column, slots[0].variables[0]))
+        return [name for _, name in sorted(ends, key=lambda end: end[0])]
 
     def block(self, index: int, depth: int) -> list[Operator]:
         if index in self.visited:
@@ -106,6 +126,9 @@ class _Reader:
         )
 
     def control(self, type: str, operands: dict[str, list[str]], attributes: dict[str, Any], depth: int) -> Operator:
+        slot = "Condition" if type == "while" else "Cond"
+        if attributes.get("sub_block") not in range(len(self.message.blocks)) or slot not in operands:
+            raise InvalidModelError(f"the file is damaged: a {type} lacks its block or its condition", hint=_ADVICE)
         body, name = self.block(attributes["sub_block"], depth), f"block {attributes['sub_block']}"
         if type == "while":
             return Operator("while", name, {"Condition": operands["Condition"]}, [], blocks=[body])

@@ -63,6 +63,9 @@ class Call:
         value = next((attributes[name] for name in names.split() if name in attributes), default)
         if value is _REQUIRED:
             raise InvalidModelError(f"the attribute {names.split()[-1]} is missing")
+        items = value if isinstance(value, list) else [value]
+        if value is not default and not all(isinstance(item, int | float | str) for item in items):
+            raise InvalidModelError(f"the attribute {names.split()[-1]} holds neither numbers nor text")
         return value
 
     def numbers(self, names: str, default: Any = _REQUIRED) -> list[Any]:
@@ -70,8 +73,10 @@ class Call:
         return list(value) if isinstance(value, list | tuple) else [value]
 
     def number(self, names: str, default: Any = _REQUIRED) -> Any:
-        (value,) = self.numbers(names, default)
-        return value
+        values = self.numbers(names, default)
+        if len(values) != 1:
+            raise InvalidModelError(f"{names.split()[-1]} needs one value, but has {len(values)}")
+        return values[0]
 
     def axis(self, names: str, rank: int, default: Any = _REQUIRED) -> int:
         return normalize_axis(self.number(names, default), rank)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from converter.errors import InvalidModelError
 from converter.ir import Array, Builder, Tensor, random_normal, random_uniform, with_dim
 from converter.ir.dims import maximum
 from converter_from_paddle.table import Call, lowers
@@ -38,7 +39,7 @@ def empty(b: Builder, op: Call) -> Tensor:
 
 @lowers("full_int_array", "-> Out")
 def full_int_array(b: Builder, op: Call) -> Tensor:
-    return b.constant(np.array(op.numbers("value"), op.dtype("dtype")))
+    return b.tensor(_integers(op.numbers("value")), op.dtype("dtype"))
 
 
 @lowers("assign_value", "_ -> Out")
@@ -125,3 +126,9 @@ def gaussian(b: Builder, op: Call) -> Tensor:
     mean, deviation = op.number("mean", 0), op.number("std", 1)
     values = random_normal(b, op.sizes("ShapeTensor ShapeTensorList shape"), mean, deviation, op.number("seed", 0))
     return b.cast(values, op.dtype("dtype"))
+
+
+def _integers(values: list[int]) -> list[int]:
+    if not all(-(2**63) <= value < 2**63 for value in values):
+        raise InvalidModelError("a value does not fit in 64 bits")
+    return values

@@ -91,6 +91,7 @@ def broadcast_tensors(b: Builder, op: Call, tensors: list[Tensor]) -> list[Tenso
 
 
 def broadcast_together(b: Builder, tensors: list[Tensor]) -> list[Tensor]:
+    b.check.that(bool(tensors), "has no inputs")
     widest = functools.reduce(lambda x, y: b.expand(x, y.shape), tensors)
     return [b.broadcast(x, widest.shape) for x in tensors]
 

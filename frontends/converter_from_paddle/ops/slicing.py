@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from converter.ir import Builder, Dim, Tensor
+from converter.ir import Builder, Dim, Tensor, normalize_axis
 from converter.ir.dims import is_negative, is_read_at_run_time, is_zero, maximum
 from converter_from_paddle.ops.arrays import read_item
 from converter_from_paddle.ops.creation import listed_values
@@ -17,7 +17,7 @@ Range = tuple[int, Dim, Dim | None, int]
 
 
 def _ranges(op: Call, x: Tensor) -> list[Range]:
-    axes = [axis % x.rank for axis in op.numbers("axes")]
+    axes = [normalize_axis(axis, x.rank) for axis in op.numbers("axes")]
     starts, stops = op.sizes("StartsTensor StartsTensorList starts"), op.sizes("EndsTensor EndsTensorList ends")
     steps = op.numbers("StridesTensor StridesTensorList StepsTensorList strides steps", [1] * len(axes))
     ranges: list[Range] = []
@@ -46,7 +46,7 @@ def slice_(b: Builder, op: Call, source: list[Tensor]) -> Tensor:
         op.ignore("axes EndsTensor EndsTensorList ends")
         return read_item(b, source, op.sizes("StartsTensor StartsTensorList starts")[0])
     (x,) = source
-    dropped = [axis % x.rank for axis in dropped]
+    dropped = [normalize_axis(axis, x.rank) for axis in dropped]
     for cut in _ranges(op, x):
         x = _cut(b, x, cut, cut[0] in dropped)
     return b.squeeze(x, dropped)

@@ -146,3 +146,10 @@ def test_a_damaged_file_gives_a_graph_or_a_refusal(tmp_path_factory, kind, data)
     file.write_bytes(content)
     with contextlib.suppress(converter.ConverterError):
         assert converter.read(folder).outputs
+
+
+def test_a_name_that_is_not_text_is_called_damaged(tmp_path):
+    file = save(tmp_path, [op("relu", "x", gain=1)], {"x": [2]})
+    file.write_bytes(file.read_bytes().replace(b"gain", b"ga\xffn"))
+    with pytest.raises(converter.ConverterError, match="is not UTF-8"):
+        converter.read(file)
