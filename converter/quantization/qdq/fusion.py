@@ -18,6 +18,7 @@ from converter.quantization.qdq.products import (
     quantized_matmuls_as_fully_connected,
     rounding_of_sums,
 )
+from converter.quantization.qdq.simulated import recognize_simulated_quantization
 from converter.quantization.qdq.stored import stored_form
 from converter.quantization.qdq.support import (
     clamp_of,
@@ -35,7 +36,8 @@ _TO_FLOAT = layers.Cast(np.dtype(np.float32))
 
 def fuse_model(graph: Graph) -> Graph:
     """As `fuse_qdq`, for a graph as it was read, where a bias or a transpose may stand in the way."""
-    return fuse_qdq(simplify(quantized_matmuls_as_fully_connected(graph)))
+    graph = quantized_matmuls_as_fully_connected(recognize_simulated_quantization(graph))
+    return fuse_qdq(simplify(graph))
 
 
 def fuse_qdq(graph: Graph) -> Graph:

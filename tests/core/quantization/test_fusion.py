@@ -10,6 +10,7 @@ from onnxruntime import quantization
 import converter
 from converter.ir import Builder, Interpreter, Quantization, layers
 from converter.quantization.qdq.fusion import fuse_model
+from converter_from_paddle.ops import quantization as paddle_quantization
 from tests.core.quantization.networks import draw, float_layers
 
 
@@ -97,3 +98,26 @@ def test_bytes_that_are_widened_to_integers_stay_integers():
     b = Builder()
     graph = b.finish({"y": b.transpose(b.cast(b.input("x", np.uint8, (2, 3)), np.int32), [1, 0])})
     assert fuse_model(graph).outputs["y"].dtype == np.int32
+
+
+@pytest.mark.parametrize("round_type", [0, 1])
+def test_paddles_simulated_quantization_runs_in_integers(round_type):
+    class Operator:
+        def __init__(self, type, axis):
+            self.type, self.values = type, {"quant_axis": axis, "round_type": round_type}
+            self.number = self.attribute = self.values.get
+            self.ignore = lambda names: None
+
+    def simulated(x, ranges, axis=-1):
+        for type in ("quantize_linear", "dequantize_linear"):
+            x = paddle_quantization.linear(b, Operator(type, axis), x, b.tensor(ranges, np.float32), None)
+        return x
+
+    b, floats = Builder(), np.random.default_rng(0).normal(size=(4, 3, 1, 1)).astype(np.float32)
+    weights = simulated(b.constant(floats), np.abs(floats).max((1, 2, 3)), 0)
+    conv = layers.Conv((1, 1), (1, 1), ((0, 0), (0, 0)))
+    sums = b.apply(conv, simulated(b.input("x", np.float32, (1, 3, 5, 5)), [2.0]), weights)
+    graph = b.finish({"y": simulated(b.add(sums, np.ones((4, 1, 1))), [4.0])})
+    fused, (sample,) = fuse_model(graph), draw(graph, 1)
+    assert [n.inputs[1].dtype for n in fused.nodes if n.layer.innermost == conv] == [np.int8]
+    assert np.abs(Interpreter(fused).run(sample)["y"] - Interpreter(graph).run(sample)["y"]).max() < 1.01 * 4 / 127
