@@ -57,6 +57,9 @@ class Histogram:
 
 def choose_encodings(plan: Plan, runs: Iterable[Run]) -> dict[Tensor, Encoding]:
     histograms = {x: Histogram(bounds_that_matter(plan, x)) for x in plan.rounded}
+    for state in plan.graph.states:
+        if state.written in histograms:  # the state may be kept in this encoding
+            histograms[state.written].add(state.initial)
     for run in runs:
         for x, values in run.tensors():
             if x in histograms:

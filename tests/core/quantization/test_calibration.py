@@ -129,3 +129,11 @@ def test_a_named_layer_stays_in_floats():
 def test_a_quantized_graph_is_refused():
     with pytest.raises(ConverterError, match="quantized already"):
         quantized(quantized(classifier()))
+
+
+def test_an_integer_state_can_hold_its_initial_value():
+    n = Network()
+    memory = n.read_state("memory", np.full((1, 4), 5, np.float32))
+    n.write_state("memory", n.dense(n.input("x", np.float32, (1, 6)), 4))
+    graph = n.finish({"y": n.dense(memory, 3)})
+    assert error(graph, quantized(graph, integer_only=True)) < 0.03
