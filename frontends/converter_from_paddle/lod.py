@@ -23,7 +23,7 @@ class _Rule:
 
 
 _RULES = {
-    **dict.fromkeys(["im2sequence", "sequence_unpad"], _Rule(makes=True)),
+    **dict.fromkeys(["im2sequence", "sequence_unpad", "generate_proposals_v1"], _Rule(makes=True)),
     **dict.fromkeys(["sequence_pad", "sequence_pool"], _Rule(("X",))),
     **dict.fromkeys(["lstm", "gru"], _Rule(("Input",), keeps=True)),
     **dict.fromkeys(
@@ -34,6 +34,7 @@ _RULES = {
         ["sequence_concat", "sequence_reshape", "sequence_slice", "sequence_erase"], _Rule(("X",), makes=True)
     ),
     **dict.fromkeys(["lod_reset", "sequence_expand", "sequence_expand_as"], _Rule(("X", "Y"), makes=True)),
+    "collect_fpn_proposals": _Rule(("MultiLevelScores",), makes=True),
     "ctc_align": _Rule(("Input",), makes=True),
     "crf_decoding": _Rule(("Emission",), keeps=True),
 }

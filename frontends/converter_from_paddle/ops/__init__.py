@@ -23,6 +23,7 @@ from converter_from_paddle.ops import (  # noqa: F401
     shapes,
     slicing,
     suppression,
+    two_stage,
 )
 from converter_from_paddle.table import SIGNATURES, TABLE
 

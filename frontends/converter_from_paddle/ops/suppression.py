@@ -191,8 +191,16 @@ def nms(b: Builder, op: Call, boxes: Tensor) -> Tensor:
     "Scores BboxDeltas ImShape Anchors Variances -> RpnRois RpnRoiProbs RpnRoisNum",
 )
 def generate_proposals(
-    b: Builder, op: Call, scores: Tensor, deltas: Tensor, image_sizes: Tensor, anchors: Tensor, variances: Tensor
+    b: Builder,
+    op: Call,
+    scores: Tensor,
+    deltas: Tensor,
+    image_sizes: Tensor,
+    anchors: Tensor,
+    variances: Tensor,
+    scales: Tensor | None = None,
 ) -> list[Tensor]:
+    """With `scales` [images, 1], `min_size` counts pixels of the images before they were scaled."""
     pixel, threshold = int(op.attribute("pixel_offset", True)), op.number("nms_thresh")
     before, after = op.number("pre_nms_topN pre_nms_top_n") or -1, op.number("post_nms_topN post_nms_top_n") or -1
     scores = b.as_matrix(b.move_axis(scores, 1, -1), 1)
@@ -203,6 +211,8 @@ def generate_proposals(
     limits = b.unsqueeze(b.sub(b.gather(image_sizes, [1, 0, 1, 0], 1), pixel), [1])
     boxes = b.maximum(b.minimum(decode(b, deltas, anchors, pixel, _MOST_GROWTH), limits), 0)
     shorter_side = b.reduce("min", centre_and_size(b, boxes, pixel)[1], [2])
+    if scales is not None:
+        shorter_side = b.add(b.div(b.sub(shorter_side, 1), scales), 1)
     valid, eta = b.elementwise("greater_equal", shorter_side, max(op.number("min_size"), 1)), op.number("eta", 1)
     kept = _suppress(b, boxes, valid, after, threshold, pixel, eta) if threshold > 0 else valid
 

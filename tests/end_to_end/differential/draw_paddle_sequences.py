@@ -171,6 +171,24 @@ def dense_priors(model):
     return list(layers.density_prior_box(features, image, densities, [3.0, 11.5], [1.0, 2.0], offset=0.4, **options))
 
 
+@generator
+def faster_rcnn(model):
+    """For one image, from two levels of a pyramid to the final boxes."""
+    info = model.input(lambda _: np.array([[40, 56, random.choice([1, 1.7])]], np.float32))
+    levels = []
+    for stride in (8, 4):
+        grid = 40 // stride, 56 // stride
+        scores, deltas = (model.input(lambda _, n=n, grid=grid: floats(1, n, *grid)) for n in (4, 16))
+        anchors = layers.anchor_generator(scores, [9.0, 20.0], [0.5, 1.0], [1.0, 1.0, 0.5, 0.5], [float(stride)] * 2)
+        levels.append(layers.generate_proposals(scores, deltas, info, *anchors, 50, 12, 0.5, random.choice([0.0, 6.0])))
+    rois = layers.collect_fpn_proposals(*map(list, zip(*levels)), 2, 3, random.choice([10, 100]))
+    features = layers.roi_align(deltas, rois, 2, 2, 0.25, 2)
+    unscaled = rois / layers.sequence_expand(layers.slice(info, [1], [2], [3]), rois)
+    shifts = layers.reshape(layers.fc(features, 8, param_attr=learned()), [-1, 2, 4])
+    boxes = layers.box_coder(unscaled, [0.1, 0.1, 0.2, 0.2], shifts, "decode_center_size", False, axis=1)
+    return [rois, layers.box_clip(boxes, info)]
+
+
 def remove_call_stacks(file):
     """They are most of a small file, and name this machine's folders."""
     program = framework_pb2.ProgramDesc.FromString(file.read_bytes())

@@ -2,7 +2,7 @@
 
 python -m tests.end_to_end.differential paddle --python PADDLE_3_PYTHON --count 65 --folder cases/pir
 python -m tests.end_to_end.differential paddle --python PADDLE_2_PYTHON --count 65 --folder cases/program_desc
-python -m tests.end_to_end.differential paddle_sequences --python PADDLE_1_PYTHON --count 24 --folder cases/sequences
+python -m tests.end_to_end.differential paddle_sequences --python PADDLE_1_PYTHON --count 26 --folder cases/sequences
 tar -C cases -cJf tests/frontends/paddle/recorded.tar.xz pir program_desc sequences
 """
 
