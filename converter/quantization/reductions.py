@@ -41,6 +41,7 @@ def _mean(b: Builder, x: Tensor, reduced: Sequence[int], out: Encoding) -> Tenso
 def _product(b: Builder, x: Tensor, reduced: Sequence[int], out: Encoding) -> Tensor:
     kept = [axis for axis in range(x.rank) if axis not in reduced]
     factors = b.as_matrix(b.transpose(b.cast(centered(b, x), np.int64), [*reduced, *kept]), len(reduced))
+    b.check.at_least(factors.shape[0], 1, "a product in integers needs a factor")
     # Each multiplication takes an equal share of the way to the output's scale.
     share = float(Encoding.of(x).scale) / float(out.scale) ** (1 / int(factors.shape[0]))
 

@@ -93,6 +93,8 @@ def centered(b: Builder, x: Tensor) -> Tensor:
 
 def every_value(dtype: DType) -> Array:
     """All values of a narrow type, in the order in which they index a table: the negative ones count from its end."""
+    if dtype.itemsize > 2:
+        raise UnsupportedError(f"it has no integer kernel for {dtype}")
     return np.arange(2 ** np.iinfo(dtype).bits).astype(dtype)
 
 

@@ -19,8 +19,8 @@ from converter_from_tflite.operation import Op
 from converter_from_tflite.ops import common
 from converter_from_tflite.ops.elementwise import FUNCTIONS
 from converter_from_tflite.ops.images import pool_layer, resize_layer
-from converter_from_tflite.ops.linear import LINEAR_FORMS
-from converter_from_tflite.ops.recurrent import lstm_direction, present, run_direction
+from converter_from_tflite.ops.linear import linear_form
+from converter_from_tflite.ops.recurrent import lstm_direction, present, present_gates, run_direction
 from converter_from_tflite.ops.reductions import REDUCTIONS, reduced_axes
 
 BYTES, SIGNED, NARROW = ("int8", "uint8"), ("int8", "int16"), ("int8", "uint8", "int16")
@@ -40,7 +40,8 @@ KERNELS: dict[str, Kernel] = {}
 
 def lowering_for(op: Op, plain: Lowering) -> Lowering:
     """`plain` also serves operators that only move integers, and those whose weights alone are quantized."""
-    x = op.record.inputs[2 if op.type == "TRANSPOSE_CONV" else 0] if op.type in KERNELS and op.record.inputs else None
+    place = 2 if op.type == "TRANSPOSE_CONV" else 0
+    x = op.record.inputs[place] if op.type in KERNELS and place < len(op.record.inputs) else None
     if x and x.dtype.kind == "f" and op.type == "QUANTIZE":
         return _quantize_floats
     if x is None or x.quantization is None:
@@ -93,9 +94,9 @@ def change_scale(b: Builder, op: Op, x: Tensor) -> Tensor:
 @kernel("ABS", "EXP", "LOG", "SQRT", "RSQRT", dtypes=SIGNED)
 @kernel("HARD_SWISH", dtypes=BYTES)
 @kernel("SQUARED_DIFFERENCE", dtypes=["int8"])
-def function(b: Builder, op: Op, *operands: Tensor) -> Tensor:
+def function(b: Builder, op: Op, x: Tensor, *others: Tensor) -> Tensor:
     layer = layers.Elementwise(FUNCTIONS.get(op.type, op.type.lower()))
-    return integer_operator(b, layer, *_stretched(b, operands), out=_output(op))
+    return integer_operator(b, layer, *_stretched(b, [x, *others]), out=_output(op))
 
 
 @kernel("GELU")
@@ -134,7 +135,7 @@ def comparison(b: Builder, op: Op, x: Tensor, y: Tensor) -> Tensor:
 
 @kernel("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 def convolution(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
-    layer, x, weights, *bias = LINEAR_FORMS[op.type](b, op, *inputs)
+    layer, x, weights, *bias = linear_form(b, op, inputs)
     if op.type == "DEPTHWISE_CONV_2D" and {"INT4", "INT16"} <= {tensor.type for tensor in op.record.inputs if tensor}:
         raise UnsupportedError(
             "LiteRT reads past the end of int4 weights for an int16 input", hint="export them as int8"
@@ -146,7 +147,7 @@ def convolution(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
 
 @kernel("FULLY_CONNECTED")
 def fully_connected(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
-    layer, x, weights, *bias = LINEAR_FORMS[op.type](b, op, *inputs)
+    layer, x, weights, *bias = linear_form(b, op, inputs)
     weights = _with_zero_point(
         b, weights, is_heeded=bool(weights.quantization and len(weights.quantization.scales) == 1)
     )
@@ -157,7 +158,7 @@ def fully_connected(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
 
 @kernel("BATCH_MATMUL", dtypes=SIGNED)
 def batch_matmul(b: Builder, op: Op, x: Tensor, y: Tensor) -> Tensor:
-    layer, left, right, *_ = LINEAR_FORMS[op.type](b, op, x, y)
+    layer, left, right, *_ = linear_form(b, op, [x, y])
     if op.record.outputs[0].type == "INT32":  # the sums themselves, of the stored values
         return b.apply(layers.IntegerProduct(layer, (0, 0), INT32.dtype), left, right)
     right = with_encoding(b, right, Encoding.of(y).quantization)
@@ -234,7 +235,9 @@ def concatenation(b: Builder, op: Op, *parts: Tensor) -> Tensor:
 @kernel("SVDF", dtypes=["int8"])
 def svdf(b: Builder, op: Op, x: Tensor, features: Tensor, times: Tensor, bias: Tensor | None, past: Tensor) -> Tensor:
     op.options.ignore("fused_activation_function")  # as the kernel does
-    y, memory = recurrent.svdf(b, x, features, times, bias, past, op.options.integer("rank"), _output(op))
+    common.check_rank(x, 2)
+    common.check_rank(times, 2, what="filter over time")
+    y, memory = recurrent.svdf(b, x, features, times, bias, past, common.positive(op, "rank"), _output(op))
     op.write_variable(4, memory)
     return y
 
@@ -244,9 +247,9 @@ def lstm(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
     if len(intermediates := op.record.intermediates) != 5:
         raise UnsupportedError("of the integer LSTMs, only the one with 16-bit gates (5 intermediates) is supported")
     op.options.ignore("fused_activation_function")  # it always takes tanh
-    x, d = present(inputs[0]), lstm_direction(inputs)
+    d, x = lstm_direction(inputs), present(inputs[0])
     hidden, state = (Encoding.of(present(state)) for state in d.states.values())
-    gates = [gate for gate, matrix in enumerate(d.weights) if matrix]
+    gates = present_gates(d)
     cell = recurrent.Lstm(
         weights=d.weights,
         recurrence=d.recurrence,

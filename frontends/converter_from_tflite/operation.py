@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from converter.errors import UnsupportedError
+from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import DType, Tensor
 from converter.lowering import OperatorTable
 from converter_from_tflite import records
@@ -48,6 +48,8 @@ class Op:
         return set(self.options.unread()) - KERNEL_HINTS
 
     def output_dtype(self, index: int = 0) -> DType:
+        if index >= len(self.record.outputs):
+            raise InvalidModelError(f"its output {index} is missing")
         return self.record.outputs[index].dtype
 
     def write_variable(self, input_index: int, value: Tensor) -> None:

@@ -3,16 +3,26 @@
 from collections.abc import Sequence
 from functools import partial
 
-from converter.errors import UnsupportedError
+from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Tensor
 from converter.lowering import Lowering, OperatorTable, Results
 from converter_from_tflite import flex, stablehlo  # noqa: F401 (each fills the table)
 from converter_from_tflite.integer import lowering_for
+from converter_from_tflite.operands import call_checked
 from converter_from_tflite.operation import KERNEL_HINTS, Op
 from converter_from_tflite.ops import PLAIN_LOWERINGS
 from converter_from_tflite.ops.common import dequantize_blocks
 from converter_from_tflite.options import custom_options_as_plain_data
 
+WITHOUT_OUTPUTS = {
+    "ASSIGN_VARIABLE",
+    "CALL_ONCE",
+    "IF",
+    "STABLEHLO_CASE",
+    "STABLEHLO_COMPOSITE",
+    "STABLEHLO_WHILE",
+    "WHILE",
+}
 # These leave stored integers as they are, so their scales do not matter.
 MOVING_STABLEHLO = {
     f"STABLEHLO_{name}" for name in ["CASE", "COMPOSITE", "GATHER", "PAD", "RESHAPE", "SLICE", "TRANSPOSE", "WHILE"]
@@ -20,12 +30,14 @@ MOVING_STABLEHLO = {
 
 
 def _lower(plain: Lowering, b: Builder, op: Op, *inputs: Tensor | None) -> Results:
+    if not op.outputs and op.type not in WITHOUT_OUTPUTS:
+        raise InvalidModelError("it has no output")
     if any(tensor and tensor.blocks for tensor in op.record.inputs):
         inputs = _without_blocks(b, op, inputs)
     is_quantized = any(tensor and tensor.quantization for tensor in (*op.record.inputs, *op.record.outputs))
     if is_quantized and op.type.startswith(("Flex", "STABLEHLO")) and op.type not in MOVING_STABLEHLO:
         raise UnsupportedError("it has no kernel for quantized tensors", hint="export the model in floats")
-    return (lowering_for(op, plain) if is_quantized else plain)(b, op, *inputs)
+    return call_checked(lowering_for(op, plain) if is_quantized else plain, b, op, inputs)
 
 
 def _without_blocks(b: Builder, op: Op, inputs: Sequence[Tensor | None]) -> tuple[Tensor | None, ...]:

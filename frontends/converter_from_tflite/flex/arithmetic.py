@@ -27,8 +27,8 @@ DEFAULT_FORMAT = "NHWC"
 
 
 @flex(*FUNCTIONS)
-def function(b: Builder, op: Op, *operands: Tensor) -> Tensor:
-    return b.elementwise(FUNCTIONS[op.type], *operands)
+def function(b: Builder, op: Op, x: Tensor, *others: Tensor) -> Tensor:
+    return b.elementwise(FUNCTIONS[op.type], x, *others)
 
 
 @flex("Erfc")

@@ -6,6 +6,7 @@ from converter.formats.tflite import schema
 from converter.ir import Builder, Tensor
 from converter.lowering import Results
 from converter_from_tflite.flex.attributes import flex
+from converter_from_tflite.operands import call_checked
 from converter_from_tflite.operation import PLAIN_LOWERINGS, Op
 from converter_from_tflite.options import Options
 
@@ -50,4 +51,4 @@ def as_builtin(b: Builder, op: Op, *inputs: Tensor) -> Results:
     if "mode" in values:
         values["mode"] = {"REFLECT": 0, "SYMMETRIC": 1}.get(str(values["mode"]), -1)
     record = replace(op.record, type=builtin, options=Options(values, {}))
-    return PLAIN_LOWERINGS.lowerings[builtin](b, Op(record, op.program), *inputs)
+    return call_checked(PLAIN_LOWERINGS.lowerings[builtin], b, Op(record, op.program), inputs)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from converter.errors import UnsupportedError
-from converter.ir import Builder, Dim, Operand, Quantization, Tensor, dims, layers, windows, with_dim
+from converter.errors import InvalidModelError, UnsupportedError
+from converter.ir import Builder, Dim, Operand, Quantization, Tensor, dims, layers, normalize_axis, windows, with_dim
 from converter_from_tflite import records
 from converter_from_tflite.operation import Op
 
@@ -32,6 +32,18 @@ def activate(b: Builder, op: Op, x: Tensor) -> Tensor:
     return activation(b, name, x)
 
 
+def check_rank(x: Tensor, *ranks: int, what: str = "input") -> None:
+    if x.rank not in ranks:
+        needed = " or ".join(map(str, ranks))
+        raise InvalidModelError(f"its {what} has the shape {list(x.shape)}, and needs {needed} axes")
+
+
+def positive(op: Op, option: str) -> int:
+    if (value := op.options.integer(option)) < 1:
+        raise InvalidModelError(f"its option {option} is {value}, and must be positive")
+    return value
+
+
 def fixed(b: Builder, x: Tensor, what: str) -> list[int]:
     """The elements of a tensor that must be known at conversion."""
     sizes = b.sizes(x)
@@ -56,13 +68,15 @@ def if_negative(size: Dim, then: Dim) -> Dim:
 
 def pairs_of(b: Builder, x: Tensor) -> list[tuple[Dim, Dim]]:
     """The rows of an [n, 2] tensor of pads or crops."""
+    b.check.equal(x.size % 2, 0, "its pads or crops do not come in pairs")
     sizes = b.as_sizes(b.sizes(x))
     return list(zip(sizes[::2], sizes[1::2], strict=True))
 
 
 def pad_end(b: Builder, x: Tensor, axis: int, size: Dim, fill: Operand = 0) -> Tensor:
     """x cut or extended to `size` along `axis`."""
-    pads = [(0, size if index == axis % x.rank else 0) for index in range(x.rank)]
+    axis = normalize_axis(axis, x.rank)
+    pads = [(0, size if index == axis else 0) for index in range(x.rank)]
     return b.narrow(b.pad(x, pads, fill=fill), axis, 0, size)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from converter.ir import Builder, Dim, Tensor, dims, layers
 from converter_from_tflite.operation import Op, register
-from converter_from_tflite.ops.common import dequantize, one_size, pad_end
+from converter_from_tflite.ops.common import check_rank, dequantize, one_size, pad_end
 from converter_from_tflite.options import Options, flexbuffer_options
 
 DETECTION_DEFAULTS = {"detections_per_class": 100, "use_regular_nms": False}
@@ -25,6 +25,7 @@ def non_max_suppression(
 
     As in LiteRT, the best box goes only by overlapping itself, so an empty one is taken repeatedly.
     """
+    check_rank(boxes, 2, what="boxes")
     (size,) = b.as_sizes([one_size(b, limit)])
     # A last box that is never taken gives the search an answer even among no boxes.
     boxes, scores = b.pad(boxes, [(0, 1), (0, 0)]), b.pad(scores, [(0, 1)], fill=-np.inf)
@@ -70,6 +71,7 @@ def _fading(b: Builder, overlap: Tensor, sigma: Tensor) -> Tensor:
 def detection_postprocess(b: Builder, op: Op, encodings: Tensor, scores: Tensor, anchors: Tensor) -> list[Tensor]:
     """Gives boxes, classes, scores and a count. Unused rows are zero. LiteRT reads no options but these."""
     options = flexbuffer_options(op.record.custom_options, DETECTION_DEFAULTS)
+    check_rank(scores, 3, what="scores")
     encodings, scores = (b.squeeze(dequantize(b, x), [0]) for x in (encodings, scores))
     boxes = _decode(b, options, b.narrow(encodings, 1, 0, 4), dequantize(b, anchors))
     classes, limit, per_box, per_class = map(

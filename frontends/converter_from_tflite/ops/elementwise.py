@@ -25,8 +25,8 @@ FUNCTIONS = {name: name.lower() for name in SAME_NAME.split()} | {
 
 
 @register(*FUNCTIONS)
-def function(b: Builder, op: Op, *operands: Tensor) -> Tensor:
-    return b.elementwise(FUNCTIONS[op.type], *operands)
+def function(b: Builder, op: Op, x: Tensor, *others: Tensor) -> Tensor:
+    return b.elementwise(FUNCTIONS[op.type], x, *others)
 
 
 @register("ADD", "SUB", "MUL", "DIV")
@@ -35,8 +35,8 @@ def arithmetic(b: Builder, op: Op, x: Tensor, y: Tensor) -> Tensor:
 
 
 @register("ADD_N")
-def add_n(b: Builder, op: Op, *terms: Tensor) -> Tensor:
-    return functools.reduce(b.add, terms)
+def add_n(b: Builder, op: Op, first: Tensor, *others: Tensor) -> Tensor:
+    return functools.reduce(b.add, others, first)
 
 
 @register("FLOOR_DIV")

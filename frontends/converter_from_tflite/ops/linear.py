@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from converter.ir import Builder, Shape, Tensor, TensorType, broadcasting, layers, windows
 from converter_from_tflite.dynamic_range import integer_sums, rounds_activations
+from converter_from_tflite.operands import call_checked
 from converter_from_tflite.operation import Op, register
-from converter_from_tflite.ops.common import activate, as_float_weights
+from converter_from_tflite.ops.common import activate, as_float_weights, check_rank, positive
 
 LinearLayer = layers.Conv | layers.ConvTranspose | layers.FullyConnected | layers.MatMul
 LinearForm = tuple[LinearLayer, Tensor, Tensor, *tuple[Tensor, ...]]
@@ -30,6 +31,7 @@ def conv(b: Builder, op: Op, x: Tensor, filters: Tensor, bias: Tensor | None = N
             weights = _permute(b, filters, (3, 0, 1, 2))
     strides, dilations = _strides_and_dilations(b, op, x)
     pads = window_pads(op, x.shape[1:-1], weights.shape[2:], strides, dilations)
+    b.check.at_least(weights.shape[1], 1, "its filters are empty")
     groups = x.shape[-1] // weights.shape[1]
     if op.type != "DEPTHWISE_CONV_2D" and not isinstance(groups, int):
         groups = 1
@@ -41,6 +43,7 @@ def transpose_conv(
 ) -> LinearForm:
     weights = _permute(b, filters, (3, 0, 1, 2) if op.type == "TRANSPOSE_CONV" else (4, 3, 0, 1, 2))
     strides, dilations = _strides_and_dilations(b, op, x)
+    b.check.equal(shape.size, x.rank, "the output's shape has the wrong length")
     sizes = b.as_sizes(b.sizes(shape)[1:-1])
     pads = window_pads(op, sizes, weights.shape[2:], strides, dilations)
     return conv_transpose_layer(x, weights, strides, dilations, pads, sizes), x, weights, *_vector(b, bias)
@@ -58,14 +61,16 @@ def conv_transpose_layer(
 
 
 def fully_connected(b: Builder, op: Op, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> LinearForm:
+    check_rank(weights, 2, what="matrix of weights")
     rows = x if op.options.flag("keep_num_dims") else b.reshape(x, [-1, weights.shape[-1]])
     return layers.FullyConnected(), rows, weights, *_vector(b, bias)
 
 
-def batch_matmul(b: Builder, op: Op, *operands: Tensor) -> LinearForm:
+def batch_matmul(b: Builder, op: Op, first: Tensor, second: Tensor) -> LinearForm:
+    b.check.at_least(min(first.rank, second.rank), 2, "its inputs must hold matrices")
     matrices = [
         _permute(b, x, (*range(x.rank - 2), x.rank - 1, x.rank - 2)) if op.options.flag(option) else x
-        for x, option in zip(operands, ["adj_x", "adj_y"], strict=True)
+        for x, option in [(first, "adj_x"), (second, "adj_y")]
     ]
     batches = broadcasting.stretched([x.shape[:-2] for x in matrices])
     left, right = (b.broadcast(x, batch + x.shape[-2:]) for x, batch in zip(matrices, batches))
@@ -83,9 +88,13 @@ LINEAR_FORMS: dict[str, Callable[..., LinearForm]] = {
 }
 
 
+def linear_form(b: Builder, op: Op, inputs: Sequence[Tensor | None]) -> LinearForm:
+    return call_checked(LINEAR_FORMS[op.type], b, op, inputs)
+
+
 @register(*LINEAR_FORMS)
 def linear(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
-    layer, x, weights, *bias = LINEAR_FORMS[op.type](b, op, *inputs)
+    layer, x, weights, *bias = linear_form(b, op, inputs)
     b.check.same_dtype(x.type, kinds="f")
     if rounds_activations(op):
         y = integer_sums(b, op, layer, x, weights, *bias)
@@ -97,8 +106,7 @@ def linear(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
 def _strides_and_dilations(b: Builder, op: Op, x: Tensor) -> tuple[tuple[int, ...], tuple[int, ...]]:
     axes = "dhw" if "3D" in op.type else "hw"
     b.check.equal(x.rank, len(axes) + 2, "the input has the wrong rank")
-    strides = tuple(op.options.integer(f"stride_{axis}") for axis in axes)
-    b.check.at_least(min(strides), 1, "strides must be positive")
+    strides = tuple(positive(op, f"stride_{axis}") for axis in axes)
     if op.type == "TRANSPOSE_CONV":
         return strides, (1, 1)
     return strides, tuple(op.options.integer(f"dilation_{axis}_factor") for axis in axes)
@@ -110,6 +118,7 @@ def _vector(b: Builder, bias: Tensor | None) -> tuple[Tensor, ...]:
 
 def _permute(b: Builder, x: Tensor, order: tuple[int, ...]) -> Tensor:
     """A transpose that leaves quantized weights as integers, with their scales on the axis that they belong to."""
+    check_rank(x, len(order), what="tensor of weights")
     node = b.producer(x)
     if node and isinstance(node.layer, layers.Dequantize) and node.inputs[0].quantization == node.layer.quantization:
         integers = _permute(b, node.inputs[0], order)

@@ -5,7 +5,7 @@ import numpy as np
 from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Shape, Tensor, dims, layers, windows
 from converter_from_tflite.operation import Op, register
-from converter_from_tflite.ops.common import activation
+from converter_from_tflite.ops.common import activation, check_rank
 from converter_from_tflite.ops.linear import conv_transpose_layer
 
 SAME, VALID = 1, 2
@@ -18,6 +18,7 @@ def conv_transpose_bias(b: Builder, op: Op, x: Tensor, filters: Tensor, bias: Te
     padding, stride_w, stride_h, *later_fields = _fields(op, 3)
     if any(later_fields[:1]):
         raise UnsupportedError("it has a fused activation, on which MediaPipe's kernels disagree")
+    check_rank(x, 4)
     weights, strides = b.transpose(filters, [3, 0, 1, 2]), (stride_h, stride_w)
     declared_input, declared_output = op.record.inputs[0], op.record.outputs[0]
     if declared_input and declared_input.shape[1:] == x.shape[1:] and len(declared_output.shape) == 4:
@@ -34,6 +35,7 @@ def conv_transpose_bias(b: Builder, op: Op, x: Tensor, filters: Tensor, bias: Te
 def max_pool_with_argmax(b: Builder, op: Op, x: Tensor) -> tuple[Tensor, Tensor]:
     """The second output is each maximum's place in its window, plus 0.1, as a float."""
     padding, stride_w, stride_h, width, height, fused, *_ = _fields(op, 6)
+    check_rank(x, 4)
     kernel, strides = (height, width), (stride_h, stride_w)
     pads = _pads(padding, x.shape[1:3], kernel, strides)
     maxima = b.apply(layers.MaxPool(kernel, strides, UNDILATED, pads, channel_axis=-1), x)
@@ -50,6 +52,7 @@ def max_unpooling(b: Builder, op: Op, x: Tensor, places: Tensor) -> Tensor:
     if places.dtype != np.float32:
         raise UnsupportedError("only MediaPipe's operator of this name, which has float indices, is supported")
     _, stride_w, stride_h, width, height, *_ = _fields(op, 5)
+    check_rank(x, 4)
     batch, rows, columns, channels = x.shape
     sizes, strides = (rows * height, columns * width), (stride_h, stride_w)
     overhangs = ((rows - 1) * (stride_h - height), (columns - 1) * (stride_w - width))

@@ -9,7 +9,7 @@ from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Builder, Tensor, layers, with_dim
 from converter_from_tflite.dynamic_range import rounded_rows, rounds_activations
 from converter_from_tflite.operation import Op, register
-from converter_from_tflite.ops.common import activation, as_float_weights
+from converter_from_tflite.ops.common import activation, as_float_weights, check_rank, positive
 
 Optionals = Sequence[Tensor | None]
 States = Sequence[Tensor]
@@ -32,13 +32,14 @@ class Direction:
 
 
 @register("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN")
-def rnn(b: Builder, op: Op, x: Tensor, *operands: Tensor) -> Tensor:
-    weights, recurrence, bias, hidden = _floats(b, operands)
-    return run_direction(b, op, _rnn_steps, Direction([weights], [recurrence], [bias], {4: hidden}), x)
+def rnn(b: Builder, op: Op, x: Tensor, weights: Tensor, recurrence: Tensor, bias: Tensor, hidden: Tensor) -> Tensor:
+    direction = Direction(_floats(b, [weights]), _floats(b, [recurrence]), [bias], {4: hidden})
+    return run_direction(b, op, _rnn_steps, direction, x)
 
 
 @register("BIDIRECTIONAL_SEQUENCE_RNN")
 def bidirectional_rnn(b: Builder, op: Op, *inputs: Tensor | None) -> list[Tensor]:
+    b.check.equal(len(inputs), 12, "it has the wrong number of inputs")
     t = _floats(b, inputs)
     forward = Direction(t[1:2], t[2:3], t[3:4], {4: t[4]}, second_weights=t[10:11])
     backward = Direction(t[5:6], t[6:7], t[7:8], {8: t[8]}, second_weights=t[11:12], reverse=True)
@@ -52,11 +53,14 @@ def lstm(b: Builder, op: Op, *inputs: Tensor | None) -> Tensor:
 
 
 def lstm_direction(t: Optionals) -> Direction:
+    if len(t) not in (20, 24):
+        raise UnsupportedError(f"it has {len(t)} inputs, and only the full LSTM, with 20 or 24, is supported")
     return Direction(t[1:5], t[5:9], t[12:16], {18: t[18], 19: t[19]}, t[9:12], t[16:18], t[20:] or [None] * 4)
 
 
 @register("BIDIRECTIONAL_SEQUENCE_LSTM")
 def bidirectional_lstm(b: Builder, op: Op, *inputs: Tensor | None) -> list[Tensor]:
+    b.check.equal(len(inputs), 48, "it has the wrong number of inputs")
     t = _floats(b, inputs)
 
     def direction(own: Optionals, state: int, second_weights: Optionals, reverse: bool) -> Direction:
@@ -72,7 +76,9 @@ def bidirectional_lstm(b: Builder, op: Op, *inputs: Tensor | None) -> list[Tenso
 @register("SVDF")
 def svdf(b: Builder, op: Op, x: Tensor, features: Tensor, times: Tensor, bias: Tensor | None, past: Tensor) -> Tensor:
     """A filter over the last few runs' features; each unit sums `rank` of them."""
-    batch, (filters, length), rank = x.shape[0], times.shape, op.options.integer("rank")
+    check_rank(x, 2)
+    check_rank(times, 2, what="filter over time")
+    batch, (filters, length), rank = x.shape[0], times.shape, positive(op, "rank")
     newest = b.unsqueeze(b.apply(layers.FullyConnected(), rounded_rows(b, op, x), as_float_weights(b, features)), [-1])
     memory = b.concat([b.slice(b.reshape(past, [batch, filters, length]), -1, 1), newest], -1)
     op.write_variable(4, memory)
@@ -95,6 +101,9 @@ def run_direction(
     time_axis = 1 if "SEQUENCE" in op.type and not op.options.flag("time_major") else 0
     steps = b.unsqueeze(x, [0]) if x.rank == 2 else b.move_axis(x, time_axis, 0)
     first = [present(state) for state in direction.states.values()]
+    check_rank(x, 2, 3)
+    for state in first:
+        check_rank(state, 2, what="state")
     batch = b.check.equal(steps.shape[1], first[0].shape[0], "the file fixes the batch size of the state")
     steps = b.reshape(steps, with_dim(steps.shape, 1, batch))
     y, last = run_steps(b, op, direction, steps, weights, first)
@@ -132,7 +141,7 @@ def _lstm_steps(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, fi
     if function == "NONE":
         raise UnsupportedError("an LSTM without an activation has no defined answer in LiteRT")
     cell_clip, projection_clip = op.options.number("cell_clip"), op.options.number("proj_clip")
-    gates = [gate for gate, matrix in enumerate(d.weights) if matrix]
+    gates = present_gates(d)
     peepholes = [d.peepholes[0], d.peepholes[1], None, d.peepholes[2]]
     recurrence, bias = _joined(b, d.recurrence), _joined(b, d.biases)
     has_extras = cell_clip > 0 or any([*peepholes, *d.projection, *d.norms]) or rounds_activations(op)
@@ -165,6 +174,13 @@ def _lstm_steps(b: Builder, op: Op, d: Direction, x: Tensor, weights: Tensor, fi
     fed = b.apply(layers.FullyConnected(), x, weights, *([] if any(d.norms) else [bias]))
     last, (y,) = b.scan(step, first, [fed], d.reverse)
     return y, last
+
+
+def present_gates(d: Direction) -> list[int]:
+    """Only the input gate may be left out."""
+    for matrix in d.weights[1:]:
+        present(matrix)
+    return [gate for gate, matrix in enumerate(d.weights) if matrix]
 
 
 def _floats(b: Builder, inputs: Optionals) -> list[Tensor | None]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from converter.ir import Builder, Tensor, layers, normalize_axis
 from converter_from_tflite.operation import Op, register
-from converter_from_tflite.ops.common import fixed, fixed_axis, one_size
+from converter_from_tflite.ops.common import check_rank, fixed, fixed_axis, one_size
 
 REDUCTIONS: dict[str, Literal["sum", "mean", "prod", "min", "max"]] = {
     "MEAN": "mean",
@@ -78,6 +78,7 @@ def top_k(b: Builder, op: Op, x: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
 def unique(b: Builder, op: Op, x: Tensor) -> tuple[Tensor, Tensor]:
     """The distinct values in order of appearance, and each element's place among them."""
     op.options.ignore("idx_out_type")
+    check_rank(x, 1)
 
     def argsort(vector: Tensor) -> Tensor:
         """It is stable, and it inverts a permutation."""

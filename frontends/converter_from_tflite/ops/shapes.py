@@ -103,8 +103,8 @@ def zeros_like(b: Builder, op: Op, x: Tensor) -> Tensor:
 
 
 @register("RANGE")
-def number_range(b: Builder, op: Op, *bounds: Tensor) -> Tensor:
-    start, limit, step = (b.reshape(bound, ()) for bound in bounds)
+def number_range(b: Builder, op: Op, start: Tensor, limit: Tensor, step: Tensor) -> Tensor:
+    start, limit, step = (b.reshape(bound, ()) for bound in (start, limit, step))
     if step.value is not None and step.value == 0:
         raise UnsupportedError("its step is zero")
     if start.dtype.kind != "f":
@@ -117,11 +117,13 @@ def number_range(b: Builder, op: Op, *bounds: Tensor) -> Tensor:
 
 @register("MATRIX_DIAG")
 def matrix_diag(b: Builder, op: Op, diagonal: Tensor) -> Tensor:
+    b.check.at_least(diagonal.rank, 1, "its input must hold vectors")
     size = diagonal.shape[-1]
     return b.where(b.one_hot(b.arange(size), size), b.unsqueeze(diagonal, [-1]), 0)
 
 
 @register("MATRIX_SET_DIAG")
 def matrix_set_diag(b: Builder, op: Op, x: Tensor, diagonal: Tensor) -> Tensor:
+    b.check.at_least(x.rank, 2, "its input must hold matrices")
     rows, columns = x.shape[-2:]
     return b.where(b.one_hot(b.arange(rows), columns), b.unsqueeze(pad_end(b, diagonal, -1, rows), [-1]), x)

@@ -11,6 +11,7 @@ from converter_from_tflite.ops.common import fixed, fixed_axis, if_negative
 @register("SLICE")
 def plain_slice(b: Builder, op: Op, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
     """A size of -1 takes all that is left."""
+    b.check.that(begin.size == size.size == x.rank, "needs a start and a size for each axis")
     for axis, (whole, start, count) in enumerate(zip(x.shape, b.sizes(begin), b.sizes(size), strict=True)):
         x = b.narrow(x, axis, start, if_negative(count, whole - start + count + 1))
     return x
@@ -18,6 +19,7 @@ def plain_slice(b: Builder, op: Op, x: Tensor, begin: Tensor, size: Tensor) -> T
 
 @register("STRIDED_SLICE")
 def strided_slice(b: Builder, op: Op, x: Tensor, begin: Tensor, end: Tensor, strides: Tensor) -> Tensor:
+    b.check.that(begin.size == end.size == strides.size, "its starts, ends and strides differ in number")
     entries = list(zip(b.sizes(begin), b.sizes(end), fixed(b, strides, "stride"), strict=True))
     open_starts, open_ends, ellipses, new_axes, shrunk = (
         {index for index in range(len(entries)) if op.options.integer(f"{name}_mask") >> index & 1}
@@ -90,6 +92,7 @@ def reverse_sequence(b: Builder, op: Op, x: Tensor, lengths: Tensor) -> Tensor:
 @register("DYNAMIC_UPDATE_SLICE")
 def dynamic_update_slice(b: Builder, op: Op, x: Tensor, update: Tensor, starts: Tensor) -> Tensor:
     """The start moves so that the update fits. Trailing axes that it covers whole need no coordinates."""
+    b.check.equal(update.rank, x.rank, "the update has the wrong rank")
     slack = [size - covered for size, covered in zip(x.shape, update.shape, strict=True)]
     depth = max((axis + 1 for axis, room in enumerate(slack) if room != 0), default=0)
     if depth == 0:

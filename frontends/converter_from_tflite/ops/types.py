@@ -46,6 +46,7 @@ def bitcast(b: Builder, op: Op, x: Tensor) -> Tensor:
 
 @register("RFFT2D")
 def rfft2d(b: Builder, op: Op, x: Tensor, lengths: Tensor) -> Tensor:
+    b.check.equal(lengths.size, 2, "needs two lengths")
     height, width = fixed(b, lengths, "length")
     signal = with_imaginary_zero(b, pad_end(b, pad_end(b, x, -2, height), -1, width))
     spectrum = b.narrow(b.apply(layers.FFT(x.rank - 1), signal), -2, 0, width // 2 + 1)
