@@ -36,7 +36,7 @@ BUILTINS = {name: _BY_LETTERS[name.upper()] for name in SAME_NAME.split()} | {
 }
 # These repeat what the tensors say, or allow what the builtin does anyway.
 HARMLESS = ["N", "num", "num_split", "sorted", "incompatible_shape_error"]
-OTHER_DEFAULTS = {"LeakyRelu": {"alpha": 0.2}, "OneHot": {"axis": -1}}
+OTHER_DEFAULTS: dict[str, dict[str, float]] = {"LeakyRelu": {"alpha": 0.2}, "OneHot": {"axis": -1}}
 
 
 @flex(*BUILTINS, bad_indices_policy="", Truncate=False, seed=0, seed2=0)
