@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from converter.ir import Dim, TensorType
-from converter.ir.layer import FixedAxes
+from converter.ir import Dim, Layer, TensorType
 from converter.memory import View
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TunedKernel(FixedAxes):
+class TunedKernel(Layer):
     """A layer with code of its own. Its operands are dense, unless it says that they need not be."""
 
     folds = False

@@ -49,7 +49,8 @@ def sum_of_bytes(site: Site, layer: layers.Reduce, wide: Tensor) -> Tensor | Non
         return None
     node, zero_point = site.b.producer(wide), 0
     if node and node.layer == layers.Elementwise("sub") and node.inputs[1].shape == () and are_constant(node.inputs[1]):
-        node, zero_point = site.b.producer(node.inputs[0]), int(value_of(node.inputs[1]))
+        zero_point = int(value_of(node.inputs[1]))
+        node = site.b.producer(node.inputs[0])
     if (
         not node
         or not isinstance(node.layer, layers.Cast)
