@@ -182,8 +182,8 @@ def _wrapped(layer: Layer) -> dict[str, Any]:
     if layer.type == "Bidirectional":
         forward = expect(config.pop("layer", None), dict, "its layer")
         options = expect(forward.get("config"), dict, "its layer's config")
-        mirrored = {"class_name": forward.get("class_name"), "config": options.copy()}
-        mirrored["config"]["go_backwards"] = not options.get("go_backwards")
+        backwards = options | {"go_backwards": not options.get("go_backwards")}
+        mirrored = {"class_name": forward.get("class_name"), "config": backwards}
         return {"forward_layer": forward, "backward_layer": config.pop("backward_layer", None) or mirrored}
     if layer.type in ("MultiHeadAttention", "GroupedQueryAttention"):
         parts = ["query", "key", *(["gate"] if config.get("use_gate") else []), "value", "output"]

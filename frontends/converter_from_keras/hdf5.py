@@ -1,9 +1,13 @@
 """Reads HDF5 through h5py, without leaving the file: no link is followed, and no filter plugin is loaded."""
 
+import io
+import mmap
+import re
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -31,8 +35,9 @@ class Group:
 
     def texts(self, attribute: str) -> list[str] | None:
         """Keras cuts a long list into attributes that end in 0, 1, 2 and so on."""
+        parts: list[Any] = []
         with _reading():
-            attributes, parts = self._group.attrs, []
+            attributes = self._group.attrs
             while f"{attribute}{len(parts)}" in attributes:
                 parts.append(attributes[f"{attribute}{len(parts)}"])
             if attribute in attributes:
@@ -62,7 +67,8 @@ class Group:
 
     def array_paths(self) -> list[str]:
         """Of all arrays below this group, whatever the depth."""
-        paths, groups, count = [], [""], 0
+        paths: list[str] = []
+        groups, count = [""], 0
         while groups:
             folder = groups.pop()
             with _reading():
@@ -89,15 +95,33 @@ class Group:
 
 
 @contextmanager
-def opened(file: Path | IO[bytes]) -> Iterator[Group]:
+def opened(file: Path | io.BytesIO) -> Iterator[Group]:
     try:
         import h5py
     except ImportError as error:
         raise ConverterError("reading Keras's files needs h5py", hint="run `pip install h5py`") from error
     with _reading():
+        if isinstance(file, Path):
+            with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                _check_heaps(content)
+        else:
+            _check_heaps(file.getvalue())
         root = h5py.File(file, "r", locking=False) if isinstance(file, Path) else h5py.File(file, "r")
     with root:
         yield Group(root)
+
+
+def _check_heaps(content: bytes | mmap.mmap) -> None:
+    """Strings lie in heaps, as a chain of objects. The HDF5 library never returns from one whose chain is broken."""
+    for start in [found.start() for found in re.finditer(b"GCOL\1\0\0\0", content)]:
+        end = min(start + int.from_bytes(content[start + 8 : start + 16], "little"), len(content))
+        position = start + 16
+        while position + 16 <= end:
+            number, size = struct.unpack_from("<H6xQ", content, position)
+            length = 16 + (size + 7) // 8 * 8 if number else size  # number 0 is the free space, with its header
+            if length < 16 or position + length > end:
+                raise ValueError("a heap of strings is broken")
+            position += length
 
 
 @contextmanager

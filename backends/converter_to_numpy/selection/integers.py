@@ -10,7 +10,7 @@ from typing import cast
 
 import numpy as np
 
-from converter.ir import Array, Builder, Dim, Graph, Interpreter, Layer, Node, Tensor, TensorType, layers
+from converter.ir import Array, Builder, Dim, Graph, Interpreter, Layer, Node, Shape, Tensor, TensorType, layers
 from converter.ir.dims import ceil_div, maximum, minimum, product
 from converter.quantization.encodings import Encoding
 from converter.quantization.scaling import every_value
@@ -120,6 +120,7 @@ def _weighted_sums(operator: layers.IntegerOperator, inputs: Sequence[Tensor], o
     filters = weights.value.astype(np.float32) - weights_zero_point
     if isinstance(layer, layers.MatMul) and weights.rank == 2:
         layer, filters = layers.FullyConnected(), filters.T
+    padded_shape: Shape
     if isinstance(layer, layers.Conv) and x.rank == 4 and layer.channel_axis == -1 and _are_pads_fixed(layer):
         (top, bottom), (left, right) = layer.pads
         padded_shape = x.shape[0], top + x.shape[1] + bottom, left + x.shape[2] + right, x.shape[3]
@@ -138,7 +139,9 @@ def _weighted_sums(operator: layers.IntegerOperator, inputs: Sequence[Tensor], o
     float_weights = Tensor(TensorType(dtype, filters.shape), weights.name, filters.astype(dtype, copy=False))
     is_padded = padded_shape != x.shape
     # The kernel pads its input first. A padded 1x1 convolution must not be taken for a plain matrix multiplication.
-    inner = replace(layer, pads=((0, 0), (0, 0))) if is_padded and filters.shape[2:] != (1, 1) else layer
+    inner: Layer = layer
+    if isinstance(layer, layers.Conv) and filters.shape[2:] != (1, 1):
+        inner = replace(layer, pads=((0, 0), (0, 0)))
     call = choose_head(inner, [Tensor(image), float_weights], [], sums, in_concat=False, may_use_winograd=False)
     options = dict(call.options)
     if isinstance(layer, layers.Conv) and isinstance(window := options.get("window"), Window) and is_padded:

@@ -133,8 +133,9 @@ class _GruCell(_WeightedCell):
     def __init__(self, b: Builder, call: Call, layer: Layer, options: Options) -> None:
         super().__init__(b, call, layer, options)
         self.resets_after = options.flag("reset_after")  # old files lack the option, and reset before
-        has_two = self.bias.ndim == 2
-        self.bias, self.recurrent_bias = self.bias if has_two else (self.bias, np.zeros_like(self.bias))
+        self.recurrent_bias: Array = np.zeros(3 * self.units, call.dtype)
+        if self.bias.ndim == 2:
+            self.bias, self.recurrent_bias = self.bias[0], self.bias[1]
 
     def step(self, x: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
         b, (hidden,), gated = self.b, states, 2 * self.units

@@ -78,9 +78,8 @@ def _group_normalization(b: Builder, call: Call, x: Tensor) -> Tensor:
 
 @layer("RMSNormalization")
 def _rms_normalization(b: Builder, call: Call, x: Tensor) -> Tensor:
-    return rms_normalize(
-        b, x, *call.weights(b, "scale"), axis=_axes(call, x), epsilon=call.options.number("epsilon", 1e-6)
-    )
+    (scale,) = call.weights(b, "scale")
+    return rms_normalize(b, x, scale, _axes(call, x), call.options.number("epsilon", 1e-6))
 
 
 def rms_normalize(

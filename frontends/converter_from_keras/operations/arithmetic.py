@@ -133,11 +133,11 @@ def _log_add_exp(b: Builder, x: Any, y: Any) -> Tensor:
 
 @operation("Round", "math.round math.rint", "Round")
 def _round(b: Builder, x: Any, decimals: int = 0) -> Tensor:
-    x = as_tensor(b, x, floats=decimals != 0)
-    if x.dtype.kind != "f":
-        return x
+    y = as_tensor(b, x, floats=decimals != 0)
+    if y.dtype.kind != "f":
+        return y
     b.check.that(0 <= expect(decimals, int, "decimals") < 30, "only 0 to 29 decimals are supported")
-    return b.div(b.elementwise("round", b.mul(x, 10.0**decimals)), 10.0**decimals)
+    return b.div(b.elementwise("round", b.mul(y, 10.0**decimals)), 10.0**decimals)
 
 
 @operation("Clip", "clip_by_value", x_min="low", x_max="high", clip_value_min="low", clip_value_max="high")

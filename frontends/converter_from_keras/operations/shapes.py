@@ -146,28 +146,28 @@ def _split(b: Builder, x: Any, num_or_size_splits: Any, axis: Any = 0, num: Any 
 @operation("GetItem", "__operators__.getitem", slice_spec="key")
 def _get_item(b: Builder, x: Any, key: Any) -> Tensor:
     """Python's indexing by numbers, slices, None, the ellipsis and at most one array."""
-    x, items = as_tensor(b, x), key if isinstance(key, list) else [key]
+    y, items = as_tensor(b, x), key if isinstance(key, list) else [key]
     indexed = sum(1 for item in items if item is not None and item is not ...)
-    b.check.that(indexed <= x.rank, f"it has {indexed} indices for {x.type}")
+    b.check.that(indexed <= y.rank, f"it has {indexed} indices for {y.type}")
     axis = 0
     for item in items:
         if item is ...:
-            axis += x.rank - axis - indexed
+            axis += y.rank - axis - indexed
         elif item is None:
-            x, axis = b.unsqueeze(x, [axis]), axis + 1
+            y, axis = b.unsqueeze(y, [axis]), axis + 1
         elif isinstance(item, slice):
             start, stop = (None if bound is None else as_dims(b, bound)[0] for bound in (item.start, item.stop))
-            x, axis = b.slice(x, axis, start, stop, 1 if item.step is None else as_integers(item.step)[0]), axis + 1
+            y, axis = b.slice(y, axis, start, stop, 1 if item.step is None else as_integers(item.step)[0]), axis + 1
             indexed -= 1
         elif isinstance(item, int):
-            x = b.squeeze(b.narrow(x, axis, item + x.shape[axis] if item < 0 else item, 1), [axis])
+            y = b.squeeze(b.narrow(y, axis, item + y.shape[axis] if item < 0 else item, 1), [axis])
             indexed -= 1
         else:
             indices = as_tensor(b, item)
             if indices.dtype.kind not in "iu" or any(other is not item and not _is_range(other) for other in items):
                 raise UnsupportedError("indexing by booleans, or by an array and further indices, is not supported")
-            x, axis, indexed = b.gather(x, indices, axis), axis + indices.rank, indexed - 1
-    return x
+            y, axis, indexed = b.gather(y, indices, axis), axis + indices.rank, indexed - 1
+    return y
 
 
 def _is_range(item: Any) -> bool:
@@ -181,11 +181,11 @@ def _strided_slice(
     begin: Any,
     end: Any,
     strides: Any = None,
-    begin_mask: int = 0,
-    end_mask: int = 0,
-    ellipsis_mask: int = 0,
-    new_axis_mask: int = 0,
-    shrink_axis_mask: int = 0,
+    begin_mask: Any = 0,
+    end_mask: Any = 0,
+    ellipsis_mask: Any = 0,
+    new_axis_mask: Any = 0,
+    shrink_axis_mask: Any = 0,
 ) -> Tensor:
     starts, stops, items = as_integers(begin), as_integers(end), list[Any]()
     for position, (start, stop, step) in enumerate(zip(starts, stops, as_integers(strides or [1] * len(starts)))):
@@ -203,11 +203,11 @@ def _strided_slice(
 
 @operation("Slice", "slice", "Slice", input_="x", start_indices="begin", shape="size")
 def _slice(b: Builder, x: Any, begin: Any, size: Any) -> Tensor:
-    x, starts, counts = as_tensor(b, x), as_dims(b, begin), as_dims(b, size)
-    b.check.that(len(starts) == len(counts) == x.rank, "it needs a start and a size for each axis")
+    y, starts, counts = as_tensor(b, x), as_dims(b, begin), as_dims(b, size)
+    b.check.that(len(starts) == len(counts) == y.rank, "it needs a start and a size for each axis")
     for axis, (start, count) in enumerate(zip(starts, counts)):
-        x = b.narrow(x, axis, start, x.shape[axis] - start if count == -1 else count)
-    return x
+        y = b.narrow(y, axis, start, y.shape[axis] - start if count == -1 else count)
+    return y
 
 
 @operation("Take")
@@ -309,13 +309,13 @@ def _diagonals(b: Builder, x: Tensor) -> Tensor:
 
 
 @operation("Tril")
-def _lower_triangle(b: Builder, x: Any, k: int = 0) -> Tensor:
-    return b.where(b.elementwise("less_equal", _diagonals(b, x := as_tensor(b, x)), k), x, 0)
+def _lower_triangle(b: Builder, x: Any, k: Any = 0) -> Tensor:
+    return b.where(b.elementwise("less_equal", _diagonals(b, x := as_tensor(b, x)), as_integers(k)), x, 0)
 
 
 @operation("Triu")
-def _upper_triangle(b: Builder, x: Any, k: int = 0) -> Tensor:
-    return b.where(b.elementwise("greater_equal", _diagonals(b, x := as_tensor(b, x)), k), x, 0)
+def _upper_triangle(b: Builder, x: Any, k: Any = 0) -> Tensor:
+    return b.where(b.elementwise("greater_equal", _diagonals(b, x := as_tensor(b, x)), as_integers(k)), x, 0)
 
 
 @operation("FullLike")

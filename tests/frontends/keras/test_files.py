@@ -214,6 +214,14 @@ def test_a_weight_that_is_only_declared_is_not_allocated(tmp_path):
         converter.read(tmp_path / "m.h5")
 
 
+def test_a_broken_heap_is_refused_before_hdf5_hangs_on_it(tmp_path):
+    content = write_h5(tmp_path / "m.h5", sequential(dense())).read_bytes()
+    first_object = content.index(b"GCOL") + 16
+    (tmp_path / "m.h5").write_bytes(content[:first_object] + bytes(16) + content[first_object + 16 :])
+    with pytest.raises(converter.ConverterError, match="heap of strings is broken"):
+        converter.read(tmp_path / "m.h5")
+
+
 def test_without_h5py_the_way_out_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "h5py", None)
     with pytest.raises(converter.ConverterError, match="pip install h5py"):
