@@ -97,7 +97,7 @@ class Group:
 @contextmanager
 def opened(file: Path | io.BytesIO) -> Iterator[Group]:
     try:
-        import h5py
+        import h5py  # type: ignore[import-untyped, import-not-found, unused-ignore]
     except ImportError as error:
         raise ConverterError("reading Keras's files needs h5py", hint="run `pip install h5py`") from error
     with _reading():
