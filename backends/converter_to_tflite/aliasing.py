@@ -4,6 +4,7 @@ Its memory planner lets a reshape share its input's memory, and lets arithmetic 
 reads. In a chain of such operators it counts the readers of the first tensor and of the last, but of none between.
 """
 
+import math
 from collections import Counter
 
 from converter.formats.tflite.model_records import OperatorRecord, TensorRecord
@@ -15,14 +16,14 @@ _IN_PLACE = ("ADD", "DIV", "DYNAMIC_UPDATE_SLICE", "MUL", "SOFTMAX", "SUB")
 
 
 def copy_before_overwriting(w: Writer) -> None:
-    """Puts a SLICE of everything before each operator that could overwrite such a tensor."""
+    """Puts a copy before each operator that could overwrite such a tensor."""
     operators, w.subgraph.operators = w.subgraph.operators, []
     uses = Counter(x for operator in operators for x in operator.inputs)
     producers = {y: operator for operator in operators for y in operator.outputs}
     for operator in operators:
         for position, x in enumerate(operator.inputs[:2] if operator.code in _IN_PLACE else ()):
-            fits = x.shape == operator.outputs[0].shape or bool(x.dynamic_axes)
-            if fits and x.shape and uses[x] == 1 and _hides_other_readers(x, producers, uses):
+            fits = math.prod(x.shape) == math.prod(operator.outputs[0].shape) or bool(x.dynamic_axes)
+            if fits and uses[x] == 1 and _hides_other_readers(x, producers, uses):
                 w.layer_name = x.name
                 operator.inputs[position] = w.separate_copy(x)
         w.subgraph.operators.append(operator)

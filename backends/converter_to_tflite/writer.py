@@ -88,7 +88,10 @@ class Writer:
         """A copy that is sure to have memory of its own."""
         sizes = [-1 if axis in x.dynamic_axes else size for axis, size in enumerate(x.shape)]
         result = replace(x, name="")
-        self.add("SLICE", [x, self.integers([0] * len(sizes)), self.integers(sizes)], [result])
+        if sizes:
+            self.add("SLICE", [x, self.integers([0] * len(sizes)), self.integers(sizes)], [result])
+        else:
+            self.add("CAST", [x], [result])
         return result
 
     def encoded(self, x: TensorRecord, quantization: Quantization | None) -> TensorRecord:

@@ -121,3 +121,11 @@ def test_sizes_that_rest_on_values_past_32_bits():
     exported = check(function, np.int64([2**40, 2**40 + 3]))
     with pytest.raises(RuntimeError, match="out of bounds"):
         LiteRt(exported.data).run(named([np.int64([0, 2**32 + 3])]))
+
+
+def test_arithmetic_on_a_scalar_leaves_the_size_that_it_came_from_alone():
+    def function(b, x, number):
+        size = x.shape[0] * 3
+        return b.elementwise("neg", b.add(number, size)), b.elementwise("neg", b.tensor([size], np.int64))
+
+    check(function, floats(2), np.int64(5), dynamic=True)
