@@ -1,7 +1,9 @@
 """The processors that the backend writes for."""
 
+from dataclasses import replace
+
 from converter.ir import layers
-from converter_to_c.processor import Processor
+from converter_to_c.processor import Processor, Registers
 from converter_to_c.selection import convolutions, floats, integer_operators, integers
 
 PLAIN = Processor()
@@ -32,3 +34,6 @@ VECTORS = Processor(
     has_threads=True,
 )
 """Desktops, servers and phones. One package serves them all: the C compiler's flags choose the instruction set."""
+
+WEBASSEMBLY = replace(VECTORS, has_threads=False, has_clock=False, narrow_registers=Registers(16, 4))
+"""WebAssembly with 128-bit SIMD, on one thread. It needs nothing from its host."""
