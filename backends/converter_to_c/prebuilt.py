@@ -62,7 +62,7 @@ def chosen_platforms(chosen: str | Sequence[str]) -> list[str]:
 
 def build_library(package: Path, platform_name: str, prefix: str, fingerprint: str, *, has_integers: bool) -> None:
     """The library has the functions of model.h and of thread_pool.h, and no weights."""
-    platform = PLATFORMS[platform_name]
+    platform, package = PLATFORMS[platform_name], package.absolute()
     variants = [variant for variant in platform.variants if has_integers or not variant.only_helps_integers]
     compiler = [
         sys.executable,
@@ -97,7 +97,10 @@ def build_library(package: Path, platform_name: str, prefix: str, fingerprint: s
 
 
 def _run(command: Sequence[str | Path], platform_name: str) -> None:
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    # Zig names its own files relative to the current folder if it can, and would rebuild its C library for each one.
+    done = subprocess.run(
+        command, cwd=tempfile.gettempdir(), capture_output=True, text=True, errors="replace", check=False
+    )
     if done.returncode != 0:
         raise ConverterError(
             f"Zig's compiler failed for {platform_name}: {done.stderr.strip()[:2000]}",
