@@ -22,12 +22,23 @@ class COptions:
         "Compile the package now, for some of linux-x86_64, linux-aarch64, windows-x86_64 and macos-arm64.",
         metavar="PLATFORM,...",
     )
+    cpu: str | None = option(
+        None,
+        "Write firmware, for cortex-m0plus, cortex-m4, cortex-m7, cortex-m33, cortex-m55, rv32imc or generic.",
+        metavar="NAME",
+    )
+    ram_budget: int | None = option(None, "Run layers row by row, until the arena fits in this.", metavar="BYTES")
 
 
 def _emit(graph: Graph, request: EmitRequest) -> list[str]:
+    options = request.options_as(COptions)
+    if options.cpu is not None or options.ram_budget is not None:
+        from converter_to_c.firmware.package import write_firmware_package
+
+        return write_firmware_package(graph, request, options)
     from converter_to_c.package import write_c_package
 
-    return write_c_package(graph, request, request.options_as(COptions))
+    return write_c_package(graph, request, options)
 
 
 def _plan(graph: Graph, optimize: bool) -> Plan:

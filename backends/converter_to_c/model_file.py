@@ -21,6 +21,8 @@ class ModelFile:
         self._block_count = sum(isinstance(step, Allocate) for step in walk(program.steps))
         spare = SpareRoom(program, self._alignment)
         guards, steps = source.guards(), source.run()
+        self.arena_bytes = 0
+        """Only a model of fixed sizes has this."""
 
         if self._is_dynamic:
             spare_bytes = "" if spare.nbytes == 0 else f" + {source.sizes.index(spare.nbytes)}"
@@ -37,8 +39,8 @@ class ModelFile:
             arena_bytes, arena_macro = [*self._arrays(), f"return {self._check_call} ? {size} : 0;"], ""
         else:
             helpers, arena_bytes = [], ["(void)inputs;", f"return {prefix.upper()}_ARENA_BYTES;"]
-            nbytes = max(self._fixed_bytes() + int(spare.nbytes), self._alignment)
-            arena_macro = f"#define {prefix.upper()}_ARENA_BYTES {nbytes}\n"
+            self.arena_bytes = max(self._fixed_bytes() + int(spare.nbytes), self._alignment)
+            arena_macro = f"#define {prefix.upper()}_ARENA_BYTES {self.arena_bytes}\n"
 
         reset = list(source.reset())
         self.fields: dict[str, object] = {

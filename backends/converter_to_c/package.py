@@ -1,7 +1,7 @@
 """Puts the C package together."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from string import Template
 
@@ -22,7 +22,6 @@ from converter_to_c.spelling import indented, wrapped
 from converter_to_c.weights import NamedWeights
 
 _HERE = Path(__file__).parent
-_LIBRARY = {path.name: path for path in (*(_HERE / "c").iterdir(), SCALARS_HEADER)}
 _MODEL_PY = '"""The model, for Python."""\n\nfrom .runtime.model import CModel\n\n\nclass Model(CModel):\n{}\n'
 
 
@@ -30,45 +29,77 @@ def write_c_package(
     graph: Graph, request: EmitRequest, options: COptions, processor: Processor | None = None
 ) -> list[str]:
     """Returns remarks for the user."""
-    prefix = options.prefix or "model"
-    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", prefix):
-        raise ConverterError(f"--prefix is {prefix!r}", hint="choose a C identifier that starts with a letter")
-    platforms = chosen_platforms(options.prebuilt)
+    prefix, platforms = checked_prefix(options.prefix), chosen_platforms(options.prebuilt)
     processor = processor or (VECTORS if request.optimize else PLAIN)
     rounds_weights = request.weights_dtype is not None
     planned = plan(
         graph, processor, optimize=request.optimize, winograd=options.winograd, rounds_weights=rounds_weights
     )
     program, weights = schedule(planned, memory_target(processor)), NamedWeights(request.weights_dtype)
-    source = Source(program, processor, weights, _integer_operators(graph))
-    fields = {"prefix": prefix, "PREFIX": prefix.upper(), **ModelFile(source, prefix).fields}
-    kernels = wrapped(source.functions.text())
-
-    # The fingerprint covers the code, and the files that hold it or depend on the weights' places are written after it.
-    code = {"model.py": _model_py(source, prefix), "kernels.h": kernels, "model.c": repr(fields)}
-    fingerprint = write_package(request.path, code, _HERE / "runtime", weights)
-    fields |= {"fingerprint": fingerprint, "short_fingerprint": fingerprint[:12]}
-    fields |= _weight_fields(source, prefix, (request.path / "weights.bin").stat().st_size)
-    fields |= source.interface.fields()
-    with (request.path / "model.py").open("ab") as model_py:
-        model_py.write(f"    _state_bytes = {fields['state_bytes']}\n".encode())
-
-    files = {path.stem: _filled(path, fields) for path in sorted((_HERE / "templates").glob("*.in"))}
-    files |= {name: wrapped(files[name]) for name in ("model.c", "example.c")}
-    files |= {"kernels.h": kernels, "weights.h": "".join(f"{line}\n" for line in weights.header(source.state_bytes))}
-    if _shares_work(source):
-        files["thread_pool.c"] = _LIBRARY["thread_pool.c"].read_text("utf-8")
-    for text in list(files.values()):
-        _add_included(text, files)
-    for name, text in files.items():
-        (request.path / name).write_bytes(text.encode())
-    for platform in platforms:
-        has_integers = "INT8_WORDS" in kernels or "INT8_CELLS" in kernels
-        build_library(request.path, platform, prefix, fingerprint, has_integers=has_integers)
+    source = Source(program, processor, weights, integer_operator_titles(graph))
+    writer = PackageWriter(source, prefix, request.path)
+    writer.write_weights(source.functions.text())
+    writer.write_sources()
+    writer.build_libraries(platforms)
     return list(slow_layers(planned)) if processor.kernels else []
 
 
-def _integer_operators(graph: Graph) -> OperatorTitles:
+def checked_prefix(prefix: str | None) -> str:
+    if prefix and not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", prefix):
+        raise ConverterError(f"--prefix is {prefix!r}", hint="choose a C identifier that starts with a letter")
+    return prefix or "model"
+
+
+class PackageWriter:
+    """Its methods are called in the order in which they stand."""
+
+    def __init__(self, source: Source, prefix: str, folder: Path) -> None:
+        self._source, self._prefix, self._folder = source, prefix, folder
+        model_file = ModelFile(source, prefix)
+        self.arena_bytes = model_file.arena_bytes
+        self.fields = {"prefix": prefix, "PREFIX": prefix.upper(), **model_file.fields}
+        """What the templates are filled with."""
+        self.templates = {path.stem: path for path in (_HERE / "templates").glob("*.in")}
+        self.library = {path.name: path for path in (*(_HERE / "c").iterdir(), SCALARS_HEADER)}
+        """The files that are copied if the code includes them."""
+
+    def write_weights(self, kernels: str) -> None:
+        """And the Python files. The fingerprint covers the code, so the C files that hold it are written later."""
+        source, self._kernels = self._source, wrapped(kernels)
+        code = {"model.py": _model_py(source, self._prefix), "kernels.h": self._kernels, "model.c": repr(self.fields)}
+        self._fingerprint = write_package(self._folder, code, _HERE / "runtime", source.weights)
+        self.fields |= {"fingerprint": self._fingerprint, "short_fingerprint": self._fingerprint[:12]}
+        self.fields |= _weight_fields(source, self._prefix, (self._folder / "weights.bin").stat().st_size)
+        self.fields |= source.interface.fields()
+        with (self._folder / "model.py").open("ab") as model_py:
+            model_py.write(f"    _state_bytes = {self.fields['state_bytes']}\n".encode())
+
+    def write_sources(self) -> None:
+        files = {name: _filled(path, self.fields) for name, path in sorted(self.templates.items())}
+        files |= {name: wrapped(files[name]) for name in ("model.c", "example.c")}
+        header = self._source.weights.header(self._source.state_bytes)
+        files |= {"kernels.h": self._kernels, "weights.h": "".join(f"{line}\n" for line in header)}
+        if _shares_work(self._source):
+            files["thread_pool.c"] = self.library["thread_pool.c"].read_text("utf-8")
+        for text in list(files.values()):
+            self._add_included(text, files)
+        for name, text in files.items():
+            (self._folder / name).write_bytes(text.encode())
+
+    def build_libraries(self, platforms: Iterable[str]) -> None:
+        has_integers = "INT8_WORDS" in self._kernels or "INT8_CELLS" in self._kernels
+        for platform in platforms:
+            build_library(self._folder, platform, self._prefix, self._fingerprint, has_integers=has_integers)
+
+    def _add_included(self, text: str, files: dict[str, str]) -> None:
+        """Adds the parts of the runtime that `text` includes, and those that they include."""
+        for name in re.findall('^#include "(.*)"', text, re.MULTILINE):
+            if name not in files:
+                files[name] = self.library[name].read_text("utf-8")
+                self._add_included(files[name], files)
+
+
+def integer_operator_titles(graph: Graph) -> OperatorTitles:
     nodes = (node for node in graph.walk() if isinstance(node.layer, layers.IntegerOperator | layers.Quantized))
     return {node.origins: node.layer.title(*node.inputs) for node in nodes if node.origins}
 
@@ -112,11 +143,3 @@ def _filled(template: Path, fields: Mapping[str, object]) -> str:
     """A list among the fields holds the lines of a block."""
     texts = {name: "\n".join(indented(value)) if isinstance(value, list) else value for name, value in fields.items()}
     return Template(template.read_text("utf-8")).substitute(texts)
-
-
-def _add_included(text: str, files: dict[str, str]) -> None:
-    """Adds the parts of the runtime that `text` includes, and those that they include."""
-    for name in re.findall('^#include "(.*)"', text, re.MULTILINE):
-        if name not in files:
-            files[name] = _LIBRARY[name].read_text("utf-8")
-            _add_included(files[name], files)

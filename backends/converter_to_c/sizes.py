@@ -17,6 +17,7 @@ class Sizes:
         self._named = NamedSizes(program.graph.symbols)
         self._early = {symbol: f"inputs->{field}" for symbol, field in interface.sizes.items()}
         self._early |= {at: f"at[{i}]" for i, (at, _) in enumerate(program.buffers) if isinstance(at, Symbol)}
+        self._loop_variables: dict[Symbol, str] = {}
         self.variables: dict[Symbol, str] = {}
         """The integers that a run sets as it goes."""
 
@@ -27,6 +28,10 @@ class Sizes:
 
     def index(self, dim: Dim) -> str:
         return DIALECT.index(self._named.shorten(dim), self._spell)
+
+    def declared_by_caller(self, symbol: Symbol, name: str) -> None:
+        """Gives a name to the variable of a loop."""
+        self._loop_variables[symbol] = name
 
     def are_known_early(self, symbols: Iterable[Symbol]) -> bool:
         """Whether they have their values before the first layer runs."""
@@ -64,6 +69,8 @@ class Sizes:
     def _spell(self, symbol: Symbol) -> str:
         if symbol in self._named.numbers:
             return f"sizes[{self._named.numbers[symbol]}]"
+        if symbol in self._loop_variables:
+            return self._loop_variables[symbol]
         if symbol in self._early:
             return self._early[symbol]
         return self.variables.setdefault(symbol, f"v{len(self.variables)}")

@@ -59,11 +59,7 @@ class Source:
         return list(self._steps(self.program.guards))
 
     def run(self) -> list[str]:
-        lines = []
-        for field, x in zip(self.interface.inputs, self.program.inputs):
-            nbytes = self.sizes.index(product(x.shape) * x.dtype.itemsize)
-            lines += self._declared(f"memcpy({self._pointer(x, 'in')}, inputs->{field}, {nbytes});")
-        lines += [*self._steps(self.program.steps), ""]
+        lines = [*self._copy_inputs(), *self._steps(self.program.steps), ""]
         for field, y in zip(self.interface.outputs, self.program.outputs):
             lines += self._declared(f"outputs->{field}.data = {self._pointer(y)};")
             lines += [
@@ -75,6 +71,13 @@ class Source:
         for state in self.program.graph.states:
             initial = self.weights.macro(Packing(state.initial), state.initial.dtype, state.name, "initial")
             yield f"memcpy(STATE({self.state_offsets[state.read]}), {initial}, {state.initial.nbytes});"
+
+    def _copy_inputs(self) -> list[str]:
+        lines = []
+        for field, x in zip(self.interface.inputs, self.program.inputs):
+            nbytes = self.sizes.index(product(x.shape) * x.dtype.itemsize)
+            lines += self._declared(f"memcpy({self._pointer(x, 'in')}, inputs->{field}, {nbytes});")
+        return lines
 
     def _steps(self, steps: Sequence[Step]) -> Iterator[str]:
         for origins, group in itertools.groupby(steps, self._whole_operator_of):

@@ -14,7 +14,7 @@ from converter.ir.recipes.regions import max_pool_regions
 from converter.ir.recipes.sampling import random_normal, random_uniform
 from converter.ir.recipes.scatter import scatter_elements
 from converter.ir.recorder import Operand
-from converter.ir.rewrite import Rule, rewrite
+from converter.ir.rewrite import Rule, rewrite, rewrite_between
 from converter.ir.shaping import normalize_axis
 from converter.ir.text import Labels, format_graph, format_layer
 from converter.ir.types import Array, DType, Quantization, TensorType, with_dim
@@ -55,6 +55,7 @@ __all__ = [
     "random_normal",
     "random_uniform",
     "rewrite",
+    "rewrite_between",
     "scatter_elements",
     "select_detections",
     "typical_sizes",

@@ -32,9 +32,10 @@ class Aliasing:
         self._last_reads = {tensor: step for node, step in self._steps.items() for tensor in node.inputs}
         self._last_reads.update(dict.fromkeys(graph.results, len(graph.nodes) + 1))
 
-        for tensor in (*graph.constants(), *(state.read for state in graph.states)):
+        in_place = graph.inputs if target.reads_inputs_in_place else ()
+        for tensor in (*graph.constants(), *(state.read for state in graph.states), *in_place):
             self.views[tensor] = View(tensor, 0, tensor.shape, contiguous_strides(tensor.shape))
-        for tensor in graph.inputs:
+        for tensor in graph.inputs[len(in_place) :]:
             self._allocate(tensor)
         for node in reversed(concats):  # outer ones first, so that chains nest
             if isinstance(node.layer, layers.Concat) and all(map(self._is_plannable, (*node.inputs, *node.outputs))):

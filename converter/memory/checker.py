@@ -14,6 +14,7 @@ from converter.errors import ConverterError
 from converter.ir import Array, Node, Symbol, Tensor, layers
 from converter.ir.dims import substitute
 from converter.memory.plan import Buffer, Plan, Target
+from converter.memory.streaming import Stream, Streamed, row_bytes
 
 _GARBAGE = -1
 
@@ -22,11 +23,42 @@ def check_plan(plan: Plan, target: Target, sizes: Mapping[Symbol, int] | None = 
     """Raises ConverterError at the first value that is not where a layer looks for it."""
     rehearsal = _Rehearsal(plan, target, plan.typical_sizes if sizes is None else sizes)
     for tensor in plan.graph.inputs:
-        rehearsal.write(tensor, rehearsal.new_value(tensor))
+        if tensor in rehearsal.in_arena:
+            rehearsal.write(tensor, rehearsal.new_value(tensor))
     for node in plan.graph.nodes:
+        if isinstance(node.layer, Streamed):
+            _check_stream(node.layer.stream)
         rehearsal.run(node, set(target.overwrites(node)))
     for tensor in plan.graph.results:
         rehearsal.read(tensor, "as a result")
+
+
+def _check_stream(stream: Stream) -> None:
+    """Marks each byte with the turn that wrote it. Every row that is read must still have its own turn's mark."""
+    memory, done = np.full(stream.nbytes, _GARBAGE), [0] * len(stream.stages)
+    turns: dict[tuple[Tensor, int], int] = {}
+    made = {stage.output for stage in stream.stages}
+
+    def place(x: Tensor, row: int) -> Array:
+        offset, rows = stream.rings[x]
+        return np.arange(row_bytes(x)) + offset + row % rows * row_bytes(x)
+
+    for turn, number in enumerate(stream.order):
+        stage, step = stream.stages[number], done[number]
+        done[number] += 1
+        turns[stage.output, step] = turn
+        if stage.output in stream.rings:
+            memory[place(stage.output, step)] = turn
+        memory[np.arange(stage.scratch_bytes) + stream.scratch[stage]] = _GARBAGE
+        read = [(x, row) for x in stage.by_rows if x in made for row in stage.rows_read(step, x)]
+        for x, row in [*read, (stage.output, step)]:
+            if (x, row) not in turns or (x in stream.rings and np.any(memory[place(x, row)] != turns[x, row])):
+                raise ConverterError(f"the memory plan is unsound: row {row} of {x.name!r} is not in its place")
+    for stage, steps in zip(stream.stages, done):
+        if steps > stage.steps or (stage.output in stream.outputs and steps < stage.steps):
+            raise ConverterError(
+                f"the memory plan is unsound: {stage.node.name!r} takes {steps} of {stage.steps} steps"
+            )
 
 
 class _Rehearsal:

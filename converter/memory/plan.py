@@ -32,7 +32,7 @@ class View:
     """Where a tensor's elements lie. The offset and the strides count elements."""
 
     storage: Buffer | Tensor
-    """A buffer, or a constant or state, which is contiguous and outside the arena."""
+    """A buffer, or a constant, a state or an input that stays in place, which is contiguous and outside the arena."""
     offset: Dim
     shape: Shape
     strides: Shape
@@ -84,6 +84,8 @@ class Target:
     overwrites: Callable[[Node], Iterable[Tensor]] = lambda node: ()
     """The inputs in whose very place the kernel can write its one output."""
     scratch_bytes: Callable[[Node], Dim] = lambda node: 0
+    reads_inputs_in_place: bool = False
+    """Whether the inputs stay in the caller's memory, like constants, and take no room in the arena."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from converter.ir import Builder, Graph, Nested, Node, Tensor, rewrite
-from converter.ir.layers import IntegerOperator, Quantized
+from converter.ir.layers import IntegerLstm, IntegerOperator, Quantized
 
 
 def inline_quantized(graph: Graph, form: Literal["exact", "real"]) -> Graph:
@@ -14,7 +14,9 @@ def inline_quantized(graph: Graph, form: Literal["exact", "real"]) -> Graph:
     Result: the layers of its integer arithmetic, or Quantize(float layers(Dequantize(inputs)))
     """
 
-    def expand(b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
+    def expand(b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | tuple[Tensor, ...] | None:
+        if isinstance(node.layer, IntegerLstm):  # It has no form in floats.
+            return node.layer.decompose(b, *inputs)
         if not isinstance(node.layer, IntegerOperator):
             return None
         return node.layer.decompose(b, *inputs) if form == "exact" else node.layer.in_floats(b, *inputs)
@@ -28,4 +30,4 @@ def inline_quantized(graph: Graph, form: Literal["exact", "real"]) -> Graph:
 
 
 def has_integer_operators(graph: Graph) -> bool:
-    return any(isinstance(node.layer, IntegerOperator | Quantized) for node in graph.walk())
+    return any(isinstance(node.layer, IntegerOperator | IntegerLstm | Quantized) for node in graph.walk())

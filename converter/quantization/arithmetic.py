@@ -22,6 +22,9 @@ from converter.quantization.scaling import (
 )
 from converter.quantization.table import exact_form
 
+BYTE_ADDITION_BITS = 20
+"""The 8-bit operands of an addition gain so many bits before they are brought to one scale."""
+
 
 def _on_scale(b: Builder, x: Tensor, scale: float, gained_bits: int) -> Tensor:
     """x in steps of scale / 2**gained_bits."""
@@ -44,7 +47,7 @@ def add_or_subtract(b: Builder, op: IntegerOperator, out: Encoding, x: Tensor, y
         shifts = [round(math.log2(out.scale)) - round(math.log2(Encoding.of(operand).scale)) for operand in (x, y)]
         b.check.that(min(shifts) == 0, "with scales that are powers of two, the output needs its coarser input's")
         return saturate(b, b.elementwise(function, *(shift_right(b, v, n) for v, n in zip((x, y), shifts))), out)
-    total, scale = _combined(b, function, x, y, 15 if x.dtype == np.int16 else 20)
+    total, scale = _combined(b, function, x, y, 15 if x.dtype == np.int16 else BYTE_ADDITION_BITS)
     if FACTOR_LIMIT <= scale / float(out.scale) < math.inf:
         raise UnsupportedError(f"LiteRT has no defined answer for an output with a scale as fine as {out.scale:g}")
     return rescale(b, total, scale / float(out.scale), out)

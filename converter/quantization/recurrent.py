@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 
 from converter.errors import InvalidModelError, UnsupportedError
-from converter.ir import Array, Builder, Tensor
-from converter.ir.layers import FullyConnected, IntegerProduct
-from converter.quantization.encodings import INT16, INT32, Encoding, power_of_two
+from converter.ir import Array, Builder, Quantization, Tensor, TensorType
+from converter.ir.layers import FullyConnected, IntegerLstm, IntegerProduct
+from converter.quantization.encodings import INT16, INT32, Encoding, power_of_two, with_encoding
 from converter.quantization.fixed_point import Fixed, inverse_sqrt, logistic, tanh
 from converter.quantization.scaling import every_value, look_up, ratio, requantize, rescale, saturate, shift_right
 
@@ -19,6 +19,7 @@ States: TypeAlias = Sequence[Tensor]
 
 INPUT, FORGET, CELL, OUTPUT = range(4)
 GATE_BITS = 3  # before the binary point, in what a gate's activation takes
+_GATE_SCALE = np.float32(2.0 ** (GATE_BITS - 15))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,10 +64,55 @@ def svdf(
 
 def run_lstm(b: Builder, lstm: Lstm, x: Tensor, weights: Tensor, first: States) -> tuple[Tensor, States]:
     """From a time-major sequence, all gates' input weights and the first states, to the outputs and the last states."""
+    parts = [*lstm.weights, *lstm.recurrence, *lstm.biases]
+    has_extras = any([*lstm.peepholes, *lstm.norms, *lstm.projection]) or set(lstm.gate_scales.values()) != {
+        _GATE_SCALE
+    }
+    tensors = [x, *first, *filter(None, parts)]
+    if (
+        has_extras
+        or [tensor.dtype for tensor in tensors] != list(IntegerLstm.DTYPES)
+        or lstm.unprojected.dtype != np.int8
+    ):
+        return lstm_steps(b, lstm, x, weights, first)
+    LstmScales(lstm)  # This refuses scales that have no answer, while the operator can still be named.
+    scales = tuple(float(Encoding.of(matrix).scale) for matrix in tensors[3:11])
+    encodings = (encoding.quantization for encoding in (lstm.input, lstm.hidden, lstm.state, lstm.unprojected))
+    y, *last = b.apply_all(IntegerLstm(scales, *encodings, cell_clip=float(lstm.cell_clip)), *tensors)
+    return y, last
+
+
+def described_lstm(b: Builder, layer: IntegerLstm, parts: Sequence[Tensor]) -> Lstm:
+    """`parts` are the layer's inputs after the states."""
+
+    def encoding(quantization: Quantization, dtype: type[np.integer]) -> Encoding:
+        return Encoding.of(Tensor(TensorType(dtype, (), quantization)))
+
+    matrices = [with_encoding(b, x, Quantization((scale,), (0,))) for x, scale in zip(parts, layer.weight_scales)]
+    return Lstm(
+        weights=matrices[:4],
+        recurrence=matrices[4:],
+        biases=parts[8:],
+        peepholes=[None] * 3,
+        norms=[None] * 4,
+        projection=[None] * 2,
+        input=encoding(layer.input, np.int8),
+        hidden=encoding(layer.hidden, np.int8),
+        state=encoding(layer.cell, np.int16),
+        output=encoding(layer.output, np.int8),
+        gate_scales=dict.fromkeys(range(4), _GATE_SCALE),
+        unprojected=encoding(layer.output, np.int8),
+        cell_clip=layer.cell_clip,
+        projection_clip=0,
+    )
+
+
+def lstm_steps(b: Builder, lstm: Lstm, x: Tensor, weights: Tensor, first: States) -> tuple[Tensor, States]:
+    """As `run_lstm`, in plain layers."""
     cell = _Cell(b, lstm)
     bias = [] if any(lstm.norms) else [b.concat([_present(lstm.biases[gate]) for gate in cell.gates], 0)]
     sums = _sums(b, x, lstm.input.zero_point, weights, *bias)
-    fed = rescale(b, sums, cell.factors(lstm.weights, lstm.input), INT16)
+    fed = rescale(b, sums, cell.for_each_row(cell.from_input()), INT16)
     last, (y,) = b.scan(cell.step, first, [b.cast(fed, np.int32)])
     return y, last
 
@@ -77,38 +123,57 @@ def _present(part: Tensor | None) -> Tensor:
     return part
 
 
-class _Cell:
-    """One step of the LSTM. Gates are fractions of 15 bits."""
+class LstmScales:
+    """The factors and the ranges that follow from an LSTM's encodings."""
 
-    def __init__(self, b: Builder, lstm: Lstm) -> None:
-        self.b, self.lstm, self.hidden = b, lstm, lstm.hidden
+    def __init__(self, lstm: Lstm) -> None:
+        self.lstm = lstm
         self.gates = [gate for gate, matrix in enumerate(lstm.weights) if matrix]
         exponent = power_of_two(lstm.state.scale)
         if exponent is None or not -15 <= exponent <= -9:
             raise UnsupportedError("the scale of its cell state must be a power of two from 2**-15 to 2**-9")
         self.exponent = exponent
         self.state_range = _clipped(INT16, lstm.cell_clip / lstm.state.scale)
+
+    def from_input(self) -> list[np.float32]:
+        """From each gate's sums to its scale."""
+        return self._factors(self.lstm.weights, self.lstm.input)
+
+    def from_hidden(self) -> list[np.float32]:
+        return self._factors(self.lstm.recurrence, self.lstm.hidden)
+
+    def to_unprojected(self) -> np.float32:
+        """From a fraction of 30 bits."""
+        return 2.0**-30 / self.lstm.unprojected.scale
+
+    def _factors(self, weights: Optionals, source: Encoding) -> list[np.float32]:
+        scales = {gate: Encoding.of(_present(weights[gate])).scale * source.scale for gate in self.gates}
+        return [scale / self.lstm.gate_scales[gate] for gate, scale in scales.items()]
+
+
+class _Cell(LstmScales):
+    """One step of the LSTM. Gates are fractions of 15 bits."""
+
+    def __init__(self, b: Builder, lstm: Lstm) -> None:
+        super().__init__(lstm)
+        self.b, self.hidden = b, lstm.hidden
         self.recurrence = b.concat([_present(lstm.recurrence[gate]) for gate in self.gates], 0)
 
-    def factors(self, weights: Optionals, source: Encoding) -> Array:
-        """From the sums to the gates' scales, for each row of all gates' weights."""
-        scales = {gate: Encoding.of(_present(weights[gate])).scale * source.scale for gate in self.gates}
-        factors = [scale / self.lstm.gate_scales[gate] for gate, scale in scales.items()]
+    def for_each_row(self, factors: Sequence[np.float32]) -> Array:
+        """Of all gates' weights."""
         return np.repeat(factors, int(self.recurrence.shape[0]) // len(factors))
 
     def step(self, states: States, items: Sequence[Tensor]) -> tuple[States, States]:
         b, (hidden, state) = self.b, states
         fed_back = _sums(b, hidden, self.hidden.zero_point, self.recurrence)
-        total = saturate(
-            b, b.add(items[0], rescale(b, fed_back, self.factors(self.lstm.recurrence, self.hidden))), INT16
-        )
+        total = saturate(b, b.add(items[0], rescale(b, fed_back, self.for_each_row(self.from_hidden()))), INT16)
         totals = dict(zip(self.gates, b.split(total, len(self.gates), 1)))
         forget = self._open(FORGET, totals, state)
         admit = self._open(INPUT, totals, state) if INPUT in totals else b.sub(INT16.high, forget)
         kept = requantize(b, forget, state, 15, rounding="half_away")
         admitted = requantize(b, admit, self._open(CELL, totals, state), 30 + self.exponent, rounding="half_away")
         state = saturate(b, b.add(kept, admitted), self.state_range)
-        squashed = look_up(b, _table(tanh, 15 + self.exponent), state)
+        squashed = look_up(b, curve_table(tanh, 15 + self.exponent), state)
         hidden = self._project(b.mul(b.cast(self._open(OUTPUT, totals, state), np.int32), b.cast(squashed, np.int32)))
         return [hidden, state], [hidden]
 
@@ -122,12 +187,12 @@ class _Cell:
             total = saturate(b, b.add(b.cast(total, np.int32), rescale(b, seen, factor)), INT16)
         if any(self.lstm.norms):
             total = _layer_norm(b, total, _present(self.lstm.norms[gate]), _present(self.lstm.biases[gate]))
-        return look_up(b, _table(tanh if gate == CELL else logistic, GATE_BITS), total)
+        return look_up(b, curve_table(tanh if gate == CELL else logistic, GATE_BITS), total)
 
     def _project(self, gated: Tensor) -> Tensor:
         """From a fraction of 30 bits to the output."""
         b, inner, (weights, bias) = self.b, self.lstm.unprojected, self.lstm.projection
-        factor = 2.0**-30 / inner.scale
+        factor = self.to_unprojected()
         if weights is None:
             return rescale(b, gated, factor, inner)
         # Here the kernel takes the zero point with the opposite sign, which shows only in where it saturates.
@@ -148,7 +213,7 @@ def _clipped(encoding: Encoding, limit: np.float32) -> Encoding:
 
 
 @cache
-def _table(function: Callable[[Fixed], Fixed], whole_bits: int) -> Tensor:
+def curve_table(function: Callable[[Fixed], Fixed], whole_bits: int) -> Tensor:
     b = Builder()
     return function(Fixed(b, b.constant(every_value(INT16.dtype)), whole_bits)).raw
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from converter.ir import Builder, Tensor, TensorType, layers
 from converter.ir.dims import product
+from converter.quantization.arithmetic import BYTE_ADDITION_BITS
 from converter.quantization.encodings import Encoding
 from converter.quantization.scaling import fixed_multiplier
 from converter_to_c.kernels.integer_pointwise import IntegerPointwise
@@ -17,7 +18,6 @@ from converter_to_c.kernels.windows import BytePool, fits_window
 from converter_to_c.processor import Site
 from converter_to_c.selection.linear_sums import find_linear_sum
 
-_ADDITION_BITS = 20  # An addition's operands gain so many bits before they are brought to one scale.
 _MAX_AVERAGED_CELLS = 2**15
 
 
@@ -60,10 +60,10 @@ def _arithmetic(b: Builder, operator: layers.IntegerOperator, function: str, x: 
             return b.apply(kernel, x, y, b.tensor(1, np.int32), b.tensor(linear.shift, np.int32))
         common = 2 * max(scales)
         left, right = (
-            OperandScaling(encoding.zero_point, _ADDITION_BITS, *map(int, fixed_multiplier(scale / common)))
+            OperandScaling(encoding.zero_point, BYTE_ADDITION_BITS, *map(int, fixed_multiplier(scale / common)))
             for encoding, scale in zip(encodings, scales)
         )
-        total_scale = common / 2**_ADDITION_BITS
+        total_scale = common / 2**BYTE_ADDITION_BITS
     scaling = (b.tensor(part, np.int32) for part in fixed_multiplier(total_scale / float(out.scale)))
     requantize = layers.Requantize("twice", out.zero_point, out.low, out.high, out.dtype)
     return b.apply(ByteArithmetic(function, (left, right), requantize=requantize), x, y, *scaling)

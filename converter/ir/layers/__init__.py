@@ -7,6 +7,7 @@ from converter.ir.layers.functions import FUNCTIONS
 from converter.ir.layers.fused import Fused, Step
 from converter.ir.layers.indexing import Gather, GatherElements, GatherND, ScatterND
 from converter.ir.layers.integer import IntegerProduct, Requantize, Rounding
+from converter.ir.layers.integer_lstm import IntegerLstm
 from converter.ir.layers.integer_operator import IntegerOperator
 from converter.ir.layers.linear import FFT, FullyConnected, MatMul, TensorDot
 from converter.ir.layers.movement import Broadcast, Concat, Pad, Repeat, Reshape, Slice, Tile, Transpose
@@ -48,6 +49,7 @@ __all__ = [
     "GlobalAveragePool",
     "GridSample",
     "If",
+    "IntegerLstm",
     "IntegerOperator",
     "IntegerProduct",
     "Iota",
