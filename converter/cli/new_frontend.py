@@ -19,9 +19,9 @@ def new_frontend(name: str, output: Path | None) -> None:
 
     \b
     Example:
-      converter new-frontend darknet
-      pip install --editable './converter-from-darknet[test]'
-      pytest converter-from-darknet
+      converter new-frontend ncnn
+      pip install --editable './converter-from-ncnn[test]'
+      pytest converter-from-ncnn
     """
     folder = output or Path(f"converter-from-{name}")
     write_frontend(name, folder)

@@ -9,7 +9,7 @@ _SNIFFED_BYTES = 4096
 _FILES_NAMED = 3
 _TO_ONNX = "export it to ONNX with its own framework, and convert that"
 _OTHER_FORMATS = [  # (offset, signature, what it is)
-    (0, b"\x89HDF\r\n", "an HDF5 file, such as a Keras model"),
+    (0, b"\x89HDF\r\n", "an HDF5 file"),
     (0, b"GGUF", "a GGUF model"),
     (0, b"7767517", "an ncnn model"),
     (0, b"ftrt", "a TensorRT engine"),
@@ -24,8 +24,6 @@ _OTHER_FORMATS = [  # (offset, signature, what it is)
 ]
 _TELLTALES = [  # (what the start of the file holds, what it is)
     (b"data.pkl", "a PyTorch checkpoint or TorchScript model"),
-    (b"metadata.json", "a Keras model"),
-    (b"[net]", "a Darknet configuration"),
     (b"<net ", "an OpenVINO model"),
     (b'"op": "null"', "an MXNet symbol, which needs the plugin in examples/converter-from-mxnet"),
     (b"Placeholder", "a TensorFlow graph"),
@@ -35,7 +33,6 @@ _SUFFIXES = {  # of formats that have no signature
     ".mlmodel": "a Core ML model",
     ".mlpackage": "a Core ML model",
     ".mnn": "an MNN model",
-    ".weights": "a Darknet model's weights",
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from converter.ir import Array, Layer, Node, Tensor
 from converter.ir.broadcasting import fits_within
 from converter.ir.layers import BatchNorm, Bias, Elementwise, Scale
-from converter.ir.layers.normalization import MAX_GENTLE_SHIFT
+from converter.ir.layers.normalization import MAX_DEFERRED_SHIFT
 from converter.passes.rules import Site
 
 AFFINE_LAYERS = (BatchNorm, Bias, Elementwise, Scale)
@@ -30,7 +30,7 @@ class Affine:
     @property
     def has_small_shift(self) -> bool:
         """Whether the shift can wait until after a product: it cannot if it cancels most of a large x."""
-        return bool(np.all(np.abs(self.shift) <= MAX_GENTLE_SHIFT))
+        return bool(np.all(np.abs(self.shift) <= MAX_DEFERRED_SHIFT))
 
 
 def variable_producer(site: Site) -> Node | None:
@@ -72,7 +72,7 @@ def _terms(layer: Layer, inputs: Sequence[Tensor], x: Tensor) -> tuple[Array | f
     if isinstance(layer, BatchNorm):
         scale, bias, mean, variance = values
         factor = scale / np.sqrt(variance + layer.epsilon)
-        return (factor, bias - mean * factor) if np.all(np.abs(mean * factor) <= MAX_GENTLE_SHIFT) else None
+        return (factor, bias - mean * factor) if np.all(np.abs(mean * factor) <= MAX_DEFERRED_SHIFT) else None
     if isinstance(layer, Bias):
         return 1, values[0]
     return values[0], values[1] if len(values) > 1 else 0

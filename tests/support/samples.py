@@ -6,7 +6,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = ROOT / "models"
-FORMATS = ["caffe", "paddle", "tflite"]
+FORMATS = ["caffe", "darknet", "keras", "paddle", "tflite"]
 DIGITS = MODELS / "tflite" / "digits.tflite"
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from converter.ir.builder import Builder
     from converter.ir.graph import Tensor
 
-MAX_GENTLE_SHIFT = 256.0
+MAX_DEFERRED_SHIFT = 256.0
 """A larger shift may cancel most of its operand, and must come before a multiplication that would round that."""
 
 
@@ -76,7 +76,7 @@ class BatchNorm(_Normalization, AlongAxis):
     def decompose(self, b: Builder, x: Tensor, scale: Tensor, bias: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
         factor = b.div(scale, b.elementwise("sqrt", b.add(variance, self.epsilon)))
         shift = b.mul(mean, factor)
-        if shift.value is not None and (np.abs(shift.value) <= MAX_GENTLE_SHIFT).all():
+        if shift.value is not None and (np.abs(shift.value) <= MAX_DEFERRED_SHIFT).all():
             return b.apply(Scale(self.axis), x, factor, b.sub(bias, shift))
         return b.apply(Scale(self.axis), b.sub(x, b.align(mean, x.rank, self.axis)), factor, bias)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from converter.errors import UnsupportedError
+from converter.errors import InvalidModelError, UnsupportedError
 from converter.ir import Array, Builder, DType, Quantization, Tensor, layers, normalize_axis
 from converter_from_onnx.graphs import OPERATORS, Operator
 from converter_from_onnx.operators.convolution import conv_layer
@@ -49,6 +49,8 @@ def _quantization(op: Operator, x: Tensor, scale: Tensor, zero: Tensor | None) -
     zeros = zero.value if zero else np.zeros(1, int)
     if scale.value is None or zeros is None or block:
         return None
+    if zeros.size not in (1, scale.value.size):
+        raise InvalidModelError(f"it has {scale.value.size} scales, but {zeros.size} zero points")
     zero_points = np.broadcast_to(zeros.ravel(), scale.value.size)
     along = None if scale.size == 1 else normalize_axis(axis, x.rank)
     return Quantization(tuple(scale.value.ravel().tolist()), tuple(zero_points.tolist()), along)
@@ -59,6 +61,7 @@ def _broadcastable(b: Builder, op: Operator, parameter: Tensor, x: Tensor) -> Te
     axis, block = op.option("axis", 1), op.option("block_size", 0)
     if not block or parameter.size == 1:
         return _along(b, parameter, x.rank, axis)
+    axis = normalize_axis(axis, x.rank)
     return b.narrow(b.repeat(parameter, block, axis), axis, 0, x.shape[axis])
 
 

@@ -1,13 +1,10 @@
 """Each reader that is fuzzed, as the files that it is given."""
 
-import os
 import shutil
 from typing import NamedTuple
 
 import converter
 from converter.errors import UnforeseenError
-
-CHECKED_FORMATS = os.environ.get("CHECKED_FORMATS", "").split()
 
 
 class Reader(NamedTuple):
@@ -34,9 +31,7 @@ class Reader(NamedTuple):
         try:
             converter.convert(folder / f"model{self.suffixes[0]}", folder / "package", format=self.format)
         except UnforeseenError as error:
-            if self.format in CHECKED_FORMATS:
-                raise error.__cause__ from None
-            return False
+            raise error.__cause__ from None
         except converter.ConverterError:
             return False
         return True
@@ -49,4 +44,6 @@ READERS = {
     "pir": Reader("paddle", (".json", ".pdiparams")),
     "program_desc": Reader("paddle", (".pdmodel", ".pdiparams"), mutated=(0, 0, 0, 1)),
     "onnx": Reader("onnx", (".onnx",)),
+    "darknet": Reader("darknet", (".cfg", ".weights"), mutated=(0, 0, 0, 1)),
+    "keras": Reader("keras", (".keras",)),
 }

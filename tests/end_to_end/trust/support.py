@@ -27,6 +27,8 @@ def sound_files(format):
         return paddle([paddle_writer.op("matmul_v2", {"X": "x", "Y": "w"})], weights={"w": WEIGHTS})
     files = {
         "caffe": [MODELS / "caffe" / "digits.prototxt", MODELS / "caffe" / "digits.caffemodel"],
+        "darknet": [MODELS / "darknet" / "digits.cfg", MODELS / "darknet" / "digits.weights"],
+        "keras": [MODELS / "keras" / "digits.keras"],
         "pir": [MODELS / "paddle" / "inference.json", MODELS / "paddle" / "inference.pdiparams"],
         "tflite": [DIGITS],
     }

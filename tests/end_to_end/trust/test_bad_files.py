@@ -89,15 +89,12 @@ def test_a_checkpoint_is_never_unpickled(refused, name):
 
 
 OTHER_FORMATS = {
-    "m.h5": (b"\x89HDF\r\n\x1a\n" + bytes(64), "Keras"),
-    "m.keras": (zipped({"metadata.json": "{}", "config.json": "{}", "model.weights.h5": ""}), "Keras"),
     "m.pt": (zipped({"m/data.pkl": pickle.dumps({}), "m/version": "3"}), "PyTorch"),
     "m.safetensors": (b'\x10\0\0\0\0\0\0\0{"__metadata__":', "safetensors"),
     "m.gguf": (b"GGUF\3\0\0\0", "GGUF"),
     "m.pb": (field(1, field(1, "input"), field(2, "Placeholder")), "TensorFlow"),
     "m.xml": (b'<?xml version="1.0"?>\n<net name="m" version="11">', "OpenVINO"),
     "m.param": (b"7767517\n3 3\nInput data 0 1 data\n", "ncnn"),
-    "m.cfg": (b"# YOLO\n[net]\nbatch=1\n", "Darknet"),
     "m.mlmodel": (field(1, 4) + field(2, field(1, field(1, "image"))), "Core ML"),
     "m.bin": (bytes(range(256)), "known format"),
 }

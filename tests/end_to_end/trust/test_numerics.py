@@ -98,7 +98,8 @@ def test_the_output_for_a_chain_of_dynamic_strided_layers_grows_with_its_depth(t
         text = f"(float[1, 4, h, v] x0) => (x{blocks}) {{ {body} }}"
         (model,) = save({"m.onnx": onnx(text, w=floats(4, 4, 3, 3), scales=np.float32([1, 1, 3, 3]))})
         output = converter.convert(model, f"net{blocks}", to=to)
-        files = [output] if output.is_file() else [*output.glob("model.[cp]*"), *output.glob("plan.py")]
+        code = ["model.[cp]*", "plan.py", "program.json"]
+        files = [output] if output.is_file() else [file for name in code for file in output.glob(name)]
         return sum(file.stat().st_size for file in files)
 
     assert size(16) < 6 * size(4)
