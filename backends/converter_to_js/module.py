@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from converter.ir import Graph, Symbol, Tensor
 from converter_to_js.wasm import Wasm
+from converter_to_js.webgpu import WebGpu
 
 _MODULE = """\
 // A converted model: `const model = await Model.load()`, and then `await model.run({{ name: {{ data, shape }} }})`.
@@ -18,6 +19,7 @@ export class Model extends BaseModel {{
   static aliases = new Map({aliases});
   static metadata = new Map({metadata});
   static fingerprint = "{fingerprint}";
+  static webgpuFingerprint = {webgpu_fingerprint};
   static stateBytes = {state_bytes};
 
   // Bundlers find the files by these expressions.
@@ -26,7 +28,7 @@ export class Model extends BaseModel {{
 """
 
 
-def model_module(graph: Graph, wasm: Wasm, file_sizes: Mapping[str, int]) -> str:
+def model_module(graph: Graph, wasm: Wasm, webgpu: WebGpu, file_sizes: Mapping[str, int]) -> str:
     def file(name: str, size: int) -> str:
         url = f"new URL({json.dumps('./' + name)}, import.meta.url)"
         return f"{{ name: {json.dumps(name)}, bytes: {size}, url: () => {url} }}"
@@ -37,6 +39,7 @@ def model_module(graph: Graph, wasm: Wasm, file_sizes: Mapping[str, int]) -> str
         aliases=_array(json.dumps(entry) for entry in graph.aliases.items()),
         metadata=_array(json.dumps(entry) for entry in graph.metadata.items()),
         fingerprint=wasm.fingerprint,
+        webgpu_fingerprint=json.dumps(webgpu.fingerprint),
         state_bytes=wasm.state_bytes,
         files=_array(file(name, size) for name, size in file_sizes.items()),
     )

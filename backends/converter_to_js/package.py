@@ -9,7 +9,9 @@ from converter.ir import Graph
 from converter.plugins import EmitRequest
 from converter_to_js.declarations import declarations
 from converter_to_js.module import model_module
+from converter_to_js.page import write_page
 from converter_to_js.wasm import write_wasm
+from converter_to_js.webgpu import write_webgpu_files
 
 _RUNTIME = Path(__file__).parent / "runtime"
 _MAX_NPM_NAME = 214
@@ -20,14 +22,14 @@ def write_js_package(graph: Graph, request: EmitRequest) -> list[str]:
     folder = request.path
     folder.mkdir(parents=True)
     wasm = write_wasm(graph, request, folder)
-    remarks = list(wasm.remarks)
+    webgpu = write_webgpu_files(graph, request, folder)
 
     # All that has been written so far is data, which the runtime reads by name.
     data_files = {
         path.relative_to(folder).as_posix(): path.stat().st_size for path in sorted(folder.rglob("*")) if path.is_file()
     }
     texts = {
-        "model.js": model_module(graph, wasm, data_files),
+        "model.js": model_module(graph, wasm, webgpu, data_files),
         "model.d.ts": declarations(graph),
         "package.json": _package_json(folder.name),
     }
@@ -36,7 +38,8 @@ def write_js_package(graph: Graph, request: EmitRequest) -> list[str]:
     (folder / "runtime").mkdir()
     for path in _RUNTIME.glob("*.js"):
         shutil.copyfile(path, folder / "runtime" / path.name)
-    return remarks
+    write_page(folder)
+    return [*wasm.remarks, *webgpu.remarks]
 
 
 def _package_json(folder_name: str) -> str:

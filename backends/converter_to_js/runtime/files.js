@@ -65,9 +65,12 @@ export function fileReader(files, { url: folder, files: given, onProgress, signa
  * @param {string} fingerprint
  */
 export function checkFingerprint(name, bytes, fingerprint) {
-  if (startOf(bytes, fingerprint.length) !== fingerprint) {
-    throw new ModelError(`${name} is not from the conversion that model.js is from; ${COPY_AGAIN}`);
-  }
+  if (startOf(bytes, fingerprint.length) !== fingerprint) throw foreignFile(name);
+}
+
+/** @param {string} name */
+export function foreignFile(name) {
+  return new ModelError(`${name} is not from the conversion that model.js is from; ${COPY_AGAIN}`);
 }
 
 /**

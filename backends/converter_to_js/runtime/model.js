@@ -1,8 +1,7 @@
 // What every model does, whichever device it runs on. A package's model.js adds the description.
+import { openEngine } from "./devices.js";
 import { ModelError } from "./errors.js";
-import { fileReader } from "./files.js";
 import { bytesOf, checkInputs, copyAs } from "./tensors.js";
-import { openWasm } from "./wasm.js";
 
 /**
  * @import { FileOptions, PackageFile } from "./files.js"
@@ -15,6 +14,7 @@ import { openWasm } from "./wasm.js";
  * @property {TensorInfo[]} outputs
  * @property {Map<string, string>} aliases Other names that are accepted for inputs.
  * @property {string} fingerprint Of the WebAssembly and its weights together.
+ * @property {string | null} webgpuFingerprint Of the files in webgpu/, if the package has them.
  * @property {number} stateBytes
  * @property {PackageFile[]} files
  *
@@ -131,15 +131,4 @@ function checkChoice(kind, name, choices) {
   if (!choices.includes(name)) {
     throw new ModelError(`there is no ${kind} ${JSON.stringify(name)}; choose from ${choices.join(", ")}`);
   }
-}
-
-/**
- * @param {Description} description
- * @param {LoadOptions} options
- * @returns {Promise<{device: Device, engine: Engine}>}
- */
-async function openEngine(description, options) {
-  if (options.device === "webgpu") throw new ModelError('this package has no WebGPU program; use the device "wasm"');
-  const files = description.files.filter((file) => !file.name.startsWith("webgpu/"));
-  return { device: "wasm", engine: await openWasm(description, fileReader(files, options)) };
 }
