@@ -14,6 +14,8 @@
 #include "isa_sse2.h"
 #elif defined(__aarch64__)
 #include "isa_neon.h"
+#elif defined(__wasm_simd128__)
+#include "isa_wasm.h"
 #endif
 #include "isa_portable.h"
 
