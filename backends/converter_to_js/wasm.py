@@ -58,7 +58,8 @@ def write_wasm(graph: Graph, request: EmitRequest, folder: Path) -> Wasm:
                 f"the model needs {total:,} bytes of memory, and in WebAssembly it can have 2 GiB",
                 hint="make it smaller with --quantize int8 or --input-shape, or convert it --to c",
             )
-        (folder / "model.wasm").write_bytes(_compile(source) + _custom_section("fingerprint", fingerprint))
+        code = _compile(source, ["-DINDEX_TYPE=int64_t"] if _computes_sizes(graph) else [])
+        (folder / "model.wasm").write_bytes(code + _custom_section("fingerprint", fingerprint))
         if sizes["WEIGHTS"]:
             shutil.move(source / "weights.bin", folder)
     return Wasm(fingerprint, sizes["STATE"], remarks)
@@ -68,8 +69,13 @@ def _processor(optimize: bool) -> Processor:
     return WEBASSEMBLY if optimize else replace(PLAIN, has_clock=False)
 
 
-def _compile(source: Path) -> bytes:
-    command = [sys.executable, "-m", "ziglang", "cc", *_FLAGS, "model.c", "-o", "model.wasm"]
+def _computes_sizes(graph: Graph) -> bool:
+    """Such sizes need 64 bits: the end of a slice, for one, is often the largest int64."""
+    return bool(graph.symbols) or any(node.layer.defines for node in graph.walk())
+
+
+def _compile(source: Path, flags: list[str]) -> bytes:
+    command = [sys.executable, "-m", "ziglang", "cc", *_FLAGS, *flags, "model.c", "-o", "model.wasm"]
     done = subprocess.run(command, cwd=source, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode != 0:
         raise ConverterError(

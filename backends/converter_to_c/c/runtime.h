@@ -28,7 +28,11 @@
 #define INDEPENDENT
 #endif
 
-typedef ptrdiff_t index_t;
+/* Where pointers have 32 bits, define this as int64_t to work out dynamic sizes as a 64-bit machine does. */
+#ifndef INDEX_TYPE
+#define INDEX_TYPE ptrdiff_t
+#endif
+typedef INDEX_TYPE index_t;
 #define SCALAR static inline
 #include "scalars.h"
 
@@ -43,7 +47,8 @@ typedef ptrdiff_t index_t;
 /* These two end a run, as refused or with too small an arena. */
 #define REQUIRE(condition, reason) \
     if (!(condition)) return context->error = reason, 1
-#define NEED(bytes) \
-    if ((size_t)(bytes) > context->arena_bytes) return context->needed_bytes = (size_t)(bytes), 2
+#define NEED(bytes)                               \
+    if ((uint64_t)(bytes) > context->arena_bytes) \
+    return context->needed_bytes = (size_t)index_min(bytes, PTRDIFF_MAX), 2
 
 static inline index_t aligned(index_t bytes) { return (index_max(bytes, 0) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT; }

@@ -166,7 +166,7 @@ class WasmEngine {
   #reserve(end) {
     const needed = end + ALIGNMENT;
     if (needed <= this.#bytes.length) return;
-    if (needed > MAX_MEMORY) throw new ModelError(`${needed} bytes of memory are needed, and the limit is 2 GiB`);
+    if (needed > MAX_MEMORY) throw new ModelError("these sizes need more than the 2 GiB of memory that it can have");
     const { memory } = this.#exports;
     try {
       memory.grow(Math.max(Math.ceil((needed - memory.buffer.byteLength) / PAGE), 0));
