@@ -18,6 +18,7 @@ class Site:
     """That of the first input, if nothing else reads that input."""
     allows_winograd: bool = False
     """It also allows the other forms that enlarge the weights, or let an infinity reach neighbouring outputs."""
+    max_lanes: int = 16
 
     def replace_producer(self, layer: Layer, inputs: Sequence[Tensor]) -> Tensor:
         """Adds a layer that comes from the same source operators as the producer, which is then left unused."""
@@ -35,6 +36,8 @@ class Registers(NamedTuple):
     number: int
     lanes: int
     """Of 32 bits each."""
+    loads_come_first: bool = False
+    """Whether the compiler does all of a loop's loads before its arithmetic, as V8 does. Each then holds a register."""
 
 
 _AVX512, _AVX2 = Registers(32, 16), Registers(16, 8)
@@ -48,6 +51,8 @@ class Processor:
     """For primitive layers. Those that are left run on the generic kernels."""
     has_vectors: bool = False
     """Whether the generic kernels may use vector.h."""
+    max_lanes: int = 16
+    """Of the widest vectors that the code may be compiled for."""
     has_threads: bool = False
     has_clock: bool = True
     """Without one, the code ignores `context.seconds`."""

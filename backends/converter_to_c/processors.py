@@ -35,5 +35,7 @@ VECTORS = Processor(
 )
 """Desktops, servers and phones. One package serves them all: the C compiler's flags choose the instruction set."""
 
-WEBASSEMBLY = replace(VECTORS, has_threads=False, has_clock=False, narrow_registers=Registers(16, 4))
+_V8_ON_X86 = Registers(15, 4, loads_come_first=True)
+
+WEBASSEMBLY = replace(VECTORS, has_threads=False, has_clock=False, max_lanes=4, narrow_registers=_V8_ON_X86)
 """WebAssembly with 128-bit SIMD, on one thread. It needs nothing from its host."""

@@ -2,8 +2,29 @@
 #define LANES 4
 #include "vector_types.h"
 
+typedef float any_float __attribute__((may_alias));
 typedef int8_t byte_vec __attribute__((vector_size(16)));
 typedef int64_t long_vec __attribute__((vector_size(16)));
+
+/* A part of a vector moves lane by lane, since a memcpy of unknown length calls out of WebAssembly. */
+#define load load
+INLINE vec load(const float *from, int count) {
+    if (count == LANES) return *(const unaligned_vec *)from;
+    vec x = {0};
+    UNROLL for (int lane = 0; lane < LANES - 1; lane++)
+        if (lane < count) x[lane] = ((const any_float *)from)[lane];
+    return x;
+}
+
+#define store store
+INLINE void store(float *to, int count, vec x) {
+    if (count == LANES) {
+        *(unaligned_vec *)to = x;
+        return;
+    }
+    UNROLL for (int lane = 0; lane < LANES - 1; lane++)
+        if (lane < count) ((any_float *)to)[lane] = x[lane];
+}
 
 #define at_least at_least
 INLINE vec at_least(vec x, vec bound) { return __builtin_wasm_pmax_f32x4(x, bound); }
@@ -32,11 +53,20 @@ INLINE int_vec clamp_integers(int_vec x, int low, int high) {
     return __builtin_elementwise_min(__builtin_elementwise_max(x, splat_integer(low)), splat_integer(high));
 }
 
+#define load_bytes load_bytes
+INLINE int_vec load_bytes(const void *from, int count, int is_signed) {
+    lane_bytes bytes = {0};
+    if (count == LANES) memcpy(&bytes, from, sizeof bytes);
+    UNROLL for (int lane = 0; lane < LANES - 1; lane++)
+        if (count != LANES && lane < count) bytes[lane] = ((const int8_t *)from)[lane];
+    if (is_signed) return __builtin_convertvector(bytes, int_vec);
+    return __builtin_convertvector((lane_unsigned_bytes)bytes, int_vec);
+}
+
 #define store_bytes store_bytes
 INLINE void store_bytes(void *to, int count, int_vec x) {
-    const byte_vec bytes = (byte_vec)x;
-    const int_vec packed = (int_vec)__builtin_shufflevector(bytes, bytes, 0, 4, 8, 12, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
-    const int32_t word = packed[0];
-    if (count == LANES) memcpy(to, &word, sizeof word);
-    else copy_part(to, &word, count);
+    const lane_bytes bytes = __builtin_shufflevector((byte_vec)x, (byte_vec)x, 0, 4, 8, 12);
+    if (count == LANES) memcpy(to, &bytes, sizeof bytes);
+    UNROLL for (int lane = 0; lane < LANES - 1; lane++)
+        if (count != LANES && lane < count) ((int8_t *)to)[lane] = (int8_t)x[lane];
 }

@@ -73,9 +73,23 @@ def choose_tiling(k: KernelWriter, sizes: GemmSizes, *, sums_rows: bool = False)
 def _narrow_tile(registers: Registers, rows: int, columns: int | None, block: int) -> tuple[int, int]:
     """No tile may reach out of its block of columns."""
     needed, room = -(-min(columns or block, block) // registers.lanes), block // registers.lanes
+    if registers.loads_come_first:
+        return _tile_with_all_operands(registers.number, rows, needed)
     widths = [w for w in range(1, _MAX_NARROW_VECTORS + 1) if needed + -needed % w <= room]
     tiles = ((h, w) for h in range(1, _MAX_ROWS + 1) for w in widths if (h + 1) * w < registers.number)
     return min(tiles, key=lambda tile: _cycles_per_term(tile, rows, needed))
+
+
+def _tile_with_all_operands(registers: int, rows: int, vectors: int) -> tuple[int, int]:
+    """The sums, every operand and one product share the registers. Each of these widths divides a panel."""
+    tiles = ((h, w) for h in range(1, _MAX_ROWS + 1) for w in (1, 2, 4) if h * w + h + w + 1 <= registers)
+
+    def cycles(tile: tuple[int, int]) -> float:
+        """A sum is ready again after three cycles. A row costs more than a vector, since it has its own address."""
+        height, width = tile
+        return (max(height * width / 2, 3) + 0.3 * height + 0.1 * width) * -(-rows // height) * -(-vectors // width)
+
+    return min(tiles, key=cycles)
 
 
 def _cycles_per_term(tile: tuple[int, int], rows: int, vectors: int, extra_sums: int = 0) -> float:

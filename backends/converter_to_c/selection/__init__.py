@@ -20,7 +20,7 @@ def select_kernels(graph: Graph, processor: Processor, allows_winograd: bool) ->
 
     def select(b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
         producer = b.producer(inputs[0]) if inputs and uses[node.inputs[0]] == 1 else None
-        return _apply(processor.kernels, Site(b, producer, allows_winograd), node, inputs)
+        return _apply(processor.kernels, Site(b, producer, allows_winograd, processor.max_lanes), node, inputs)
 
     return rewrite(graph, select) if processor.kernels else graph
 

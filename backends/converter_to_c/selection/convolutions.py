@@ -10,7 +10,6 @@ from converter.ir import Array, Builder, Dim, Tensor, layers
 from converter.ir.dims import ceil_div, is_at_least
 from converter.ir.windows import Pads
 from converter_to_c.kernels.gemm import PackedGemm
-from converter_to_c.kernels.packing import PANEL
 from converter_to_c.kernels.rows import RowPad
 from converter_to_c.kernels.windows import Depthwise, fits_window
 from converter_to_c.kernels.winograd import WinogradInput, WinogradOutput
@@ -36,7 +35,7 @@ def _convolution(site: Site, layer: layers.Conv, x: Tensor, weights: Tensor, *bi
         y = b.apply(Depthwise(layer), x, weights)
     elif site.allows_winograd and _suits_winograd(layer, x, weights):
         y = _winograd(b, layer, x, value_of(weights))
-    elif site.allows_winograd and are_constant(*bias) and (pixels := _pixels_per_vector(layer, x, weights)) > 1:
+    elif site.allows_winograd and are_constant(*bias) and (pixels := _pixels_per_vector(site, layer, x, weights)) > 1:
         return _with_pixels_as_channels(b, layer, pixels, x, value_of(weights), *map(value_of, bias))
     else:
         y = _direct(b, layer, x, weights)
@@ -52,7 +51,7 @@ def _output_width(layer: layers.Conv, x: Tensor, taps: int) -> Dim:
     return (x.shape[-2] + sum(layer.pads[-1]) - taps) // layer.strides[-1] + 1
 
 
-def _pixels_per_vector(layer: layers.Conv, x: Tensor, weights: Tensor) -> int:
+def _pixels_per_vector(site: Site, layer: layers.Conv, x: Tensor, weights: Tensor) -> int:
     """How many neighbouring pixels to compute at once, where a pixel's channels fill at most half a vector."""
     filters, stride = value_of(weights), layer.strides[-1]
     taps, width = int(filters.shape[-1]), _output_width(layer, x, filters.shape[-1])
@@ -62,7 +61,7 @@ def _pixels_per_vector(layer: layers.Conv, x: Tensor, weights: Tensor) -> int:
     def cost(pixels: int) -> float:
         return -(-width // pixels) * (taps + (pixels - 1) * stride) / (width * taps)
 
-    best = min(range(1, max(PANEL // len(filters), 1) + 1), key=cost)
+    best = min(range(1, max(site.max_lanes // len(filters), 1) + 1), key=cost)
     return best if cost(best) <= _MAX_FOLDED_COST else 1
 
 
