@@ -27,6 +27,7 @@ _STACK_BYTES = 1 << 20
 _EXPORTS = ("model_arena_bytes", "model_init", "model_reset", "model_run", "__heap_base")
 _FLAGS = (
     *("-target", "wasm32-wasi", "-mcpu=lime1+simd128", "-std=c11", "-O2", "-g0", "-s"),
+    "-fno-unroll-loops",  # V8 would do the loads of all the unrolled rounds first, and run out of registers.
     *("-mexec-model=reactor", f"-Wl,-z,stack-size={_STACK_BYTES}"),
     *(f"-Wl,--export={name}" for name in _EXPORTS),
 )
@@ -48,7 +49,7 @@ def write_wasm(graph: Graph, request: EmitRequest, folder: Path) -> Wasm:
         raise ConverterError("--to js needs Zig's C compiler", hint="pip install 'nn-converter[js]'")
     options = COptions(winograd=request.options_as(JsOptions).winograd)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        source = Path(scratch, "c")
+        source = Path(scratch, "c").absolute()
         remarks = write_c_package(graph, replace(request, path=source), options, _processor(request.optimize))
         fingerprint = json.loads((source / "weights.json").read_bytes())["fingerprint"]
         macros = re.findall(r"^#define MODEL_(\w+)_BYTES (\d+)$", (source / "model.h").read_text("utf-8"), re.MULTILINE)
@@ -75,14 +76,16 @@ def _computes_sizes(graph: Graph) -> bool:
 
 
 def _compile(source: Path, flags: list[str]) -> bytes:
-    command = [sys.executable, "-m", "ziglang", "cc", *_FLAGS, *flags, "model.c", "-o", "model.wasm"]
-    done = subprocess.run(command, cwd=source, capture_output=True, text=True, errors="replace", check=False)
+    result = source / "model.wasm"
+    command = [sys.executable, "-m", "ziglang", "cc", *_FLAGS, *flags, str(source / "model.c"), "-o", str(result)]
+    # Zig's cache names files relative to the current folder, so each new folder would rebuild its C library.
+    done = subprocess.run(command, cwd=sys.prefix, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode != 0:
         raise ConverterError(
             f"Zig's compiler failed: {done.stderr.strip()[:2000]}",
             hint="if it cannot write its cache, set ZIG_GLOBAL_CACHE_DIR to a folder that it can write",
         )
-    return (source / "model.wasm").read_bytes()
+    return result.read_bytes()
 
 
 def _custom_section(name: str, text: str) -> bytes:
