@@ -27,7 +27,7 @@ class Site:
             return self.b.apply(layer, *inputs)
 
 
-KernelRule: TypeAlias = Callable[..., Tensor | None]
+KernelRule: TypeAlias = Callable[..., Tensor | tuple[Tensor, ...] | None]
 """`rule(site, layer, *inputs)` adds the kernels that compute the layer, or gives None to leave the layer as it is."""
 KernelTable: TypeAlias = Mapping[type[Any], KernelRule]
 

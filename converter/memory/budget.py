@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from converter.errors import UnsupportedError
-from converter.ir import Graph, Node, Tensor
+from converter.ir import Node, Tensor
 from converter.memory.plan import Plan, Target, live_bytes
 from converter.memory.planner import plan_memory
 from converter.memory.streaming import Stage, Streamed, plan_stream

@@ -77,8 +77,9 @@ def run_lstm(b: Builder, lstm: Lstm, x: Tensor, weights: Tensor, first: States) 
         return lstm_steps(b, lstm, x, weights, first)
     LstmScales(lstm)  # This refuses scales that have no answer, while the operator can still be named.
     scales = tuple(float(Encoding.of(matrix).scale) for matrix in tensors[3:11])
-    encodings = (encoding.quantization for encoding in (lstm.input, lstm.hidden, lstm.state, lstm.unprojected))
-    y, *last = b.apply_all(IntegerLstm(scales, *encodings, cell_clip=float(lstm.cell_clip)), *tensors)
+    states = lstm.hidden.quantization, lstm.state.quantization
+    layer = IntegerLstm(scales, lstm.input.quantization, *states, lstm.unprojected.quantization, float(lstm.cell_clip))
+    y, *last = b.apply_all(layer, *tensors)
     return y, last
 
 

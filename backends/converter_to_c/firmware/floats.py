@@ -22,9 +22,10 @@ def weighted_sums(
     result = layer.infer(site.b.check, *(operand.type for operand in (x, weights, *bias)))
     matrix = packing.as_patches(value_of(weights))
     offsets = value_of(bias[0]) if bias else np.zeros(len(matrix), np.float32)
-    is_conv = isinstance(layer, layers.Conv)
-    placement = on_image(layer, weights.shape[2:], x.type, result) if is_conv else on_vectors(x.type)
-    groups = layer.groups if is_conv else 1
+    if isinstance(layer, layers.Conv):
+        placement, groups = on_image(layer, weights.shape[2:], x.type, result), layer.groups
+    else:
+        placement, groups = on_vectors(x.type), 1
     # The kernels skip the padding, whose zeros would turn an infinite weight into NaN.
     if placement is None or not np.isfinite(matrix).all():
         return None
@@ -58,7 +59,8 @@ def clamp(site: Site, layer: layers.Elementwise, x: Tensor, *limits: Tensor) -> 
 
 def pool(site: Site, layer: layers.MaxPool | layers.AveragePool, x: Tensor) -> Tensor | None:
     is_average = isinstance(layer, layers.AveragePool)
-    if x.dtype != np.float32 or not has_fixed_sizes(x) or (is_average and layer.counted_pads is not None):
+    counts_padding = isinstance(layer, layers.AveragePool) and layer.counted_pads is not None
+    if x.dtype != np.float32 or not has_fixed_sizes(x) or counts_padding:
         return None
     result = layer.infer(site.b.check, x.type)
     placement = on_image(layer, layer.kernel, x.type, result)

@@ -20,6 +20,7 @@ from converter_to_c.selection import integer_operators as on_desktops
 from converter_to_c.selection.operands import are_constant, value_of
 
 _MAX_SUMMED_CELLS = 2**22
+_ARITHMETIC = [layers.Elementwise(function) for function in ("add", "sub", "mul")]
 _CURVE_BITS = range(7)
 
 
@@ -33,7 +34,7 @@ def integer_operator(site: Site, operator: layers.IntegerOperator, *inputs: Tens
             y := _tabulated(site.b, operator, *inputs) or _binary(site.b, operator, *inputs)
         ):
             return y
-    is_arithmetic = has_bytes and operator.layer in map(layers.Elementwise, ("add", "sub", "mul"))
+    is_arithmetic = has_bytes and operator.layer in _ARITHMETIC
     if is_arithmetic or isinstance(operator.layer, layers.MaxPool | layers.AveragePool):
         return None  # The desktop's kernels for these need its vectors.
     return on_desktops.integer_operator(site, operator, *inputs)
@@ -135,7 +136,7 @@ def _pool(b: Builder, pool: layers.MaxPool | layers.AveragePool, x: Tensor, low:
 
 def _tabulated(b: Builder, operator: layers.IntegerOperator, *inputs: Tensor) -> Tensor | None:
     """A function of one tensor, and perhaps of single numbers, is a table of its 256 answers."""
-    varying = [x for x in inputs if x.value is None or x.type.size > 1]
+    varying = [x for x in inputs if x.value is None or x.type.size != 1]
     if len(varying) != 1 or any(x.rank > varying[0].rank for x in inputs):
         return None
     (x,) = varying
@@ -155,7 +156,7 @@ def _tabulated(b: Builder, operator: layers.IntegerOperator, *inputs: Tensor) ->
 def _binary(b: Builder, operator: layers.IntegerOperator, *inputs: Tensor) -> Tensor | None:
     """The same steps as in `converter.quantization.arithmetic`."""
     layer, out = operator.layer, _output_range(operator)
-    if not isinstance(layer, layers.Elementwise) or layer.function not in ("add", "sub", "mul"):
+    if not isinstance(layer, layers.Elementwise) or layer not in _ARITHMETIC:
         return None
     if operator.rounding != "twice" or len(inputs) != 2 or inputs[0].dtype != operator.dtype:
         return None

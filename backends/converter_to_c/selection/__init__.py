@@ -18,14 +18,14 @@ def select_kernels(graph: Graph, processor: Processor, allows_winograd: bool) ->
     uses.update(graph.results)
     uses.update(tensor for node in graph.walk() for inner in node.subgraphs for tensor in inner.results)
 
-    def select(b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
+    def select(b: Builder, node: Node, inputs: Sequence[Tensor]) -> Tensor | tuple[Tensor, ...] | None:
         producer = b.producer(inputs[0]) if inputs and uses[node.inputs[0]] == 1 else None
         return _apply(processor.kernels, Site(b, producer, allows_winograd, processor.max_lanes), node, inputs)
 
     return rewrite(graph, select) if processor.kernels else graph
 
 
-def _apply(table: KernelTable, site: Site, node: Node, inputs: Sequence[Tensor]) -> Tensor | None:
+def _apply(table: KernelTable, site: Site, node: Node, inputs: Sequence[Tensor]) -> Tensor | tuple[Tensor, ...] | None:
     rule = table.get(type(node.layer))
     if rule is None or any(0 in tensor.shape for tensor in inputs):
         return None

@@ -27,7 +27,8 @@ int main() {
     model_inputs inputs = {pixels};
     model_outputs outputs;
     model_init(&context);
-    std::printf("%d %d %g %d", model_run(&context, &inputs, &outputs), shape[2], MODEL_IN_X_SCALE, MODEL_IN_X_ZERO_POINT);
+    const int status = model_run(&context, &inputs, &outputs);
+    std::printf("%d %d %g %d", status, shape[2], MODEL_IN_X_SCALE, MODEL_IN_X_ZERO_POINT);
 }
 """
 
