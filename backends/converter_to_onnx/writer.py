@@ -18,7 +18,7 @@ from converter.ir.dims import Call, is_at_least, terms_of
 from .opsets import computing_type, element_type, find_schema
 from .program import Operation, Value, size_name
 
-Operand: TypeAlias = Tensor | Value | Array | np.generic | float | Sequence[Dim]
+NodeInput: TypeAlias = Tensor | Value | Array | np.generic | float | Sequence[Dim]
 """A plain number takes the type of its neighbours, and a sequence of dimensions is a vector of int64."""
 
 _SHARED_SIZE = 64
@@ -36,12 +36,12 @@ class Writer:
         self._constants: dict[Hashable, Value] = {}
         self._sizes: ChainMap[Hashable, Value] = ChainMap()
 
-    def op(self, op_type: str, *inputs: Operand | None, gives: DTypeLike | None = None, **options: object) -> Value:
+    def op(self, op_type: str, *inputs: NodeInput | None, gives: DTypeLike | None = None, **options: object) -> Value:
         """Adds an operator with one output, which has the type of its data unless `gives` says otherwise."""
         return self.op_all(op_type, *inputs, gives=[gives], **options)[0]
 
     def op_all(
-        self, op_type: str, *inputs: Operand | None, gives: Sequence[DTypeLike | None], **options: object
+        self, op_type: str, *inputs: NodeInput | None, gives: Sequence[DTypeLike | None], **options: object
     ) -> list[Value]:
         """Adds an operator with an output for each of `gives`, and casts around it where its kernels lack the type.
 
@@ -61,7 +61,7 @@ class Writer:
         self.operations.append(Operation(op_type, values, outputs, attributes, self.name))
         return [self.cast(y, dtype) if given is None else y for y, given in zip(outputs, gives)]
 
-    def cast(self, x: Operand, dtype: DTypeLike) -> Value:
+    def cast(self, x: NodeInput, dtype: DTypeLike) -> Value:
         x, dtype = self.value(x), np.dtype(dtype)
         if x.dtype == dtype:
             return x
@@ -69,7 +69,7 @@ class Writer:
             return self.constant(x.data.astype(dtype), x.name)
         return self.op("Cast", x, to=element_type(dtype), gives=dtype)
 
-    def value(self, x: Operand, number_type: DTypeLike = np.int64) -> Value:
+    def value(self, x: NodeInput, number_type: DTypeLike = np.int64) -> Value:
         if isinstance(x, Value):
             return x
         if isinstance(x, Tensor):
@@ -136,7 +136,7 @@ class Writer:
             return self.op("Div", left, right)
         return self.extreme(call.function, left, right)
 
-    def extreme(self, function: str, x: Operand, y: Operand) -> Value:
+    def extreme(self, function: str, x: NodeInput, y: NodeInput) -> Value:
         """The "min" or "max" of two operands."""
         if self.value(x).dtype.kind == "f" or self.opset >= 12:
             return self.op(function.title(), x, y)
@@ -144,8 +144,8 @@ class Writer:
 
 
 def _place_options(
-    schema: defs.OpSchema, inputs: Sequence[Operand | None], options: dict[str, object]
-) -> list[Operand | None]:
+    schema: defs.OpSchema, inputs: Sequence[NodeInput | None], options: dict[str, object]
+) -> list[NodeInput | None]:
     """The inputs, joined by the options that have become inputs in this opset."""
     placed = list(inputs)
     for index, formal in enumerate(schema.inputs):

@@ -139,7 +139,7 @@ class WgslDialect(DeviceDialect):
             return self.cast(Value(f"to_integer({text})", np.dtype(np.int64)), dtype)
         if dtype.itemsize == 8:
             return text if old.itemsize == 8 else f"widen({text})" if old.kind == "i" else f"vec2u(u32({text}), 0)"
-        word = f"{wgsl_type(dtype)}({text}{'.x' * (old.itemsize == 8)})"
+        word = f"{wgsl_type(dtype)}({text}{'.x' if old.itemsize == 8 else ''})"
         return word if np.can_cast(old, dtype) else _wrapped(word, dtype)
 
     def function(self, name: str, operands: Sequence[Value]) -> str | None:

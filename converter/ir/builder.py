@@ -16,7 +16,7 @@ from converter.ir.recorder import Scope
 from converter.ir.types import TensorType
 
 Block: TypeAlias = Callable[[], Sequence[Tensor]]
-Step: TypeAlias = Callable[[Sequence[Tensor], Sequence[Tensor]], tuple[Sequence[Tensor], Sequence[Tensor]]]
+ScanBody: TypeAlias = Callable[[Sequence[Tensor], Sequence[Tensor]], tuple[Sequence[Tensor], Sequence[Tensor]]]
 
 
 class Builder(Arithmetic):
@@ -71,7 +71,7 @@ class Builder(Arithmetic):
         return self.apply_all(layer, self.reshape(condition, ()), *first, *captured)
 
     def scan(
-        self, step: Step, states: Sequence[Tensor], sequences: Sequence[Tensor], reverse: bool = False
+        self, step: ScanBody, states: Sequence[Tensor], sequences: Sequence[Tensor], reverse: bool = False
     ) -> tuple[list[Tensor], list[Tensor]]:
         """Runs `states, outputs = step(states, items)` along the first axis of `sequences`.
 

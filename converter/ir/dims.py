@@ -305,4 +305,5 @@ def _is_nonnegative(dim: Dim, depth: int) -> bool:
     if isinstance(call.right, Expr):
         return False
     slack = call.right - 1
-    return _is_nonnegative(rest * call.right + factor * (call.left - slack * (factor > 0)) + slack, depth - 1)
+    dividend = call.left - slack if factor > 0 else call.left
+    return _is_nonnegative(rest * call.right + factor * dividend + slack, depth - 1)

@@ -8,7 +8,7 @@ from converter.ir.windows import Pads
 
 from ..program import Value
 from ..table import EXPORTERS, LOWERINGS
-from ..writer import Operand, Writer
+from ..writer import NodeInput, Writer
 
 _END = np.iinfo(np.int64).max
 
@@ -33,7 +33,7 @@ def reshape(w: Writer, layer: layers.Reshape, x: Tensor) -> Value:
     return reshape_to(w, x, new)
 
 
-def reshape_to(w: Writer, x: Operand, computed_shape: Operand) -> Value:
+def reshape_to(w: Writer, x: NodeInput, computed_shape: NodeInput) -> Value:
     return w.op("Reshape", x, computed_shape, allowzero=1 if w.opset >= 14 else None)
 
 

@@ -115,8 +115,9 @@ def matmul_integer(
         return _times_weights(b, left, b.constant(right.value.T, right.name), left_zero, right_zero)
     (left, left_offset), (right, right_offset) = _centred(b, left, left_zero, -2), _centred(b, right, right_zero, -1)
     layer = layers.IntegerProduct(layers.MatMul(), (left_offset, right_offset), _INT32)
-    y = b.apply(layer, b.unsqueeze(left, [0] * (left.rank == 1)), b.unsqueeze(right, [1] * (right.rank == 1)))
-    return b.squeeze(y, [-2] * (left.rank == 1) + [-1] * (right.rank == 1))
+    row_axis, column_axis = [-2] if left.rank == 1 else [], [-1] if right.rank == 1 else []
+    y = b.apply(layer, b.unsqueeze(left, row_axis), b.unsqueeze(right, column_axis))
+    return b.squeeze(y, row_axis + column_axis)
 
 
 def _times_weights(b: Builder, x: Tensor, weights: Tensor, x_zero: Tensor | None, weight_zero: Tensor | None) -> Tensor:

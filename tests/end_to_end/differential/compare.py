@@ -20,7 +20,8 @@ def check_case(folder, backend):
         output = Path(scratch, "emitted.onnx" if backend == "onnx" else "emitted")
         weights = folder / case["weights"] if case.get("weights") else None
         shapes = case.get("input_shapes")
-        converter.convert(folder / case["model"], output, to=backend, weights=weights, input_shapes=shapes)
+        options = {"weights": weights, "input_shapes": shapes, **case.get("options", {})}
+        converter.convert(folder / case["model"], output, to=backend, **options)
         model = _OnnxRuntime(output) if backend == "onnx" else converter.load(output)
         for run in runs:
             got, expected = model.run(_arrays(run, "in:")), _arrays(run, "out:")
