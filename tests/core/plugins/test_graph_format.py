@@ -12,11 +12,14 @@ import converter
 from converter.conversion.api import emit
 from converter.ir import Builder, Interpreter, Origin, Quantization, format_graph, layers, rewrite
 from converter.plugins import EmitRequest
+from converter.quantization.encodings import Encoding
+from converter.quantization.operators import integer_operator
 from converter_from_graph.values import LAYERS
 from tests.support.graphs import cases
 from tests.support.samples import DIGITS, ROOT, assert_answers, sample_inputs
 
 VERSION_1 = Path(__file__).parent / "version1.json"
+VERSION_2 = VERSION_1.with_name("version2.json")
 EXAMPLE = re.search(r"```json\n(.*?)```", (ROOT / "docs" / "graph-format.md").read_text("utf-8"), re.DOTALL)[1]
 
 
@@ -42,6 +45,17 @@ def everything():
     (rectified,) = b.quantized(lambda: [b.maximum(stored, 3)], real)
     ramp = b.arange(b.sizes(b.cast(b.narrow(rectified, 0, 0, 1), np.int64))[0])
     return b.finish({"found": found, "chosen": chosen, "product": product, "rectified": rectified, "ramp": ramp})
+
+
+def integer_layers():
+    """The graph in version2.json: it has the layers that this version added."""
+    b, steps, cell = Builder(), Quantization((0.0625,), (3,)), Quantization((2.0**-11,), (0,))
+    x = b.input("x", np.int8, [3, 1, 2], steps)
+    y = integer_operator(b, layers.Elementwise("squared_difference"), x, b.slice(x, 0, 2), out=Encoding.of(x), clamp=(0, 6))
+    weights = [b.constant(np.int8([[9, -7], [5, 11]]) * sign) for sign in (1, -1, 2, 1, -2, 1, 3, -1)]
+    states, biases = [b.full([1, 2], 3, dtype) for dtype in (np.int8, np.int16)], [b.full([2], 5, np.int32)] * 4
+    lstm = layers.IntegerLstm((0.03125,) * 8, steps, steps, cell, steps)
+    return b.finish({"y": y, "sequence": b.apply_all(lstm, y, *states, *weights, *biases)[0]})
 
 
 def saved(graph, folder):
@@ -85,6 +99,11 @@ def test_a_file_of_version_1_keeps_its_answers():
     for x in np.float32([[1, -2, 3, 4]]), np.float32([[5, 6], [-1, 2]]):
         inputs = {"rows": x, "stored": np.int8([5, -7])}
         np.testing.assert_equal(model.run(inputs), reference.run(inputs))
+
+
+def test_a_file_of_version_2_keeps_its_answers():
+    inputs = {"x": np.int8([[[40, -9]], [[3, 25]], [[10, 1]]])}
+    np.testing.assert_equal(converter.load(VERSION_2).run(inputs), Interpreter(integer_layers()).run(inputs))
 
 
 @pytest.mark.parametrize("name", LAYERS)
