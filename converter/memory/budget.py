@@ -20,8 +20,8 @@ class _Chain(NamedTuple):
 
     start: int
     end: int
-    nbytes: int
-    """An estimate of all that is alive while it runs."""
+    whole_bytes: int
+    """Of the whole tensors that are alive while it runs. Its rings come on top."""
 
 
 def plan_within(
@@ -35,15 +35,15 @@ def plan_within(
     if arena_bytes(whole) <= budget:
         return whole
     chooser = _Chooser(whole, target, as_stage)
-    least_limit, limit = chooser.least_limit(), budget
+    limit = budget
     for _ in range(_ATTEMPTS):  # The estimates know nothing of gaps between buffers.
-        if limit <= least_limit:
-            break
         plan = chooser.plan(limit)
+        if plan is None:
+            break
         if arena_bytes(plan) <= budget:
             return plan
         limit -= arena_bytes(plan) - budget
-    smallest = min(whole, chooser.plan(least_limit), key=arena_bytes)
+    smallest = min(whole, chooser.plan(chooser.least_limit()) or whole, key=arena_bytes)
     if (least := arena_bytes(smallest)) <= budget:
         return smallest
     raise UnsupportedError(
@@ -72,6 +72,7 @@ class _Chooser:
         self._stages = [as_stage(node) for node in nodes]
         self._last_reads = {x: index for index, node in enumerate(nodes) for x in node.inputs}
         self._last_reads.update(dict.fromkeys(self._graph.results, len(nodes)))
+        self._ring_bytes: dict[_Chain, int] = {}
         self._nbytes = whole.layout().nbytes
         live = live_bytes(self._nbytes) + [0] * len(nodes)
         self._chains = [
@@ -81,21 +82,39 @@ class _Chooser:
     def least_limit(self) -> int:
         least = [0] * (len(self._chains) + 1)
         for start in reversed(range(len(self._chains))):
-            least[start] = min(max(chain.nbytes, least[chain.end]) for chain in self._chains[start])
+            single, *longer = self._chains[start]
+            least[start] = max(single.whole_bytes, least[single.end])
+            for chain in sorted(longer, key=lambda chain: max(chain.whole_bytes, least[chain.end])):
+                if max(chain.whole_bytes, least[chain.end]) < least[start]:
+                    least[start] = min(least[start], max(self._estimate(chain), least[chain.end]))
         return least[0]
 
-    def plan(self, limit: int) -> Plan:
+    def plan(self, limit: int) -> Plan | None:
         """Of the ways to cut the nodes into chains within the limit, the one that streams the fewest."""
         best: dict[int, tuple[int, _Chain | None]] = {len(self._chains): (0, None)}
         for start in reversed(range(len(self._chains))):
-            fitting = [chain for chain in self._chains[start] if chain.nbytes <= limit and chain.end in best]
-            if fitting:
-                best[start] = min((best[chain.end][0] + chain.end - start - 1, chain) for chain in fitting)
+            possible = [chain for chain in self._chains[start] if chain.whole_bytes <= limit and chain.end in best]
+            for streamed, candidate in sorted(
+                (best[chain.end][0] + chain.end - start - 1, chain) for chain in possible
+            ):
+                if self._estimate(candidate) <= limit:
+                    best[start] = streamed, candidate
+                    break
+        if 0 not in best:
+            return None
         nodes, chain = [], best[0][1]
         while chain:
             nodes.append(self._node(chain))
             chain = best[chain.end][1]
         return plan_memory(replace(self._graph, nodes=tuple(nodes)), self._target)
+
+    def _estimate(self, chain: _Chain) -> int:
+        """Of all that is alive while it runs. It takes time, so it is made only for chains that might be chosen."""
+        if chain.end - chain.start > 1 and chain not in self._ring_bytes:
+            stages = list(filter(None, self._stages[chain.start : chain.end]))
+            stream = plan_stream(stages, self._outputs(stages, chain.end), self._target.alignment, _ESTIMATED_STEPS)
+            self._ring_bytes[chain] = stream.nbytes
+        return chain.whole_bytes + self._ring_bytes.get(chain, 0)
 
     def _node(self, chain: _Chain) -> Node:
         nodes = self._graph.nodes[chain.start : chain.end]
@@ -119,10 +138,7 @@ class _Chooser:
             stages.append(stage)
             if len(stages) > 1:
                 outputs = self._outputs(stages, start + len(stages))
-                stream = plan_stream(stages, outputs, self._target.alignment, _ESTIMATED_STEPS)
-                yield _Chain(
-                    start, start + len(stages), before + stream.nbytes + sum(int(y.type.nbytes) for y in outputs)
-                )
+                yield _Chain(start, start + len(stages), before + sum(int(y.type.nbytes) for y in outputs))
 
 
 def _can_follow(stage: Stage, earlier: Sequence[Stage]) -> bool:

@@ -51,7 +51,9 @@ def integer_layers():
     """The graph in version2.json: it has the layers that this version added."""
     b, steps, cell = Builder(), Quantization((0.0625,), (3,)), Quantization((2.0**-11,), (0,))
     x = b.input("x", np.int8, [3, 1, 2], steps)
-    y = integer_operator(b, layers.Elementwise("squared_difference"), x, b.slice(x, 0, 2), out=Encoding.of(x), clamp=(0, 6))
+    y = integer_operator(
+        b, layers.Elementwise("squared_difference"), x, b.slice(x, 0, 2), out=Encoding.of(x), clamp=(0, 6)
+    )
     weights = [b.constant(np.int8([[9, -7], [5, 11]]) * sign) for sign in (1, -1, 2, 1, -2, 1, 3, -1)]
     states, biases = [b.full([1, 2], 3, dtype) for dtype in (np.int8, np.int16)], [b.full([2], 5, np.int32)] * 4
     lstm = layers.IntegerLstm((0.03125,) * 8, steps, steps, cell, steps)
