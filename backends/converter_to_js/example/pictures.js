@@ -8,6 +8,7 @@ import { fromNumbers } from "./numbers.js";
  * @typedef {{ mean: number[], std: number[], isBgr: boolean }} PixelFormat The lists hold 1 or 3 numbers.
  */
 
+const SHORTEST_SIDE = 8;
 const LONGEST_DYNAMIC_SIDE = 1024; // a camera's full size would need gigabytes
 
 /**
@@ -21,7 +22,7 @@ export function pictureLayout({ shape, dtype }) {
   const layouts = [
     { channelsLast: true, channels: Number(last), height: first, width: middle },
     { channelsLast: false, channels: Number(first), height: middle, width: last },
-  ];
+  ].filter(({ height, width }) => [height, width].every((side) => typeof side !== "number" || side >= SHORTEST_SIDE));
   return layouts.find(({ channels }) => channels === 3) ?? layouts.find(({ channels }) => [1, 4].includes(channels));
 }
 
