@@ -59,7 +59,7 @@ function views(output, outputs, labels, picture) {
     const boxes = findBoxes(output, outputs, picture.size);
     if (boxes) return boxesView(boxes, picture.bitmap, labels);
     const mask = findMask(output, picture.size, labels.length);
-    if (mask) return maskView(mask, picture.bitmap, labels);
+    if (mask) return maskView(mask, picture.bitmap, labels.length === 1 ? ["background", ...labels] : labels);
   }
   const holdsScores = output.isScaled || output.dtype.startsWith("float");
   return isList && holdsScores && (outputs.length === 1 || sumsToOne(values)) ? [topScores(values, [])] : [];

@@ -137,6 +137,26 @@ def test_float16_is_rounded_as_numpy_rounds_it(example):
         np.testing.assert_array_equal(np.array(rounded.split(), float), values.astype(np.float16))
 
 
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        [[[1, 0.5, 20, 10, 60, 40]]],
+        [[[[20, 10, 60, 40, 0.5, 1]]]],
+        [[[[0.1, 0.1, 0.4, 0.3]]], [[1]], [[0.5]], [1]],
+        [[[[0.1, 0.1, 0.4, 0.3]]], [[0.5]], [[1]], [1]],
+    ],
+    ids=["Paddle", "YOLO", "TFLite", "TFLite with the scores first"],
+)
+def test_each_form_of_boxes(outputs, example):
+    find = """async (outputs) => {
+      const { findBoxes } = await import("./example/boxes.js");
+      for (const output of outputs) output.values = new Float64Array(output.values);
+      return findBoxes(outputs[0], outputs, { width: 200, height: 100 });
+    }"""
+    boxes = example.evaluate(find, [{"shape": list(np.shape(y)), "values": np.ravel(y).tolist()} for y in outputs])
+    assert boxes == [{"label": 1, "score": 0.5, "corners": [0.1, 0.1, 0.3, 0.4]}]
+
+
 def test_opened_as_a_file_it_says_how_to_serve_it(colours_package, page):
     page.goto((colours_package / "index.html").as_uri())
     wait_for(page, "python -m http.server")
