@@ -77,7 +77,8 @@ function sumsToOne(values) {
 function topScores(values, labels) {
   const top = [...values.keys()].sort((a, b) => values[b] - values[a]).slice(0, TOP_COUNT);
   const full = Math.max(values[top[0]], 1);
-  return bars(top.map((index) => ({ text: labelOf(index, labels), value: values[index], share: values[index] / full })));
+  const rows = top.map((index) => ({ text: labelOf(index, labels), value: values[index] }));
+  return bars(rows.map((row) => ({ ...row, share: row.value / full })));
 }
 
 /**

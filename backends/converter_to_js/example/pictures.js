@@ -61,7 +61,8 @@ export function pictureAsInput(picture, input, { mean, std, isBgr }) {
     const divisor = isFloat ? std[channel % std.length] : 1;
     for (let pixel = 0; pixel < width * height; pixel++) {
       const value = channels === 1 ? grey(rgba, pixel) : rgba[4 * pixel + source];
-      numbers[channelsLast ? pixel * channels + channel : channel * width * height + pixel] = (value - offset) / divisor;
+      const position = channelsLast ? pixel * channels + channel : channel * width * height + pixel;
+      numbers[position] = (value - offset) / divisor;
     }
   }
   const shape = channelsLast ? [height, width, channels] : [channels, height, width];

@@ -68,7 +68,8 @@ export class Driver {
       if (old && old.size >= size) continue;
       this.#device.pushErrorScope("out-of-memory");
       const larger = this.#device.createBuffer({ size, usage });
-      if (await this.#device.popErrorScope()) throw new ModelError(`the GPU has no room for ${bytes} bytes of ${space}`);
+      const cause = await this.#device.popErrorScope();
+      if (cause) throw new ModelError(`the GPU has no room for ${bytes} bytes of ${space}`, { cause });
       if (old) {
         const encoder = this.#device.createCommandEncoder();
         encoder.copyBufferToBuffer(old, 0, larger, 0, old.size);
@@ -211,8 +212,11 @@ export class Driver {
     const key = JSON.stringify([name, constants]);
     if (!this.#pipelines.has(key)) {
       /** @type {GPUBufferBindingType[]} */
-      const types = ["uniform"];
-      types.push(...Array(kernel.arena_pages).fill("storage"), ...Array(kernel.weights_pages).fill("read-only-storage"));
+      const types = [
+        "uniform",
+        ...Array(kernel.arena_pages).fill("storage"),
+        ...Array(kernel.weights_pages).fill("read-only-storage"),
+      ];
       const entries = types.map((type, binding) => ({ binding, visibility: GPUShaderStage.COMPUTE, buffer: { type } }));
       const bindGroupLayouts = [this.#device.createBindGroupLayout({ entries })];
       const layout = this.#device.createPipelineLayout({ bindGroupLayouts });
