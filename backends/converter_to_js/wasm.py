@@ -63,7 +63,8 @@ def write_wasm(graph: Graph, request: EmitRequest, folder: Path) -> Wasm:
         (folder / "model.wasm").write_bytes(code + _custom_section("fingerprint", fingerprint))
         if sizes["WEIGHTS"]:
             shutil.move(source / "weights.bin", folder)
-    return Wasm(fingerprint, sizes["STATE"], remarks)
+    # NumPy is no way out for a web page.
+    return Wasm(fingerprint, sizes["STATE"], [remark.partition("; --to numpy")[0] for remark in remarks])
 
 
 def _processor(optimize: bool) -> Processor:

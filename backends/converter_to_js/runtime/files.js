@@ -48,8 +48,11 @@ export function fileReader(files, { url: folder, files: given, onProgress, signa
         bytes = url.protocol === "file:" && isNode() ? await readFromDisk(url) : await download(url, report, signal);
       } catch (cause) {
         signal?.throwIfAborted();
-        const advice = "serve the whole package over HTTP, or pass Model.load the `url` of its folder";
-        throw new ModelError(`${place} cannot be read (${messageOf(cause)})${isNode() ? "" : `; ${advice}`}`, { cause });
+        const isPageOnDisk = url.protocol === "file:" && !isNode();
+        const advice = isPageOnDisk
+          ? "serve the page over HTTP"
+          : "copy the whole package, or give Model.load the `url` of its folder";
+        throw new ModelError(`${place} cannot be read (${messageOf(cause)}); ${advice}`, { cause });
       }
     }
     checkContent(bytes, file, place);

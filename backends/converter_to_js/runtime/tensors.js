@@ -86,7 +86,9 @@ function inOrder(given, declared, aliases) {
     throw new ModelError(`the inputs must be an object of { data, shape } by name; the model takes ${wanted()}`);
   }
   const names = Object.keys(given);
-  const named = new Map(names.map((name) => [aliases.get(name) ?? name, given[name]]));
+  // One input's alias may be another's own name.
+  const hasOwnNames = declared.every(({ name }) => names.includes(name));
+  const named = new Map(names.map((name) => [hasOwnNames ? name : (aliases.get(name) ?? name), given[name]]));
   if (names.length !== declared.length || !declared.every(({ name }) => named.has(name))) {
     throw new ModelError(`the model takes ${wanted()}, but was given ${JSON.stringify(names)}`);
   }
