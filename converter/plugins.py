@@ -135,6 +135,8 @@ class Backend(_Plugin):
     """`plan(graph, optimize)`: the memory plan that `emit` would obey."""
     devices: Callable[[], Iterable[str]] | None = None
     """The devices that its packages could run on here. It raises a ConverterError that says what to install."""
+    load: Callable[[Path], object] | None = None
+    """For a package that is not Python: gives a stand-in for its `Model`, whose refusals are ValueErrors."""
 
 
 def read_array(file: Path) -> Array:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from converter.plugins import Backend, EmitRequest, option
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from converter.ir import Graph
     from converter.memory import Plan
 
@@ -29,6 +31,12 @@ def _plan(graph: Graph, optimize: bool) -> Plan:
     return plan_wasm(graph, optimize=optimize)
 
 
+def _load(package: Path) -> object:
+    from converter_to_js.node import NodeModel
+
+    return NodeModel(package)
+
+
 BACKEND = Backend(
     interface=1,
     title="JavaScript",
@@ -36,4 +44,5 @@ BACKEND = Backend(
     options=frozenset({"weights_dtype"}),
     options_class=JsOptions,
     plan=_plan,
+    load=_load,
 )

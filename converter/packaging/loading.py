@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from converter.conversion.registry import load_backend
 from converter.errors import ConverterError
 from converter.packaging.manifest import read_manifest
 
@@ -31,6 +32,12 @@ class LoadedModel:
     ) -> None:
         self._load_again = load_again
         try:
+            manifest = read_manifest(package)
+            if missing := [name for name in manifest["files"] if not (package / name).is_file()]:
+                raise ConverterError(f"{package} lacks {', '.join(missing)}", hint="convert the model again")
+            if "__init__.py" not in manifest["files"] and (load := load_backend(manifest["backend"]).load):
+                self._model: Any = load(package)
+                return
             model_class = _import_package(package).Model
             if is_temporary and sys.platform == "win32":  # where a mapped file cannot be deleted
                 model_class._maps_weights = False
@@ -55,8 +62,6 @@ class LoadedModel:
 
 
 def _import_package(package: Path) -> ModuleType:
-    if missing := [name for name in read_manifest(package)["files"] if not (package / name).is_file()]:
-        raise ConverterError(f"{package} lacks {', '.join(missing)}", hint="convert the model again")
     name = f"converter_emitted_{next(_import_numbers)}"  # a new one, as the package may have been replaced since
     spec = importlib.util.spec_from_file_location(name, package.resolve() / "__init__.py")
     assert spec is not None and spec.loader is not None

@@ -44,6 +44,9 @@ def answer(
 
     ends = interpreter.get_input_details() + interpreter.get_output_details()
     indices = _indices(ends + interpreter.get_tensor_details())
+    for name in [*inputs, *names]:  # LiteRT ends a name at its first NUL.
+        if name.split("\0")[0] in indices:
+            indices.setdefault(name, indices[name.split("\0")[0]])
     for name, array in inputs.items():
         interpreter.resize_tensor_input(indices[name], array.shape)
     interpreter.allocate_tensors()

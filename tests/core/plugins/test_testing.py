@@ -10,7 +10,7 @@ import converter_from_tflite
 from converter.testing import check_answers, check_frontend, runnable_backends
 from tests.support.samples import DIGITS, FORMATS, MODELS, sample_inputs
 
-MODEL_FILES = {"caffe": "digits.*", "paddle": "inference.*", "tflite": "digits.*"}
+MODEL_FILES = dict.fromkeys(FORMATS, "digits.*") | {"paddle": "inference.*"}
 
 
 def expected(format):
