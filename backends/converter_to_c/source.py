@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
 
+import numpy as np
+
 from converter.codegen import Allocate, Assign, Branch, Compute, Loop, Operand, Program, Read, Release, Step, head_of
 from converter.ir import Dim, DType, Guard, Origin, Symbol, Tensor, typical_sizes
 from converter.ir.dims import product, symbols_of
@@ -104,7 +106,10 @@ class Source:
                 yield f"{index(symbol)} = {index(value)};"
             case Read(symbols, source):
                 values = f"((const {DIALECT.type(source.dtype)} *){self._address(source)})"
-                yield from (f"{index(symbol)} = (index_t){values}[{i}];" for i, symbol in enumerate(symbols))
+                for i, symbol in enumerate(symbols):
+                    yield f"{index(symbol)} = (index_t){values}[{i}];"
+                    if source.dtype == np.int64:
+                        yield f'REQUIRE({index(symbol)} == {values}[{i}], "a size does not fit in 32 bits");'
             case Allocate(symbol, nbytes):
                 yield from (f'REQUIRE({test}, "a tensor is too large");' for test in self.sizes.bounds([nbytes]))
                 yield f"ALLOCATE({index(symbol)}, {index(nbytes)});"

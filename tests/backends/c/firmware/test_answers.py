@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import converter
-from converter.ir import Interpreter
+from converter.ir import Builder, Interpreter
 from tests.backends.c.firmware import graphs
 from tests.backends.c.firmware.boards import firmware, on_board, on_this_machine
 from tests.backends.c.integer_networks import integer_network
@@ -58,3 +58,12 @@ def test_the_computed_activations_equal_their_tables(cpu, tmp_path):
     for inputs in runs:
         np.testing.assert_equal(model.run(inputs), Interpreter(graph).run(inputs))
     assert (tmp_path / "model" / "weights.bin").stat().st_size == 0
+
+
+def test_a_size_past_32_bits_is_refused_and_not_wrapped(tmp_path):
+    b = Builder()
+    x, (end,) = b.input("x", np.int8, [4]), b.sizes(b.input("end", np.int64, [1]))
+    model = on_board(b.finish({"y": b.slice(x, 0, 0, end)}), tmp_path / "model", "cortex-m4")
+    assert model.run({"x": np.int8([1, 2, 3, 4]), "end": np.int64([3])})["y"].tolist() == [1, 2, 3]
+    with pytest.raises(AssertionError, match="does not fit in 32 bits"):
+        model.run({"x": np.int8([1, 2, 3, 4]), "end": np.int64([2**63 - 1])})
