@@ -23,8 +23,9 @@ def check(case, compile_only):
         options = {"weights": case.weights(), "input_shapes": case.spec.get("input_shapes")}
         try:
             package = converter.convert(case.model, Path(folder) / "package", to="cuda", **options)
-            for architecture in nvrtc.ARCHITECTURES:
-                nvrtc.compile_for(architecture, (package / "kernels.cu").read_text("utf-8"))
+            for source in package.glob("kernels.cu"):  # A model that only reshapes has none.
+                for architecture in nvrtc.ARCHITECTURES:
+                    nvrtc.compile_for(architecture, source.read_text("utf-8"))
             return None if compile_only else mismatch(case, converter.load(package))
         except Exception as error:
             return f"{type(error).__name__}: {error}"
