@@ -104,15 +104,11 @@ def as_factor(real: float) -> Factor | None:
     return Factor(multiplier, shift - 31) if multiplier >= 2**30 and shift >= 2 else None
 
 
-def _output_range(operator: layers.IntegerOperator) -> encodings.Encoding:
-    return encodings.Encoding.of(Tensor(TensorType(operator.dtype, (), operator.output))).clamped(*operator.clamp)
-
-
 def _average_pool(b: Builder, operator: layers.IntegerOperator, pool: layers.AveragePool, x: Tensor) -> Tensor | None:
     keeps_encoding = operator.encodings[0] == operator.output and x.dtype == operator.dtype
     if not keeps_encoding or pool.counted_pads is not None or math.prod(map(int, pool.kernel)) > _MAX_SUMMED_CELLS:
         return None
-    out = _output_range(operator)
+    out = on_desktops.output_encoding(operator)
     return _pool(b, pool, x, out.low, out.high)
 
 
@@ -155,7 +151,7 @@ def _tabulated(b: Builder, operator: layers.IntegerOperator, *inputs: Tensor) ->
 
 def _binary(b: Builder, operator: layers.IntegerOperator, *inputs: Tensor) -> Tensor | None:
     """The same steps as in `converter.quantization.arithmetic`."""
-    layer, out = operator.layer, _output_range(operator)
+    layer, out = operator.layer, on_desktops.output_encoding(operator)
     if not isinstance(layer, layers.Elementwise) or layer not in _ARITHMETIC:
         return None
     if operator.rounding != "twice" or len(inputs) != 2 or inputs[0].dtype != operator.dtype:

@@ -38,7 +38,7 @@ def integer_operator(site: Site, operator: layers.IntegerOperator, *inputs: Tens
     return None
 
 
-def _output_encoding(operator: layers.IntegerOperator) -> Encoding:
+def output_encoding(operator: layers.IntegerOperator) -> Encoding:
     whole = Encoding.of(Tensor(TensorType(operator.dtype, (), operator.output)))
     with np.errstate(all="ignore"):
         return whole.clamped(*operator.clamp)
@@ -46,7 +46,7 @@ def _output_encoding(operator: layers.IntegerOperator) -> Encoding:
 
 def _arithmetic(b: Builder, operator: layers.IntegerOperator, function: str, x: Tensor, y: Tensor) -> Tensor:
     """The same steps as in `converter.quantization.arithmetic`, which reads them from tables."""
-    out = _output_encoding(operator)
+    out = output_encoding(operator)
     encodings = [Encoding.of(Tensor(TensorType(v.dtype, (), q))) for v, q in zip((x, y), operator.encodings)]
     scales = [float(encoding.scale) for encoding in encodings]
     if function == "mul":
@@ -79,7 +79,7 @@ def _pool(
         is_plain = pool.counted_pads is None and set(pool.dilations) == {1}
         if not is_plain or int(product(pool.kernel)) >= _MAX_AVERAGED_CELLS:
             return None
-    out = _output_encoding(operator)
+    out = output_encoding(operator)
     return b.apply(BytePool(pool, (out.low, out.high)), x)
 
 

@@ -2,9 +2,7 @@
 
 import importlib.util
 import json
-import os
 import platform
-import shutil
 import subprocess
 
 import numpy as np
@@ -13,6 +11,7 @@ import pytest
 from converter.conversion.api import emit
 from converter.ir import Symbol
 from converter.plugins import EmitRequest
+from tests.support.needs import need, require
 
 STRICT = ["-Wall", "-Wextra", "-Werror"]
 BUILDS = {
@@ -26,14 +25,9 @@ BUILDS = {
 }
 
 
-def need(*tools):
-    if missing := [tool for tool in tools if not shutil.which(tool)]:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {' and '.join(missing)}")
-
-
 def need_module(*modules):
-    if missing := [module for module in modules if not importlib.util.find_spec(module)]:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {' and '.join(missing)}")
+    for module in modules:
+        require(importlib.util.find_spec(module), module)
 
 
 def emitted(graph, folder, **options):
