@@ -105,6 +105,10 @@ class WgslDialect(DeviceDialect):
     def moves_quads(self, dtype: DType) -> bool:
         return dtype.kind != "b" and dtype.itemsize <= 4
 
+    def all_of(self, tests: Sequence[str]) -> str:
+        """Each && becomes a branch, and Chromium's software adapter takes minutes to compile a loop with many."""
+        return tests[0] if len(tests) == 1 else " & ".join(f"({test})" for test in tests)
+
     def loop(self, name: str, count: str) -> str:
         return f"for (var {name} = 0; {name} < {count}; {name}++)"
 

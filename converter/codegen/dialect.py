@@ -30,6 +30,10 @@ class Dialect(ABC):
     def declare(self, name: str, dtype: DType | None, text: str, *, mutable: bool) -> str:
         """The statement that makes a variable; of the index type if `dtype` is None."""
 
+    def all_of(self, tests: Sequence[str]) -> str:
+        """The condition that all of the tests hold. They have no effects, so each may be evaluated."""
+        return " && ".join(tests)
+
     @abstractmethod
     def loop(self, name: str, count: str) -> str:
         """The head of a loop from 0 up to `count`."""

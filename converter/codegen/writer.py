@@ -104,7 +104,7 @@ class Writer:
         """Only where each coordinate lies inside its axis."""
         tests = [f"{self.index(at)} >= 0" for at in coordinates if not is_at_least(at, 0)]
         tests += [f"{self.index(at)} < {self.index(size)}" for at, size in zip(coordinates, shape)]
-        with self.block(f"if ({' && '.join(tests)})") if tests else nullcontext():
+        with self.block(f"if ({self.dialect.all_of(tests)})") if tests else nullcontext():
             yield
 
     @contextmanager

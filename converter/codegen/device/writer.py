@@ -358,7 +358,7 @@ def _wrapped(line: str) -> list[str]:
         return [line]
     margin = line[: len(line) - len(line.lstrip())]
     lines: list[str] = []
-    for test in re.split(" (?=&& )", line.lstrip()):
+    for test in re.split(" (?=&&? )", line.lstrip()):
         for piece in [test] if len(margin + test) + 8 <= _WIDTH else re.split(" (?=[-+] )|(?<=,) ", test):
             if lines and len(lines[-1]) + len(piece) < _WIDTH:
                 lines[-1] += f" {piece}"

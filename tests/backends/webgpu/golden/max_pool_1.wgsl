@@ -41,7 +41,7 @@ fn main(
         var result_1 = (-128i);
         for (var step_1 = 0; step_1 < 2; step_1++) {
             for (var step_2 = 0; step_2 < 2; step_2++) {
-                if (axis1_1 * 2 + step_1 < 6 && axis2_1 * 2 + step_2 < 6) {
+                if ((axis1_1 * 2 + step_1 < 6) & (axis2_1 * 2 + step_2 < 6)) {
                     let input_1 = load_input(axis1_1 * 48 + axis2_1 * 8 + axis3_1 + step_1 * 24 + step_2 * 4);
                     result_1 = max(result_1, input_1);
                 }
