@@ -2,6 +2,7 @@
 
 python -m tests.backends.cuda ../shared '*/op_*'
 python -m tests.backends.cuda ../shared '*/zoo_*' --compile-only
+python -m tests.backends.cuda ../shared '*' --corpus ../shared/wild
 """
 
 import argparse
@@ -43,14 +44,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", help="holds cases.py and the corpus that it reads")
     parser.add_argument("patterns", nargs="+", metavar="PATTERN")
+    parser.add_argument("--corpus", type=Path, help="a folder of cases other than the corpus")
     parser.add_argument("--compile-only", action="store_true", help="for models that are too large for the shim")
     parser.add_argument("--jobs", type=int, help="processes; one for each core by default")
     args = parser.parse_args()
     if nvrtc.library() is None:
         sys.exit(f"install {nvrtc.WHEEL}")
     sys.path.append(args.folder)
-    find_cases = importlib.import_module("cases").find_cases
-    cases = {case.name: case for pattern in args.patterns for case in find_cases(pattern=pattern)}
+    reader = importlib.import_module("cases")
+    corpus = args.corpus or reader.CORPUS
+    cases = {case.name: case for pattern in args.patterns for case in reader.find_cases(corpus, pattern)}
     failures = 0
     with ProcessPoolExecutor(args.jobs) as pool:
         for name, reason in zip(cases, pool.map(partial(check, compile_only=args.compile_only), cases.values())):
