@@ -7,6 +7,7 @@ from functools import cache, partial
 from converter.ir import Graph, Layer, Nested, Node, Tensor, TensorType, layers
 from converter.memory import Plan, Target, View, plan_memory
 from converter.passes import Pass, fuse, legalize, run_passes, set_layout, simplifying_passes
+from converter.passes.skip_unread_pixels import skip_unread_pixels
 from converter_to_numpy.rewrites import fit_to_kernels, inline_quantized
 from converter_to_numpy.selection import accepts_fusion, choose_call, is_chainable
 from converter_to_numpy.selection.integers import decomposition
@@ -49,6 +50,7 @@ def _pipeline(optimize: bool, rounds_weights: bool) -> list[Pass]:
         Pass("legalize", partial(legalize, handles=_is_worth_keeping if optimize else _has_evaluation)),
         Pass("fit_to_kernels", fit_to_kernels),
         Pass("set_layout", partial(set_layout, channel_axis=-1)),  # for the spatial layers that composites leave
+        *([Pass("skip_unread_pixels", skip_unread_pixels)] if optimize else []),
         *([Pass("fuse", partial(fuse, accepts=accepts_fusion))] if optimize else []),
     ]
 
