@@ -150,7 +150,15 @@ def test_a_wrong_file_is_named_with_its_cause(package, tmp_path):
           await refuses(serving(name, "\n<!DOCTYPE html><title>App</title>"), told("is a web page"));
           await refuses(serving(name, "version https://git-lfs.github.com/spec/v1\n"), told("is a Git LFS pointer"));
           await refuses(serving(name, fs.readFileSync(name).subarray(0, 70)), told("has 70 bytes"));
-          await refuses(serving(name, fs.readFileSync(`${given}/${name}`)), told("is not from the conversion"));
+        }
+        const [own, other] = ["model.wasm", `${given}/model.wasm`].map((path) => fs.readFileSync(path));
+        const foreign = {
+          // Another model's code may differ in length, which is noticed first. Its fingerprint is at its end.
+          "model.wasm": Buffer.concat([own.subarray(0, -64), other.subarray(-64)]),
+          "weights.bin": fs.readFileSync(`${given}/weights.bin`),
+        };
+        for (const [name, content] of Object.entries(foreign)) {
+          await refuses(serving(name, content), new RegExp(`${name} is not from the conversion`));
         }
         await refuses(Model.load({ url: "nowhere" }), /nowhere\/\S+ cannot be read/);
         server.closeAllConnections();
