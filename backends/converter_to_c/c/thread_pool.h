@@ -4,8 +4,8 @@
        thread_pool_start(&pool, 4);
        context.share = thread_pool_share, context.pool = &pool;
 
-   Each thread has a part of every task. The caller takes over the parts that no thread has begun, so a busy machine or
-   a sleeping thread delays nothing. */
+   Each thread has a part of every job, in a few slices. Then it takes the slices that others have not begun.
+   So a slow core, a busy machine or a sleeping thread delays little. */
 #ifndef THREAD_POOL_H
 #define THREAD_POOL_H
 
@@ -30,7 +30,7 @@ typedef void thread_pool_task(const void *job, ptrdiff_t first, ptrdiff_t last);
 typedef struct {
     struct thread_pool *pool;
     system_thread thread;
-    int state;
+    int state, next_slice;
 } __attribute__((aligned(64))) thread_pool_part;
 
 typedef struct thread_pool {
@@ -43,7 +43,7 @@ typedef struct thread_pool {
 } thread_pool;
 
 enum { POOL_IDLE, POOL_OFFERED, POOL_TAKEN, POOL_STOPPED };
-enum { POOL_SPINS_PER_YIELD = 256, POOL_SPINS_BEFORE_SLEEP = 1 << 14 };
+enum { POOL_SLICES = 4, POOL_SPINS_PER_YIELD = 256, POOL_SPINS_BEFORE_SLEEP = 1 << 14 };
 
 #define POOL_READ(variable) __atomic_load_n(&(variable), __ATOMIC_SEQ_CST)
 #define POOL_WRITE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_SEQ_CST)
@@ -55,15 +55,31 @@ static inline void thread_pool_spin(unsigned turn) {
 #endif
 }
 
-static inline void thread_pool_run_part(const thread_pool *pool, ptrdiff_t part) {
-    pool->task(pool->job, pool->count * part / pool->threads, pool->count * (part + 1) / pool->threads);
+static inline void thread_pool_run_slices(thread_pool *pool, ptrdiff_t own_part) {
+    const ptrdiff_t slices = (ptrdiff_t)pool->threads * POOL_SLICES;
+    for (ptrdiff_t i = 0; i < pool->threads; i++) {
+        const ptrdiff_t part = (own_part + i) % pool->threads;
+        int *next = &pool->parts[part].next_slice;
+        while (POOL_READ(*next) < POOL_SLICES) {
+            const int slice = __atomic_fetch_add(next, 1, __ATOMIC_RELAXED);
+            if (slice >= POOL_SLICES) break;
+            /* These round up, so that the empty slices of a short job come last. */
+            const ptrdiff_t first = (pool->count * (part * POOL_SLICES + slice) + slices - 1) / slices;
+            const ptrdiff_t last = (pool->count * (part * POOL_SLICES + slice + 1) + slices - 1) / slices;
+            if (first < last) pool->task(pool->job, first, last);
+        }
+    }
+}
+
+/* Whether the part was still on offer. */
+static inline int thread_pool_end_offer(thread_pool_part *part, int new_state) {
+    int expected = POOL_OFFERED;
+    return __atomic_compare_exchange_n(&part->state, &expected, new_state, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 }
 
 static inline void thread_pool_take(thread_pool_part *part) {
-    int expected = POOL_OFFERED;
-    if (!__atomic_compare_exchange_n(&part->state, &expected, POOL_TAKEN, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
-        return;
-    thread_pool_run_part(part->pool, part - part->pool->parts);
+    if (!thread_pool_end_offer(part, POOL_TAKEN)) return;
+    thread_pool_run_slices(part->pool, part - part->pool->parts);
     POOL_WRITE(part->state, POOL_IDLE);
 }
 
@@ -116,10 +132,11 @@ THREAD_POOL_LINKAGE void thread_pool_stop(thread_pool *pool) {
 THREAD_POOL_LINKAGE void thread_pool_share(void *shared, thread_pool_task *task, const void *job, ptrdiff_t count) {
     thread_pool *pool = (thread_pool *)shared;
     pool->task = task, pool->job = job, pool->count = count;
+    for (int i = 0; i < pool->threads; i++) pool->parts[i].next_slice = 0;
     for (int i = 1; i < pool->threads; i++) POOL_WRITE(pool->parts[i].state, POOL_OFFERED);
     thread_pool_wake_all(pool);
-    thread_pool_run_part(pool, 0);
-    for (int i = 1; i < pool->threads; i++) thread_pool_take(&pool->parts[i]);
+    thread_pool_run_slices(pool, 0);
+    for (int i = 1; i < pool->threads; i++) thread_pool_end_offer(&pool->parts[i], POOL_IDLE);
     for (int i = 1; i < pool->threads; i++)
         for (unsigned turn = 1; POOL_READ(pool->parts[i].state) != POOL_IDLE; turn++) thread_pool_spin(turn);
 }
