@@ -7,6 +7,7 @@ from converter import codegen
 from converter.ir import Dim, Graph, Layer, Nested, Node, Tensor, TensorType, layers, rewrite
 from converter.memory import Plan, Target, View, plan_memory
 from converter.passes import Pass, fuse, legalize, run_passes, set_layout, simplifying_passes
+from converter.passes.skip_unread_pixels import skip_unread_pixels
 from converter_to_c.kernels import VECTOR_FUNCTIONS, routines
 from converter_to_c.kernels.tuned import TunedKernel
 from converter_to_c.processor import Processor
@@ -31,6 +32,7 @@ def pipeline(processor: Processor, *, optimize: bool, winograd: bool, rounds_wei
         Pass("legalize", partial(legalize, handles=_handles, lower=composite_rule(processor))),
         # Decomposing may have left new spatial layers.
         Pass("set_layout", partial(set_layout, channel_axis=-1)),
+        *([Pass("skip_unread_pixels", skip_unread_pixels)] if optimize else []),
         Pass("select_kernels", partial(select_kernels, processor=processor, allows_winograd=allows_winograd)),
         *([Pass("fuse", partial(fuse, accepts=_can_fuse))] if optimize else []),
     ]

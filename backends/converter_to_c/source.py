@@ -26,6 +26,7 @@ from converter_to_c.weights import NamedWeights
 OperatorTitles: TypeAlias = Mapping[tuple[Origin, ...], str]
 """The operators that are one call in model.c, however many steps they take."""
 
+_MIN_BORROWED_BYTES = 1 << 14
 _RUN_VARIABLES = {
     "context": "const run_context *",
     "inputs": "const run_inputs *",
@@ -54,6 +55,7 @@ class Source:
         self._whole_operators, self._typical_sizes, self._names = whole_operators, typical_sizes(program.graph), Names()
         self._tensors: ChainMap[tuple[Dim, DType, str], str] = ChainMap()
         """The pointers that have been declared, with a map for each open block."""
+        self._borrowed_inputs = _borrowed_inputs(program)
         self._declarations: list[str] = []
         """Those that the next statement needs."""
 
@@ -78,7 +80,11 @@ class Source:
         lines = []
         for field, x in zip(self.interface.inputs, self.program.inputs):
             nbytes = self.sizes.index(product(x.shape) * x.dtype.itemsize)
-            lines += self._declared(f"memcpy({self._pointer(x, 'in')}, inputs->{field}, {nbytes});")
+            if x.input in self._borrowed_inputs:
+                copy = f"memmove(ARENA({self.sizes.index(x.offset)}), inputs->{field}, {nbytes});"
+                lines.append(f"if (!CAN_BORROW(inputs->{field})) {copy}")
+            else:
+                lines += self._declared(f"memcpy({self._pointer(x, 'in')}, inputs->{field}, {nbytes});")
         return lines
 
     def _steps(self, steps: Sequence[Step]) -> Iterator[str]:
@@ -175,7 +181,7 @@ class Source:
     def _pointer(self, operand: Operand, ending: str = "out", owner: str = "") -> str:
         """A variable for a named tensor that stays in one place of the arena, and otherwise the address."""
         stays = operand.storage is None and self.sizes.are_known_early(symbols_of([operand.offset]))
-        if not stays or not operand.name:
+        if not stays or not operand.name or operand.input in self._borrowed_inputs:
             return self._address(operand, owner)
         key = operand.offset, operand.dtype, operand.name
         if key not in self._tensors:
@@ -184,16 +190,29 @@ class Source:
         return self._tensors[key]
 
     def _address(self, operand: Operand, owner: str = "") -> str:
+        if operand.input is not None and operand.input in self._borrowed_inputs:
+            field, start = list(self.interface.inputs)[operand.input], self.program.inputs[operand.input].offset
+            return self._after(f"BORROWED(inputs->{field}, {self.sizes.index(start)})", operand.offset - start)
         if operand.storage is None:
             return f"ARENA({self.sizes.index(operand.offset)})"
         if operand.storage.value is None:
             return f"STATE({self.sizes.index(self.state_offsets[operand.storage] + operand.offset)})"
         name = self.weights.macro(Packing(value_of(operand)), operand.dtype, operand.storage.name or owner, "constant")
-        return name if operand.offset == 0 else f"BYTES_AFTER({name}, {self.sizes.index(operand.offset)})"
+        return self._after(name, operand.offset)
+
+    def _after(self, address: str, offset: Dim) -> str:
+        return address if offset == 0 else f"BYTES_AFTER({address}, {self.sizes.index(offset)})"
 
     def _declared(self, statement: str) -> list[str]:
         lines, self._declarations = [*self._declarations, statement], []
         return lines
+
+
+def _borrowed_inputs(program: Program) -> set[int]:
+    """The positions of the large inputs that can be read where the caller has them. An output must lie in the arena."""
+    in_arena = (x for x in program.inputs if x.storage is None)
+    large = {x.input for x in in_arena if product(x.shape) * x.dtype.itemsize not in range(_MIN_BORROWED_BYTES)}
+    return {position for position in large - {y.input for y in program.outputs} if position is not None}
 
 
 def _described(title: str, first: Compute, last: Compute) -> str:

@@ -28,6 +28,8 @@ class Operand:
     """In elements; they may be zero or negative."""
     name: str = field(default="", compare=False)
     """The source's name for the tensor, or else for the operator that computes it. It need not be unique."""
+    input: int | None = field(default=None, compare=False)
+    """The position of the model's input that this is a view of, if nothing ever writes to that input's buffer."""
 
     @property
     def is_contiguous(self) -> bool:

@@ -40,6 +40,7 @@ class _Scheduler:
         self.numbers = itertools.count()
         layout = plan.layout()
         self.offsets = {b: self._symbol() if named_offsets else layout.offsets[b] for b in plan.buffers}
+        self.unchanged_inputs = _unchanged_inputs(plan)
         self.operands = {tensor: self._planned(tensor, view) for tensor, view in plan.views.items()}
         for node in plan.graph.nodes:
             self._name_outputs(node)
@@ -235,7 +236,9 @@ class _Scheduler:
 
     def _planned(self, tensor: Tensor, view: View) -> Operand:
         storage, start = (None, self.offsets[view.storage]) if isinstance(view.storage, Buffer) else (view.storage, 0)
-        return self._shifted(Operand(storage, start, tensor.dtype, view.shape, view.strides, tensor.name), view.offset)
+        position = self.unchanged_inputs.get(view.storage)
+        operand = Operand(storage, start, tensor.dtype, view.shape, view.strides, tensor.name, position)
+        return self._shifted(operand, view.offset)
 
     def _name_outputs(self, node: Node) -> None:
         """A view of a whole tensor has that tensor's name."""
@@ -254,6 +257,13 @@ class _Scheduler:
     def _symbol(self) -> Symbol:
         symbols = (Symbol(f"v{number}") for number in self.numbers)
         return next(symbol for symbol in symbols if symbol not in self.plan.graph.symbols)
+
+
+def _unchanged_inputs(plan: Plan) -> dict[Buffer | Tensor, int]:
+    """The storage of each input that no layer overwrites, with the input's position."""
+    overwritten = {plan.views[tensor].storage for tensor, alias in plan.aliases.items() if alias.reason == "in place"}
+    storages = (plan.views[tensor].storage for tensor in plan.graph.inputs)
+    return {storage: position for position, storage in enumerate(storages) if storage not in overwritten}
 
 
 def _dense(offset: Dim, type: TensorType) -> Operand:

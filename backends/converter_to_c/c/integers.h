@@ -3,21 +3,14 @@
 #define INTEGERS_H
 #include "vector.h"
 
-/* x * multiplier / 2^(32 + shift). Halves go up after 31 bits, and away from zero after the rest. */
-INLINE int_vec scale_rounding_twice(int_vec x, int_vec multiplier, int_vec shift, int keeps_negatives) {
-    x = multiply_fraction(x, multiplier);
-    if (keeps_negatives) x += x >> 31;
-    return ((x >> shift) + 1) >> 1;
-}
-
-INLINE int_vec requantize(int_vec x, int_vec multiplier, int_vec shift, int zero_point, int low, int high) {
-    x = scale_rounding_twice(x, multiplier, shift, low < zero_point);
-    return clamp_integers(x, low - zero_point, high - zero_point) + zero_point;
+/* This and the next one leave the clamping to the caller. */
+INLINE int_vec requantize(int_vec x, int_vec multiplier, int_vec shift, int zero_point, int low) {
+    return scale_rounding_twice(x, multiplier, shift, low < zero_point) + zero_point;
 }
 
 /* x / 2^shift with halves up, for a shift of at least 2. */
-INLINE int_vec requantize_by_shift(int_vec x, int shift, int zero_point, int low, int high) {
-    return clamp_integers((((x >> (shift - 1)) + 1) >> 1) + zero_point, low, high);
+INLINE int_vec requantize_by_shift(int_vec x, int shift, int zero_point) {
+    return (((x >> (shift - 1)) + 1) >> 1) + zero_point;
 }
 
 /* x * multiplier / 2^shift, for any factor. Halves go up after `bits_up` bits, and away from zero after the rest. */

@@ -12,6 +12,12 @@ INLINE vec at_most(vec x, vec bound) {
     return x;
 }
 
+#define in_register in_register
+INLINE vec in_register(vec x) {
+    __asm__("" : "+v"(x));
+    return x;
+}
+
 #define vec_sqrt vec_sqrt
 INLINE vec vec_sqrt(vec x) {
     __asm__("vsqrtps %0, %0" : "+v"(x));
@@ -30,10 +36,22 @@ INLINE int_vec multiply_add_pairs_without_vnni(int_vec a, int_vec b, int_vec sum
     return sum;
 }
 
-/* The results of multiply_fraction: in the even lanes of `even`, and in the odd lanes of `odd`. */
-INLINE void multiply_fraction_apart(int_vec x, int_vec multiplier, long_bit_vec *even, long_bit_vec *odd) {
-    __asm__("vpmuldq %2, %1, %0" : "=v"(*even) : "v"(x), "v"(multiplier));
-    __asm__("vpmuldq %2, %1, %0" : "=v"(*odd) : "v"((long_bit_vec)x >> 32), "v"((long_bit_vec)multiplier >> 32));
-    *even = (*even + (1 << 30)) >> 31;
-    *odd = (*odd + (1 << 30)) << 1;
+/* The upper halves of the 64-bit lanes of `even` and `odd`, in turn. */
+INLINE int_vec upper_halves(long_bit_vec even, long_bit_vec odd);
+
+/* For the lower half of each 64-bit lane. One addition does both roundings. */
+INLINE long_bit_vec rounded_product(long_bit_vec x, long_bit_vec multiplier, long_bit_vec shift, int keeps_negatives) {
+    const long_bit_vec sign = (long_bit_vec){0} + 0x80000000u;
+    long_bit_vec product;
+    __asm__("vpmuldq %2, %1, %0" : "=v"(product) : "v"(x), "v"(multiplier));
+    product += (sign << (shift & 31)) | 1 << 30;
+    return keeps_negatives ? product - (x & sign) : product;
+}
+
+#define scale_rounding_twice scale_rounding_twice
+INLINE int_vec scale_rounding_twice(int_vec x, int_vec multiplier, int_vec shift, int keeps_negatives) {
+    const long_bit_vec xs = (long_bit_vec)x, multipliers = (long_bit_vec)multiplier, shifts = (long_bit_vec)shift;
+    const long_bit_vec even = rounded_product(xs, multipliers, shifts, keeps_negatives);
+    const long_bit_vec odd = rounded_product(xs >> 32, multipliers >> 32, shifts >> 32, keeps_negatives);
+    return upper_halves(even, odd) >> shift;
 }

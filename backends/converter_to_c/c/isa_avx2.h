@@ -7,6 +7,9 @@
 INLINE vec multiply_add(vec a, vec b, vec sum) { return __builtin_ia32_vfmaddps256(a, b, sum); }
 #endif
 
+#define nonzero_lanes nonzero_lanes
+INLINE unsigned nonzero_lanes(vec x) { return (unsigned)__builtin_ia32_movmskps256((vec)(x != 0.0f)); }
+
 #define multiply_add_pairs multiply_add_pairs_without_vnni
 
 #ifdef __AVXVNNI__
@@ -17,11 +20,9 @@ INLINE int_vec multiply_add_quads(int_vec a, int_vec b, int_vec sum) {
 }
 #endif
 
-#define multiply_fraction multiply_fraction
-INLINE int_vec multiply_fraction(int_vec x, int_vec multiplier) {
-    long_bit_vec even, odd;
-    multiply_fraction_apart(x, multiplier, &even, &odd);
-    __asm__("vpblendd $0xaa, %2, %1, %0" : "=x"(x) : "x"(even), "x"(odd));
+INLINE int_vec upper_halves(long_bit_vec even, long_bit_vec odd) {
+    int_vec x;
+    __asm__("vpblendd $0xaa, %2, %1, %0" : "=x"(x) : "x"(even >> 32), "x"(odd));
     return x;
 }
 

@@ -26,6 +26,20 @@ INLINE vec multiply_add(vec a, vec b, vec sum) {
 }
 #endif
 
+#ifdef __AVX512VL__
+/* AMD's Zen 4 works on 256 bits at a time, so this takes half as long there. */
+#define multiply_add_half multiply_add_half
+INLINE vec multiply_add_half(const float *a, vec b, vec sum) {
+    __asm__("vfmadd231ps %1%{1to8%}, %t2, %t0" : "+v"(sum) : "m"(*a), "v"(b));
+    return sum;
+}
+#endif
+
+#define nonzero_lanes nonzero_lanes
+INLINE unsigned nonzero_lanes(vec x) {
+    return __builtin_ia32_cmpps512_mask(x, (vec){0}, 4 /* unequal or NaN */, 0xffff, 4 /* the current rounding */);
+}
+
 #define times_power_of_two times_power_of_two
 INLINE vec times_power_of_two(vec x, vec whole) {
     __asm__("vscalefps %2, %1, %0" : "=v"(x) : "v"(x), "v"(whole));
@@ -56,12 +70,9 @@ INLINE int_vec multiply_add_quads(int_vec a, int_vec b, int_vec sum) {
 #define multiply_add_pairs multiply_add_pairs_without_vnni
 #endif
 
-#define multiply_fraction multiply_fraction
-INLINE int_vec multiply_fraction(int_vec x, int_vec multiplier) {
-    long_bit_vec even, odd;
-    multiply_fraction_apart(x, multiplier, &even, &odd);
-    __asm__("vpblendmd %2, %1, %0%{%3%}" : "=v"(x) : "v"(even), "v"(odd), "Yk"((uint16_t)0xaaaa));
-    return x;
+INLINE int_vec upper_halves(long_bit_vec even, long_bit_vec odd) {
+    __asm__("vpshufd $0xf5, %1, %0%{%2%}" : "+v"(odd) : "v"(even), "Yk"((uint16_t)0x5555));
+    return (int_vec)odd;
 }
 
 #define load_bytes load_bytes
@@ -82,6 +93,20 @@ INLINE void store_shorts(void *to, int count, int_vec x) {
 
 #define store_bytes store_bytes
 INLINE void store_bytes(void *to, int count, int_vec x) {
-    if (IS_WHOLE(count)) __asm__("vpmovdb %1, %0" : "=m"(*(uint8_t(*)[LANES])to) : "v"(x));
+    if (IS_WHOLE(count)) *(byte_pairs *)to = (byte_pairs)__builtin_convertvector(x, lane_bytes);
     else __asm__("vpmovdb %1, %0%{%2%}" : "+m"(*(uint8_t(*)[LANES])to) : "v"(x), "Yk"(lane_mask(count)));
+}
+
+/* The stores saturate, so a limit that is the type's own costs nothing. */
+#define store_bytes_within store_bytes_within
+INLINE void store_bytes_within(void *to, int count, int_vec x, int low, int high) {
+    lane_bytes bytes;
+    if (!IS_WHOLE(count) || (high != INT8_MAX && high != UINT8_MAX)) {
+        store_bytes(to, count, clamp_integers(x, low, high));
+        return;
+    }
+    if (low > INT8_MIN) __asm__("vpmaxsd %2, %1, %0" : "=v"(x) : "v"(x), "v"(splat_integer(low)));
+    if (high == INT8_MAX) __asm__("vpmovsdb %1, %0" : "=x"(bytes) : "v"(x));
+    else __asm__("vpmovusdb %1, %0" : "=x"(bytes) : "v"(x));
+    *(byte_pairs *)to = (byte_pairs)bytes;
 }

@@ -34,6 +34,11 @@ INLINE void store(float *to, int count, vec x) {
 }
 #endif
 
+/* x itself. A compiler for x86 would otherwise load it again for each instruction that uses it. */
+#ifndef in_register
+INLINE vec in_register(vec x) { return x; }
+#endif
+
 /* a * b + sum, rounded once or twice. */
 #ifndef multiply_add
 INLINE vec multiply_add(vec a, vec b, vec sum) {
@@ -43,6 +48,13 @@ INLINE vec multiply_add(vec a, vec b, vec sum) {
     return a * b + sum;
 }
 #endif
+
+/* The same with one number for a. Only the first half of the result's lanes counts. */
+#ifndef multiply_add_half
+INLINE vec multiply_add_half(const float *a, vec b, vec sum) { return multiply_add(splat(*a), b, sum); }
+#endif
+
+/* nonzero_lanes(x) gives a bit for each lane that is not zero. Without it, sparse_gemm.h skips nothing. */
 
 /* These two keep a NaN in x. The bound must be a number. */
 #ifndef at_least
@@ -104,6 +116,16 @@ INLINE int_vec multiply_fraction(int_vec x, int_vec multiplier) {
 }
 #endif
 
+/* x * multiplier / 2^(32 + shift). Halves go up after 31 bits, and away from zero after the rest.
+   Without `keeps_negatives`, a negative result may be one too high. */
+#ifndef scale_rounding_twice
+INLINE int_vec scale_rounding_twice(int_vec x, int_vec multiplier, int_vec shift, int keeps_negatives) {
+    x = multiply_fraction(x, multiplier);
+    if (keeps_negatives) x += x >> 31;
+    return ((x >> shift) + 1) >> 1;
+}
+#endif
+
 #ifndef clamp_integers
 INLINE int_vec clamp_integers(int_vec x, int low, int high) {
     return (int_vec)choose(x < low, (vec)splat_integer(low), choose(x > high, (vec)splat_integer(high), (vec)x));
@@ -136,7 +158,13 @@ INLINE void store_shorts(void *to, int count, int_vec x) {
 #ifndef store_bytes
 INLINE void store_bytes(void *to, int count, int_vec x) {
     const lane_bytes bytes = __builtin_convertvector(to_shorts(x), lane_bytes);
-    if (count == LANES) memcpy(to, &bytes, sizeof bytes);
+    if (count == LANES) *(byte_pairs *)to = (byte_pairs)bytes;
     else copy_part(to, &bytes, count);
+}
+#endif
+
+#ifndef store_bytes_within
+INLINE void store_bytes_within(void *to, int count, int_vec x, int low, int high) {
+    store_bytes(to, count, clamp_integers(x, low, high));
 }
 #endif

@@ -41,6 +41,12 @@ typedef INDEX_TYPE index_t;
 #define WEIGHTS(offset) ((const void *)((const char *)context->weights + (offset)))
 #define BYTES_AFTER(pointer, offset) ((const void *)((const char *)(pointer) + (offset)))
 
+/* A large input is read where it lies. One that is misaligned, or is the output of an earlier run and so lies in the
+   arena, is first copied to its own place there. */
+#define IS_IN_ARENA(pointer) ((uintptr_t)(pointer) - (uintptr_t)context->arena < context->arena_bytes)
+#define CAN_BORROW(input) ((uintptr_t)(input) % sizeof *(input) == 0 && !IS_IN_ARENA(input))
+#define BORROWED(input, offset) (CAN_BORROW(input) ? (const void *)(input) : ARENA(offset))
+
 /* Sums of sizes below this cannot overflow. */
 #define MAX_BYTES (sizeof(index_t) == 8 ? 0x1p46 : 0x1p28)
 

@@ -15,6 +15,7 @@ typedef struct {
     cell_kind cells;
     int zero_point; /* what padding holds in a weighted sum of bytes */
     const void *image, *weights;
+    const int32_t *biases; /* Weighted sums of bytes start from these, which fill whole vectors. */
     index_t height, width, channels, y_step, x_step;
     index_t top;                /* of the window, in the image */
     index_t pad_left, out_width;
@@ -31,7 +32,7 @@ INLINE vec combine(const window *w, vec result, vec x, vec weight) {
 }
 
 INLINE vec load_cell(const window *w, index_t at, int count) {
-    if (w->cells == FLOAT_CELLS) return load((const float *)w->image + at, count);
+    if (w->cells == FLOAT_CELLS) return in_register(load((const float *)w->image + at, count));
     const int_vec x = load_bytes((const char *)w->image + at, count, w->cells == INT8_CELLS);
     return w->kind == WEIGHTED ? (vec)x : to_floats(x);
 }
@@ -46,7 +47,10 @@ INLINE void slide_run(const window *w, index_t first, index_t channel, int count
                       const int span, vec *results) {
     const index_t left = first * w->stride_x - w->pad_left;
     const vec padding = (vec)splat_integer(w->zero_point);
-    UNROLL for (int i = 0; i < run; i++) results[i] = splat(w->kind == LARGEST ? -INFINITY : 0);
+    const int has_biases = w->kind == WEIGHTED && w->cells != FLOAT_CELLS;
+    const vec neutral = splat(w->kind == LARGEST ? -INFINITY : 0);
+    const vec initial = has_biases ? (vec)load_constants(w->biases + channel) : neutral;
+    UNROLL for (int i = 0; i < run; i++) results[i] = initial;
     _Pragma("GCC unroll 1") for (int tap_y = 0; tap_y < w->taps_y; tap_y++) {
         const index_t y = w->top + tap_y * w->dilation_y;
         const int is_padding = (size_t)y >= (size_t)w->height;
@@ -76,16 +80,16 @@ INLINE void slide_run(const window *w, index_t first, index_t channel, int count
 
 /* Computes one line of the output.
    The statements that follow get each `sum` of `count` lanes, with its `x` and `channel`. */
-#define SLIDE(w, ...)                                                                           \
-    const int span = (w.run - 1) * w.stride_x + (w.taps_x - 1) * w.dilation_x + 1;              \
-    for (index_t start = 0; start < w.out_width; start += w.run)                                \
-        for (index_t channel = 0; channel < w.channels; channel += LANES) {                     \
-            const int count = lanes_within(channel, w.channels);                                \
-            vec results[MAX_RUN];                                                               \
-            slide_run(&w, start, channel, count, w.run, w.taps_x, span, results);               \
-            UNROLL for (int i = 0; i < w.run; i++) {                                            \
-                const index_t x = start + i;                                                    \
-                const vec sum = results[i];                                                     \
-                if (DIVIDES(w.run, w.out_width) || x < w.out_width) __VA_ARGS__                 \
-            }                                                                                   \
+#define SLIDE(w, ...)                                                              \
+    const int span = (w.run - 1) * w.stride_x + (w.taps_x - 1) * w.dilation_x + 1; \
+    for (index_t start = 0; start < w.out_width; start += w.run)                   \
+        for (index_t channel = 0; channel < w.channels; channel += LANES) {        \
+            const int count = lanes_within(channel, w.channels);                   \
+            vec results[MAX_RUN];                                                  \
+            slide_run(&w, start, channel, count, w.run, w.taps_x, span, results);  \
+            UNROLL for (int i = 0; i < w.run; i++) {                               \
+                const index_t x = start + i;                                       \
+                const vec sum = results[i];                                        \
+                if (DIVIDES(w.run, w.out_width) || x < w.out_width) __VA_ARGS__    \
+            }                                                                      \
         }

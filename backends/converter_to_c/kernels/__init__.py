@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from converter.codegen import Compute, Copy, generic_kernel, has_kernel, head_of
 from converter.ir import Symbol
+from converter.ir.dims import product
 from converter_to_c.kernels import lanes, routines
 from converter_to_c.kernels.dialects import VECTOR_FUNCTIONS
 from converter_to_c.kernels.tuned import TunedKernel
@@ -11,6 +12,8 @@ from converter_to_c.kernels.writer import KernelWriter, VectorWriter
 from converter_to_c.processor import Processor
 
 __all__ = ["VECTOR_FUNCTIONS", "KernelWriter", "routines", "write_kernel"]
+
+_MIN_TASKS = 32
 
 
 def write_kernel(step: Compute, processor: Processor, typical_sizes: Mapping[Symbol, int]) -> KernelWriter:
@@ -30,8 +33,10 @@ def write_kernel(step: Compute, processor: Processor, typical_sizes: Mapping[Sym
 
 def _write_on_scalars(k: KernelWriter) -> None:
     kernel, step = generic_kernel(k.step), k.step
-    with k.loops(kernel.grid[:-1]) as outer:
+    lines = kernel.grid[:-1]
+    shared = next((n for n in range(len(lines)) if k.typical(product(lines[:n])) >= _MIN_TASKS), len(lines))
+    with k.tasks(lines[:shared], product(kernel.grid) // 4) as task, k.loops(lines[shared:]) as outer:
         if kernel.grid[-1:] not in ((), (1,)) and head_of(step)[0].is_pointwise and not isinstance(step.layer, Copy):
             k.line("INDEPENDENT")
         with k.loops(kernel.grid[-1:]) as inner:
-            kernel.write(k, (*outer, *inner))
+            kernel.write(k, (*task, *outer, *inner))

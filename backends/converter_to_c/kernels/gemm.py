@@ -1,29 +1,24 @@
 """Convolutions and matrix products, through gemm.h."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
-from converter.codegen import Compute, Operand, Value, head_of
+from converter.codegen import Operand, Value
 from converter.ir import Array, Checks, Dim, Shape, Tensor, TensorType, layers
-from converter.ir.broadcasting import merge_axes
 from converter.ir.dims import ceil_div, product
 from converter.ir.windows import Pads
 from converter.memory import View, contiguous_strides
-from converter_to_c.kernels.integer_sums import ChannelTables, IntegerSums
-from converter_to_c.kernels.packing import PANEL, WORD, as_image, packed_weights, two_axes
+from converter_to_c.kernels.gemm_loops import Weighted, input_steps, multiplied, padding_fields
+from converter_to_c.kernels.integer_sums import IntegerSums
+from converter_to_c.kernels.packing import PANEL, WORD
 from converter_to_c.kernels.rows import write_padded_copy
 from converter_to_c.kernels.tiling import GemmSizes, choose_tiling
 from converter_to_c.kernels.tuned import TunedKernel, has_dense_rows
 from converter_to_c.kernels.writer import VectorWriter, value_of
 
-Weighted: TypeAlias = layers.Conv | layers.FullyConnected
-
-_FEW_CHANNELS = 4  # An image with so few is read where it lies, even if its channels come first.
-_WORD_KINDS = {"float32": "FLOAT_WORDS", "uint8": "UINT8_WORDS", "int8": "INT8_WORDS"}
+FEW_CHANNELS = 4
+"""An image with so few is read where it lies, even if its channels come first or it has padding."""
 _SUM = Value("sum", np.dtype(np.float32))
 
 
@@ -34,7 +29,7 @@ class _FloatGemm(TunedKernel):
         return True
 
     def reads_strided(self, position: int, view: View) -> bool:
-        is_thin = position == 0 and len(view.shape) <= 4 and view.shape[-1] in range(_FEW_CHANNELS + 1)
+        is_thin = position == 0 and len(view.shape) <= 4 and view.shape[-1] in range(FEW_CHANNELS + 1)
         return has_dense_rows(view) or is_thin
 
 
@@ -79,9 +74,11 @@ class ComputedGemm(_FloatGemm):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PackedGemm(_FloatGemm):
-    """A layer with constant weights, without its bias. A convolution has no padding."""
+    """A layer with constant weights, without its bias. Only a 2-D convolution may have padding."""
 
     layer: Weighted
+    is_sparse: bool = False
+    """Whether the input is likely to have many zeros, which are then skipped. It cannot have padding."""
 
     def infer(self, check: Checks, x: TensorType, weights: TensorType) -> TensorType:
         return self.layer.infer(check, x, weights)
@@ -94,8 +91,14 @@ class PackedGemm(_FloatGemm):
 
     def write(self, k: VectorWriter, x: Operand, weights: Operand) -> None:
         filters, groups = value_of(weights), _groups(self.layer)
-        steps = _steps(self.layer, x, k.output, filters.shape) | {"depth_step": x.strides[-1] * WORD}
-        with _multiplied(k, x, _channels_last(filters), groups, steps) as (group, (*at, column)):
+        fields: dict[str, Dim | str] = {**input_steps(self.layer, x, k.output, filters.shape)}
+        fields["depth_step"], runs = x.strides[-1] * WORD, _channels_last(filters)
+        if isinstance(self.layer, layers.Conv) and _is_padded(self.layer):
+            fields |= padding_fields(k, self.layer, x)
+        elif x.strides[-1] == 1 and fields.get("tap_x_step") == runs.shape[-1] * WORD:
+            fields |= {"taps_x": 1, "tap_x_step": 0}  # The taps along a line read neighbouring numbers.
+            runs = runs.reshape(*runs.shape[:-2], -1)
+        with multiplied(k, x, runs, groups, fields, is_sparse=self.is_sparse) as (group, (*at, column)):
             k.finish([*at, group * (len(filters) // groups) + column], _SUM)
 
 
@@ -139,23 +142,19 @@ class ByteGemm(IntegerSums):
             copy = replace(k.step.scratch, shape=shape, strides=contiguous_strides(shape))
             write_padded_copy(k, x, copy, self._pads(len(shape)), input_zero_point)
             x = copy
-        steps = _steps(self.layer, x, k.output, filters.shape) | {"depth_step": WORD}
+        steps = input_steps(self.layer, x, k.output, filters.shape) | {"depth_step": WORD}
         if self._merges_taps:
             steps |= {"taps_x": 1, "tap_x_step": 0}
         runs, steps["weight_zero_point"] = self._signed_runs(filters)
         weight_sums = filters.reshape(len(filters), -1).sum(1, np.int64) - self.zero_points[1] * filters[0].size
         # The second row is for the processors that take each byte of the input as 128 less.
         biases = [(value_of(bias) - zero * weight_sums) for zero in (input_zero_point, input_zero_point - 128)]
-        with _multiplied(k, x, runs, groups, steps) as (group, at):
-            tables = ChannelTables(k, group, at[-1], groups)
-            table = np.stack([tables.padded(row.astype(np.int32)) for row in biases])
-            address = f"{tables.pointer('bias', table)} + QUADS_ARE_SIGNED * {table[0].size}"
-            offset = f"load_integers({address}, LANES)"
+        with multiplied(k, x, runs, groups, steps, biases=np.stack(biases).astype(np.int32)) as (group, at):
+            total = "(int_vec)sum"
             if self.is_corrected:
                 place = [*[0] * len(rest[0].shape[1:]), group * (len(filters) // groups) + at[-1]]
-                offset = f"subtract_wrapping({offset}, {k.load_integers(rest[0], place)})"
-            k.line(f"const int_vec offset = {offset};")
-            k.line("const int_vec total = add_wrapping((int_vec)sum, offset);")
+                total = f"subtract_wrapping({total}, {k.load_integers(rest[0], place)})"
+            k.line(f"const int_vec total = {total};")
             self.store_sums(k, at, group, groups)
 
     @property
@@ -180,8 +179,7 @@ class ByteGemm(IntegerSums):
 
     def _copies_input(self, filters: Shape) -> bool:
         """The last word of a run may reach past the input's end, which only the scratch memory has room for."""
-        is_padded = isinstance(self.layer, layers.Conv) and set(self.layer.pads) != {(0, 0)}
-        return is_padded or self._run_length(filters) % WORD != 0
+        return _is_padded(self.layer) or self._run_length(filters) % WORD != 0
 
     def _pads(self, rank: int) -> Pads:
         return ((0, 0), *self.layer.pads, (0, 0)) if isinstance(self.layer, layers.Conv) else ((0, 0),) * rank
@@ -194,72 +192,9 @@ def _groups(layer: Weighted) -> int:
     return layer.groups if isinstance(layer, layers.Conv) else 1
 
 
+def _is_padded(layer: Weighted) -> bool:
+    return isinstance(layer, layers.Conv) and set(layer.pads) != {(0, 0)}
+
+
 def _channels_last(filters: Array) -> Array:
     return np.moveaxis(filters, 1, -1)
-
-
-@contextmanager
-def _multiplied(
-    k: VectorWriter, x: Operand, filters: Array, groups: int, steps: dict[str, Dim]
-) -> Iterator[tuple[Dim, Shape]]:
-    """Runs the block for each `sum`, with its group and coordinates. The last coordinate counts within the group.
-
-    The filters are [output, *taps, depth].
-    """
-    k.headers.add("gemm.h")
-    per_word, channels = WORD // x.dtype.itemsize, x.shape[-1] // groups
-    rows, columns, terms = product(k.output.shape[:-1]), len(filters) // groups, filters[0].size // per_word
-    sizes = GemmSizes(rows, columns, terms, ceil_div(channels, per_word), groups)
-    tiling = choose_tiling(k, sizes, sums_rows=steps.get("weight_zero_point", 0) != 0)
-    blocks = -(-columns // (tiling.panels * PANEL))
-    packed = packed_weights(k, filters.reshape(groups, columns, *filters.shape[1:]), blocks * tiling.panels)
-    cycles = rows * groups * -(-columns // PANEL) * (terms // 2 + 4)
-    with k.tasks([groups, ceil_div(rows, tiling.chunk), blocks], cycles) as (group, chunk, block):
-        k.fields(
-            "gemm p",
-            words=_WORD_KINDS[x.dtype.name],
-            input=k.pointer(x, [*[0] * len(x.shape[1:]), group * channels]),
-            weights=k.advanced(packed, group * blocks * tiling.panels * terms * PANEL * per_word),
-            rows=rows,
-            columns=columns,
-            depth=filters.shape[-1] // per_word,
-            **steps,
-            panel_step=terms * PANEL,
-            term_step=PANEL,
-            **tiling.fields,
-            packed=1,
-            prefetch=int(tiling.prefetch),
-        )
-        with k.macro(f"MULTIPLY(p, {k.index(chunk * tiling.chunk)}, {tiling.chunk}, {k.index(block)}"):
-            k.step = _with_rows_merged(k.step)
-            yield group, (*k.unravel(k.named_index("row"), k.output.shape[:-1]), k.named_index("column"))
-
-
-def _steps(layer: Weighted, x: Operand, y: Operand, filters: Shape) -> dict[str, Dim]:
-    """The fields of `gemm` that lead from row to row and from tap to tap, with steps in bytes."""
-    fields: dict[str, Dim] = {"taps_y": 1, "taps_x": 1}
-    sizes, strides = y.shape[:-1], x.strides[:-1]
-    if isinstance(layer, layers.Conv):
-        image, down, across, _ = as_image(x).strides
-        (stride_y, stride_x), (gap_y, gap_x) = two_axes(layer.strides, 1), two_axes(layer.dilations, 1)
-        sizes, strides = as_image(y).shape[:-1], (image, down * stride_y, across * stride_x)
-        fields["taps_y"], fields["taps_x"] = two_axes(filters[2:], 1)
-        fields |= {"tap_y_step": down * gap_y, "tap_x_step": across * gap_x} if product(filters[2:]) != 1 else {}
-    sizes, (strides,) = merge_axes(sizes, [strides])
-    if len(sizes) > 1:
-        fields |= {"height": sizes[-2], "width": sizes[-1]}
-    fields |= dict(zip(("x_step", "y_step", "image_step"), strides[::-1]))
-    return {name: size * x.dtype.itemsize if name.endswith("step") else size for name, size in fields.items()}
-
-
-def _with_rows_merged(step: Compute) -> Compute:
-    """The same step, where the epilogue's operands and the output have as few axes before the last as they can."""
-    count, shape = len(head_of(step)[1]), step.outputs[0].shape
-    operands = (*step.inputs[count:], *step.outputs)
-    strides = [operand.strides_within(len(shape)) for operand in operands]
-    sizes, merged = merge_axes(shape[:-1], [each[:-1] for each in strides])
-    *extras, output = (
-        replace(operand, shape=(*sizes, shape[-1]), strides=(*leading, old[-1]))
-        for operand, leading, old in zip(operands, merged, strides)
-    )
-    return replace(step, inputs=(*step.inputs[:count], *extras), outputs=(output,))

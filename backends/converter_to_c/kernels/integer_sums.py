@@ -52,7 +52,11 @@ class IntegerSums(TunedKernel):
             return
         k.headers.add("integers.h")
         result = _requantized(k, self.requantize, ChannelTables(k, group, column, groups))
-        k.line(f"store_{'bytes' if self.requantize.dtype.itemsize == 1 else 'shorts'}({address}, count, {result});")
+        limits = f"{self.requantize.low}, {self.requantize.high}"
+        if self.requantize.dtype.itemsize == 1:
+            k.line(f"store_bytes_within({address}, count, {result}, {limits});")
+        else:
+            k.line(f"store_shorts({address}, count, clamp_integers({result}, {limits}));")
 
 
 class ChannelTables(NamedTuple):
@@ -72,10 +76,11 @@ class ChannelTables(NamedTuple):
     def integers(self, name: str, values: Array) -> str:
         if values.size == 1:
             return f"splat_integer({values.item()})"
-        return f"load_integers({self.pointer(name, self.padded(values.astype(np.int32)))}, LANES)"
+        return f"load_constants({self.pointer(name, self.padded(values.astype(np.int32)))})"
 
 
 def _requantized(k: VectorWriter, layer: layers.Requantize, tables: ChannelTables) -> str:
+    """The result may not be clamped yet."""
     multiplier, shift = map(value_of, head_of(k.step)[1][-2:])
     limits = f"{layer.zero_point}, {layer.low}, {layer.high}"
     if layer.rounding == "float64":
@@ -86,11 +91,11 @@ def _requantized(k: VectorWriter, layer: layers.Requantize, tables: ChannelTable
             table = tables.pointer("factors", tables.padded(factors))
         return f"requantize_in_doubles(total, {table}, {limits})"
     if layer.rounding == "half_up" and multiplier.size == shift.size == 1 and multiplier == 1 and 2 <= shift <= 31:
-        return f"requantize_by_shift(total, {shift.item()}, {limits})"
+        return f"requantize_by_shift(total, {shift.item()}, {layer.zero_point})"
     k.line(f"const int_vec multiplier = {tables.integers('multipliers', multiplier)};")
     if layer.rounding == "twice" and is_below_half(multiplier, shift):
         k.line(f"const int_vec shift = {tables.integers('shifts', np.maximum(shift.astype(np.int32) - 32, 0))};")
-        return f"requantize(total, multiplier, shift, {limits})"
+        return f"requantize(total, multiplier, shift, {layer.zero_point}, {layer.low})"
     k.line(f"const int_vec shift = {tables.integers('shifts', shift)};")
     return f"requantize_by_lanes(total, multiplier, shift, {BITS_ROUNDED_UP[layer.rounding]}, {limits})"
 

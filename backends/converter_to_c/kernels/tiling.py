@@ -8,8 +8,12 @@ from converter_to_c.kernels.packing import PANEL, WORD
 from converter_to_c.kernels.writer import KernelWriter
 from converter_to_c.processor import Registers
 
-_MAX_ROWS, _MAX_PANELS, _MAX_NARROW_VECTORS = 10, 5, 3
+_MAX_ROWS, _MAX_PANELS, _MAX_NARROW_VECTORS = 10, 7, 3
+_USUAL_PANELS = 5  # A wider tile has few rows, and is only for columns that no other divides well.
+_LONG_SUM = 256  # gemm.h has the same number.
 _MIN_DYNAMIC_ROWS = 4  # The typical batch is 1, and a larger one must not be slow.
+MIN_SPARSE_PANELS = 3  # With fewer, finding the terms that are not zero takes as long as multiplying by zeros.
+_MIN_SPARSE_CHUNK = 48  # So many rows repay bringing the weights into the first cache.
 _MIN_TASKS = 8  # With so many, threads get even shares.
 
 
@@ -21,6 +25,8 @@ class GemmSizes(NamedTuple):
     depth: Dim
     """The words of the input that belong to each row alone. A convolution's rows share the others."""
     groups: int = 1
+    width: Dim = 0
+    """How many rows are evenly spaced, if not all are."""
 
 
 class Tiling(NamedTuple):
@@ -39,21 +45,32 @@ class Tiling(NamedTuple):
         return dict(zip(names, (self.rows, self.panels, *self.narrow)))
 
 
-def choose_tiling(k: KernelWriter, sizes: GemmSizes, *, sums_rows: bool = False) -> Tiling:
-    """With `sums_rows`, each row of a tile needs one more sum."""
+def choose_tiling(k: KernelWriter, sizes: GemmSizes, *, sums_rows: bool = False, is_sparse: bool = False) -> Tiling:
+    """With `sums_rows`, each row of a tile needs one more sum. `is_sparse` is for sparse_gemm.h."""
     processor = k.processor
     near_words, far_words = processor.first_cache_bytes // WORD, processor.second_cache_bytes // WORD
-    rows, columns, terms, depth, groups = map(k.typical, sizes)
+    rows, columns, terms, depth, groups, line = map(k.typical, sizes)
     is_fixed, panels = isinstance(sizes.rows, int), -(-columns // PANEL)
     rows = rows if is_fixed else max(rows, _MIN_DYNAMIC_ROWS)
     extra_sums = 1 if sums_rows else 0
 
     def fits(tile: tuple[int, int]) -> bool:
+        if is_sparse and tile[1] < MIN_SPARSE_PANELS:
+            return False
         return (tile[0] + 1) * (tile[1] + extra_sums) < processor.wide_registers.number - 1
 
     def cycles(tile: tuple[int, int]) -> float:
         leaves_cache = tile[1] * terms * PANEL > 1.6 * far_words and rows > tile[0]
-        return _cycles_per_term(tile, rows, panels, extra_sums) * (1.2 if leaves_cache else 1)
+        total = _cycles_per_term(tile, rows, panels, extra_sums)
+        if tile[1] == panels and -columns % PANEL >= PANEL // 2:
+            total *= 1 - 0.5 / panels  # The last vector is a half one.
+        if not is_fixed and tile[0] not in (4, 8):
+            total *= 1.03  # Users mostly choose sizes that these two divide.
+        if tile[1] > _USUAL_PANELS:
+            total *= 1.1
+        if sizes.width != 0 and terms <= _LONG_SUM and line % tile[0]:
+            total *= 1 + min(tile[0] / line, 0.2)  # Such a share of the tiles spans two lines.
+        return total * (1.2 if leaves_cache else 1)
 
     height, width = min(filter(fits, product(range(1, _MAX_ROWS + 1), range(1, _MAX_PANELS + 1))), key=cycles)
     known_columns = columns if isinstance(sizes.columns, int) else None
@@ -67,6 +84,9 @@ def choose_tiling(k: KernelWriter, sizes: GemmSizes, *, sums_rows: bool = False)
         batch = 0 if is_fixed or rows > _MIN_DYNAMIC_ROWS else min(far_words // (depth * height), _MIN_TASKS)
         return Tiling(height, width, narrow, max(-(-tiles // chunks), batch) * height, prefetch=True)
     fitting = min(near_words // (depth * height), tiles // _MIN_TASKS)
+    if is_sparse:
+        pairs = max(rows // (2 * _MIN_SPARSE_CHUNK), 1)  # Two threads then get equal shares.
+        fitting = max(-(-tiles // (2 * pairs)), _MIN_SPARSE_CHUNK // (2 * height))
     return Tiling(height, width, narrow, max(fitting, 1) * height, prefetch=False)
 
 

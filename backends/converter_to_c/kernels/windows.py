@@ -11,10 +11,10 @@ from converter.codegen import Operand, Value
 from converter.ir import Checks, Dim, Shape, Tensor, TensorType, layers
 from converter.ir.dims import ceil_div, maximum, minimum, product
 from converter.memory import View
-from converter_to_c.kernels.integer_sums import ChannelTables, IntegerSums
-from converter_to_c.kernels.packing import PANEL, as_image, packed_weights, two_axes
+from converter_to_c.kernels.integer_sums import IntegerSums
+from converter_to_c.kernels.packing import PANEL, as_image, in_whole_panels, packed_weights, two_axes
 from converter_to_c.kernels.tuned import TunedKernel, has_dense_rows
-from converter_to_c.kernels.writer import LANES, VectorWriter, value_of
+from converter_to_c.kernels.writer import LANES, Packing, VectorWriter, value_of
 
 Pooling: TypeAlias = layers.MaxPool | layers.AveragePool
 
@@ -81,9 +81,10 @@ class ByteDepthwise(_Window, IntegerSums):
         biases = value_of(bias) - zero_point * filters.reshape(len(filters), -1).sum(1, np.int64)
         pairs = np.stack([filters, np.zeros_like(filters)], -1)
         packed = packed_weights(k, pairs[None], -(-len(filters) // PANEL))
-        with _slid(k, self.layer, x, filters.shape[2:], kind="WEIGHTED", weights=packed, zero_point=zero_point) as at:
-            vector = ChannelTables(k, 0, at[-1], 1).integers("bias", biases)
-            k.line(f"const int_vec total = add_wrapping((int_vec)sum, {vector});")
+        table = k.packed("bias", Packing(in_whole_panels(biases.astype(np.int32), len(filters), 1)))
+        fields: dict[str, Dim | str] = {"weights": packed, "biases": table, "zero_point": zero_point}
+        with _slid(k, self.layer, x, filters.shape[2:], kind="WEIGHTED", **fields) as at:
+            k.line("const int_vec total = (int_vec)sum;")
             self.store_sums(k, at)
 
 

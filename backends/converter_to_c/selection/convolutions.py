@@ -6,19 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from converter.ir import Array, Builder, Dim, Tensor, layers
-from converter.ir.dims import ceil_div, is_at_least
-from converter.ir.windows import Pads
-from converter_to_c.kernels.gemm import PackedGemm
-from converter_to_c.kernels.rows import RowPad
+from converter.ir import Array, Builder, Tensor, layers
+from converter.ir.dims import is_at_least
 from converter_to_c.kernels.windows import Depthwise, fits_window
-from converter_to_c.kernels.winograd import WinogradInput, WinogradOutput
 from converter_to_c.processor import Site
+from converter_to_c.selection.direct import direct_convolution, output_size
 from converter_to_c.selection.operands import are_constant, biased, value_of
+from converter_to_c.selection.winograd import by_winograd
 
-_WINOGRAD_MIN_CHANNELS, _WINOGRAD_MIN_TILES = 16, 9
 _MIN_FOLDED_TERMS, _MAX_FOLDED_COST = 24, 0.7  # Below these gains, the further passes over the output cost more.
-_WINOGRAD_FILTER = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 
 
 def convolution(site: Site, layer: layers.Conv, x: Tensor, weights: Tensor, *bias: Tensor) -> Tensor | None:
@@ -33,28 +29,19 @@ def _convolution(site: Site, layer: layers.Conv, x: Tensor, weights: Tensor, *bi
     b = site.b
     if is_depthwise(layer, weights):
         y = b.apply(Depthwise(layer), x, weights)
-    elif site.allows_winograd and _suits_winograd(layer, x, weights):
-        y = _winograd(b, layer, x, value_of(weights))
+    elif site.allows_winograd and (transformed := by_winograd(b, layer, x, value_of(weights))):
+        y = transformed
     elif site.allows_winograd and are_constant(*bias) and (pixels := _pixels_per_vector(site, layer, x, weights)) > 1:
         return _with_pixels_as_channels(b, layer, pixels, x, value_of(weights), *map(value_of, bias))
     else:
-        y = _direct(b, layer, x, weights)
+        y = direct_convolution(b, layer, x, weights)
     return biased(b, y, *bias)
-
-
-def _direct(b: Builder, layer: layers.Conv, x: Tensor, weights: Tensor) -> Tensor:
-    unpadded = replace(layer, pads=((0, 0),) * len(layer.pads))
-    return b.apply(PackedGemm(unpadded), _padded(b, x, ((0, 0), *layer.pads, (0, 0))), weights)
-
-
-def _output_width(layer: layers.Conv, x: Tensor, taps: int) -> Dim:
-    return (x.shape[-2] + sum(layer.pads[-1]) - taps) // layer.strides[-1] + 1
 
 
 def _pixels_per_vector(site: Site, layer: layers.Conv, x: Tensor, weights: Tensor) -> int:
     """How many neighbouring pixels to compute at once, where a pixel's channels fill at most half a vector."""
     filters, stride = value_of(weights), layer.strides[-1]
-    taps, width = int(filters.shape[-1]), _output_width(layer, x, filters.shape[-1])
+    taps, width = int(filters.shape[-1]), output_size(layer, x, filters.shape, -1)
     if layer.groups > 1 or layer.dilations[-1] > 1 or not isinstance(width, int) or filters[0].size < _MIN_FOLDED_TERMS:
         return 1
 
@@ -69,12 +56,14 @@ def _with_pixels_as_channels(
     b: Builder, layer: layers.Conv, pixels: int, x: Tensor, filters: Array, *bias: Array
 ) -> Tensor:
     """Each pixel's filters lie one stride further along a wider window, between zeros."""
-    stride, width = layer.strides[-1], _output_width(layer, x, filters.shape[-1])
+    stride, width = layer.strides[-1], output_size(layer, x, filters.shape, -1)
     others = [(0, 0)] * (filters.ndim - 1)
     wide = np.concatenate([np.pad(filters, [*others, (i * stride, (pixels - 1 - i) * stride)]) for i in range(pixels)])
     (*pads, (before, after)), extra = layer.pads, -width % pixels
     strides = (*layer.strides[:-1], stride * pixels)
-    y = _direct(b, replace(layer, strides=strides, pads=(*pads, (before, after + extra * stride))), x, b.constant(wide))
+    y = direct_convolution(
+        b, replace(layer, strides=strides, pads=(*pads, (before, after + extra * stride))), x, b.constant(wide)
+    )
     y = biased(b, y, *(b.constant(np.tile(vector, pixels)) for vector in bias))
     return b.narrow(b.reshape(y, [*y.shape[:-2], width + extra, len(filters)]), y.rank - 2, 0, width)
 
@@ -116,32 +105,3 @@ def _phase_weights(weights: Array, strides: Sequence[int], groups: int) -> Array
 def is_depthwise(layer: layers.Conv, weights: Tensor) -> bool:
     """Whether each channel has one filter of its own, of a size that the window kernels take."""
     return 1 < layer.groups == weights.shape[0] and weights.shape[1] == 1 and fits_window(layer, weights.shape[2:])
-
-
-def _padded(b: Builder, x: Tensor, pads: Pads) -> Tensor:
-    """Pads before a Transpose, which the convolution can then read through."""
-    if all(pair == (0, 0) for pair in pads):
-        return x
-    if (node := b.producer(x)) and isinstance(node.layer, layers.Transpose):
-        order = node.layer.order
-        return b.transpose(_padded(b, node.inputs[0], tuple(pads[order.index(i)] for i in range(x.rank))), order)
-    return b.apply(RowPad(pads), x)
-
-
-def _suits_winograd(layer: layers.Conv, x: Tensor, weights: Tensor) -> bool:
-    outputs, channels, *kernel = value_of(weights).shape
-    if (kernel, layer.strides, layer.dilations, layer.groups) != ([3, 3], (1, 1), (1, 1), 1):
-        return False
-    height, width = (size + sum(pads) - 2 for size, pads in zip(x.shape[1:3], layer.pads))
-    tiles = ceil_div(height, 4) * ceil_div(width, 4)
-    return min(outputs, channels) >= _WINOGRAD_MIN_CHANNELS and tiles not in range(_WINOGRAD_MIN_TILES)
-
-
-def _winograd(b: Builder, layer: layers.Conv, x: Tensor, weights: Array) -> Tensor:
-    outputs, channels = weights.shape[:2]
-    height, width = (size + sum(pads) - 2 for size, pads in zip(x.shape[1:3], layer.pads))
-    transform = np.kron(_WINOGRAD_FILTER, _WINOGRAD_FILTER).astype(np.float32)
-    filters = (transform @ weights.reshape(-1, 9).T).reshape(36 * outputs, channels, 1, 1)
-    tiles = b.apply(WinogradInput(layer.pads[0][0], layer.pads[1][0], height, width), x)
-    pointwise = layers.Conv((1, 1), (1, 1), ((0, 0), (0, 0)), 36, -1)
-    return b.apply(WinogradOutput(height, width), b.apply(PackedGemm(pointwise), tiles, b.constant(filters)))

@@ -12,6 +12,7 @@ from converter_to_c.kernels.windows import BytePool, FloatPool, fits_window
 from converter_to_c.processor import Site
 from converter_to_c.selection.integers import sum_of_bytes
 from converter_to_c.selection.operands import are_constant, biased
+from converter_to_c.selection.zeros import skips_zeros
 
 _MIN_REDUCED_ROW = 16  # A shorter one is quicker on scalars.
 _MAX_LRN_CHANNELS = 2048  # Their squares lie on the stack.
@@ -22,14 +23,15 @@ def fully_connected(
 ) -> Tensor | None:
     if x.dtype != np.float32 or not are_constant(weights):
         return None
-    return biased(site.b, site.b.apply(PackedGemm(layer), x, weights), *bias)
+    kernel = PackedGemm(layer, is_sparse=skips_zeros(site.b, x, weights))
+    return biased(site.b, site.b.apply(kernel, x, weights), *bias)
 
 
 def matrix_product(site: Site, layer: layers.MatMul, left: Tensor, right: Tensor) -> Tensor | None:
     if left.dtype != np.float32:
         return None
     if are_constant(right) and right.rank == 2:
-        return site.b.apply(PackedGemm(layers.FullyConnected()), left, site.b.transpose(right, [1, 0]))
+        return fully_connected(site, layers.FullyConnected(), left, site.b.transpose(right, [1, 0]))
     return site.b.apply(ComputedGemm(), left, right)
 
 

@@ -54,6 +54,49 @@ def products(sizes):
     return m.case(outputs, (2, 11, 13, 18), *([(1, 3, 4, 18)] if isinstance(sizes[0], str) else []))
 
 
+def sparse_products(sizes):
+    """A shift before the ReLU leaves so few zeros that the kernel does not skip them."""
+    m = _Maker(np.float32, [*sizes, 70])
+    b = m.b
+    outputs = []
+    for shift in (0, 0.9):
+        x = b.elementwise("relu", b.add(m.x, shift))
+        outputs += [b.add(m.conv(x, 70, (1, 1)), m.x), m.conv(x, 100, (2, 2), dilation=2, groups=2)]
+    x = b.elementwise("clip", m.x, 0, 0.5)
+    outputs += [m.conv(x, 130, (3, 3), stride=2, pad=1), b.apply(layers.FullyConnected(), x, m.weights(112, 70))]
+    return m.case(outputs, (2, 11, 13, 70), *([(1, 3, 4, 70)] if isinstance(sizes[0], str) else []))
+
+
+def padded_products(sizes):
+    """Wide images of few channels, which lie side by side or in planes."""
+    m = _Maker(np.float32, [*sizes, 36])
+    b, (batch, height, width) = m.b, m.x.shape[:3]
+    pixels = b.reshape(m.x, [batch, height, width * 12, 3])
+    planes = b.transpose(b.reshape(m.x, [batch, 4, height, width * 9]), [0, 2, 3, 1])
+    lopsided = layers.Conv((1, 2), (2, 3), ((0, 7), (9, 1)), 2, -1)
+    outputs = [
+        m.conv(pixels, 24, (3, 3), stride=2, pad=1),
+        m.conv(pixels, 20, (1, 1), pad=2),
+        m.conv(planes, 10, (3, 5), pad=2),
+        b.apply(lopsided, planes, m.weights(34, 2, 2, 3)),
+    ]
+    return m.case(outputs, (2, 11, 13, 36), *([(1, 1, 1, 36)] if isinstance(sizes[0], str) else []))
+
+
+def long_filters(sizes):
+    """Winograd's method along either axis, for each number of taps that it takes."""
+    m = _Maker(np.float32, [*sizes, 50])
+    b, x = m.b, m.x
+    line = b.reshape(x, [x.shape[0], x.shape[1] * x.shape[2], 50])
+    strided = layers.Conv((2, 1), (2, 1), ((1, 2), (3, 0)), 1, -1)
+    outputs = [
+        b.elementwise("relu", b.add(m.conv(x, 50, (5, 5), pad=2), x)),
+        b.apply(strided, x, m.weights(60, 50, 2, 5)),
+        *(m.conv(line, 130, (taps,), pad=3) for taps in (3, 4, 6, 7)),
+    ]
+    return m.case(outputs, (2, 11, 13, 50), *([(1, 2, 2, 50)] if isinstance(sizes[0], str) else []))
+
+
 def windows(sizes):
     m = _Maker(np.float32, [*sizes, 19])
     b, x, pads = m.b, m.x, ((1, 1), (1, 2))

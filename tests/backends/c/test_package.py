@@ -53,6 +53,22 @@ def test_two_models_build_together_from_another_folder(tmp_path):
     assert run_main(tmp_path, body, *sources) == "6 15 "
 
 
+def test_a_large_input_may_be_the_output_of_the_run_before(tmp_path):
+    b = Builder()
+    x = b.input("x", np.int32, [5000])
+    folder = emitted(b.finish({"y": b.add(b.slice(x, 0, step=-1), b.add(x, x))}), tmp_path / "package")
+    assert "BORROWED(" in (folder / "model.c").read_text()
+    body = """
+        static int32_t x[5000] = {1};
+        model_outputs outputs = {{x, {5000}}};
+        model_context context = {.arena = arena, .arena_bytes = sizeof arena};
+        for (int round = 0; round < 3; round++)
+            if (model_run(&context, &(model_inputs){outputs.out_y.data}, &outputs)) return 1;
+        printf("%d %d %d", outputs.out_y.data[0], outputs.out_y.data[4999], x[0]);
+    """
+    assert run_main(folder, body, "model.c") == "14 13 1"
+
+
 def test_the_arena_covers_a_size_that_depends_on_data_and_bad_sizes_are_refused(tmp_path):
     b = Builder()
     found = b.apply(layers.NonZero(b.fresh_symbol()), b.input("x", np.float32, ["a", "b"]))

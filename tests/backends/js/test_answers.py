@@ -17,7 +17,7 @@ DTYPES = ["bool", "float16", "float32", "float64", *(f"{u}int{bits}" for u in ("
 
 
 @pytest.mark.parametrize("sizes", [(2, 11, 13), ("n", "h", "w")], ids=["fixed", "dynamic"])
-@pytest.mark.parametrize("family", ["products", "windows", "integers"])
+@pytest.mark.parametrize("family", ["products", "padded_products", "long_filters", "windows", "integers"])
 def test_the_tuned_kernels(family, sizes, tmp_path):
     case = getattr(kernel_graphs, family)(sizes)
     assert_answers_in_node(case, tmp_path / "net", 0 if family == "integers" else 2e-5)

@@ -13,19 +13,20 @@ KERNEL void conv_3x3_1(const int8_t *input, const int8_t *weights, const int32_t
         }
         else memset(scratch + (n0 * 104), 125, 104);
     }
-    for (index_t n1 = 0; n1 < 9; n1++) {
+    for (index_t n1 = 0; n1 < 8; n1++) {
         const gemm p = {
             .words = UINT8_WORDS, .input = scratch, .weights = weights, .rows = 576, .columns = 16,
             .depth = 3, .taps_y = 3, .taps_x = 1, .tap_y_step = 104, .height = 24, .width = 24, .x_step = 4,
-            .y_step = 104, .depth_step = 4, .panel_step = 144, .term_step = 16, .tile_rows = 10,
-            .tile_panels = 1, .narrow_rows = 6, .narrow_vectors = 2, .packed = 1,
+            .y_step = 104, .depth_step = 4, .biases = bias + QUADS_ARE_SIGNED * 16, .panel_step = 144,
+            .term_step = 16, .tile_rows = 8, .tile_panels = 1, .narrow_rows = 6, .narrow_vectors = 2,
+            .packed = 1,
         };
-        MULTIPLY(p, n1 * 70, 70, 0, {
-            const int_vec offset = load_integers(bias + column + QUADS_ARE_SIGNED * 16, LANES);
-            const int_vec total = add_wrapping((int_vec)sum, offset);
+        MULTIPLY(p, n1 * 72, 72, 0, {
+            const int_vec total = (int_vec)sum;
             const int_vec multiplier = splat_integer(1717986893);
             const int_vec shift = splat_integer(2);
-            store_bytes(output + (row * 16 + column), count, requantize(total, multiplier, shift, -128, -128, -8));
+            store_bytes_within(output + (row * 16 + column), count, requantize(total, multiplier, shift, -128, -128),
+                    -128, -8);
         })
     }
 }
@@ -41,7 +42,7 @@ KERNEL void sum_1(const int8_t *input, int8_t *output) {
         }
         const int_vec multiplier = splat_integer(1590728687);
         const int_vec shift = splat_integer(7);
-        store_bytes(output + lane, count, requantize(total, multiplier, shift, -128, -128, 127));
+        store_bytes_within(output + lane, count, requantize(total, multiplier, shift, -128, -128), -128, 127);
     }
 }
 
