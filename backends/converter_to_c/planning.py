@@ -6,8 +6,7 @@ from functools import partial
 from converter import codegen
 from converter.ir import Dim, Graph, Layer, Nested, Node, Tensor, TensorType, layers, rewrite
 from converter.memory import Plan, Target, View, plan_memory
-from converter.passes import Pass, fuse, legalize, run_passes, set_layout, simplifying_passes
-from converter.passes.skip_unread_pixels import skip_unread_pixels
+from converter.passes import Pass, fuse, legalize, run_passes, set_layout, simplifying_passes, skip_unread_pixels
 from converter_to_c.kernels import VECTOR_FUNCTIONS, routines
 from converter_to_c.kernels.tuned import TunedKernel
 from converter_to_c.processor import Processor

@@ -6,8 +6,7 @@ from functools import cache, partial
 
 from converter.ir import Graph, Layer, Nested, Node, Tensor, TensorType, layers
 from converter.memory import Plan, Target, View, plan_memory
-from converter.passes import Pass, fuse, legalize, run_passes, set_layout, simplifying_passes
-from converter.passes.skip_unread_pixels import skip_unread_pixels
+from converter.passes import Pass, fuse, legalize, run_passes, set_layout, simplifying_passes, skip_unread_pixels
 from converter_to_numpy.rewrites import fit_to_kernels, inline_quantized
 from converter_to_numpy.selection import accepts_fusion, choose_call, is_chainable
 from converter_to_numpy.selection.integers import decomposition

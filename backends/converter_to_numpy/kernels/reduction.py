@@ -5,7 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from converter_to_numpy.kernels.common import Array, BoundCalls, arrays_in, copy
+from converter_to_numpy.kernels.common import Array, BoundCalls, arrays_in, copy, largest_divisor
+
+MIN_RUN = 16
+_MAX_RUN = 128
 
 
 def sum_or_mean(x: Array, *, axes: tuple[int, ...], mean: bool = False, out: Array) -> BoundCalls:
@@ -14,6 +17,23 @@ def sum_or_mean(x: Array, *, axes: tuple[int, ...], mean: bool = False, out: Arr
     yield partial(np.add.reduce, x, axes, None if is_last else np.float64, out, keepdims=True)
     if mean:
         yield partial(np.divide, out, math.prod(x.shape[axis] for axis in axes), out)
+
+
+def sum_or_mean_of_rows(
+    x: Array, *, axes: tuple[int, ...], mean: bool = False, out: Array, scratch: Array
+) -> BoundCalls:
+    """Over the axes just before the last, as in pooling. BLAS sums short runs of rows, and float64 sums those."""
+    rows, width = math.prod(x.shape[axis] for axis in axes), x.shape[-1]
+    run = largest_divisor(rows, _MAX_RUN)
+    if run < MIN_RUN:
+        yield from sum_or_mean(x, axes=axes, mean=mean, out=out)
+        return
+    runs = x.reshape(-1, rows // run, run, width)
+    (sums,) = arrays_in(scratch, x.dtype, (*runs.shape[:2], width))
+    yield partial(np.matmul, np.ones(run, x.dtype), runs, sums)
+    yield from sum_or_mean(sums, axes=(1,), out=out.reshape(-1, 1, width))
+    if mean:
+        yield partial(np.divide, out, rows, out)
 
 
 def softmax(x: Array, *, axis: int, out: Array, scratch: Array) -> BoundCalls:

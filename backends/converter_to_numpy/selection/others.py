@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from converter.ir import Layer, Tensor, layers, with_dim
-from converter.ir.dims import is_at_least, maximum, minimum, product
+from converter.ir.dims import ceil_div, is_at_least, maximum, minimum, product
 from converter_to_numpy.kernels import elementwise, movement, reduction, resize
 from converter_to_numpy.kernels.common import BLOCK, BoundCalls
 from converter_to_numpy.selection.call import KernelCall, Packed
 from converter_to_numpy.selection.integers import choose_requantize
+
+_MIN_SUMMED_BY_BLAS = 4096
 
 
 def choose_other(layer: Layer, inputs: Sequence[Tensor], out: Tensor) -> KernelCall | None:
@@ -40,9 +42,7 @@ def choose_other(layer: Layer, inputs: Sequence[Tensor], out: Tensor) -> KernelC
             table = Packed(inputs[0], (0, 1), 0) if is_embedding else inputs[0]
             return KernelCall(movement.gather, [table, inputs[1]], {"axis": axis}, inputs[1].size * 8)
         case layers.Reduce("sum" | "mean" as function, summed) if out.dtype in (np.float32, np.float64):
-            return KernelCall(
-                reduction.sum_or_mean, inputs, {"axes": tuple(sorted(summed)), "mean": function == "mean"}
-            )
+            return _sum_or_mean(inputs[0], tuple(sorted(summed)), mean=function == "mean")
         case layers.Softmax(axis, log=False):
             summary = product(with_dim(out.shape, axis)) * out.dtype.itemsize
             return KernelCall(reduction.softmax, inputs, {"axis": axis}, summary, overwrites=inputs)
@@ -51,6 +51,14 @@ def choose_other(layer: Layer, inputs: Sequence[Tensor], out: Tensor) -> KernelC
         case layers.Requantize():
             return choose_requantize(layer, inputs, out)
     return None
+
+
+def _sum_or_mean(x: Tensor, axes: tuple[int, ...], *, mean: bool) -> KernelCall:
+    options = {"axes": axes, "mean": mean}
+    if axes and axes == tuple(range(axes[0], x.rank - 1)) and x.size not in range(_MIN_SUMMED_BY_BLAS):
+        scratch = ceil_div(x.size, reduction.MIN_RUN) * x.dtype.itemsize
+        return KernelCall(reduction.sum_or_mean_of_rows, [x], options, scratch)
+    return KernelCall(reduction.sum_or_mean, [x], options)
 
 
 def _resize(layer: layers.Resize, axis: int, x: Tensor, out: Tensor) -> KernelCall:

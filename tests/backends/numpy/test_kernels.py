@@ -201,6 +201,14 @@ def test_softmax_and_sums(seed):
         t.check(t.b.reduce(t.pick("sum", "mean"), x, t.pick([0], [2], [0, 2], [1, 2])), "sum_or_mean")
 
 
+@settings(max_examples=20)
+@given(seeds)
+def test_sums_over_the_pixels_of_an_image(seed):
+    t = Trial(seed)
+    x = t.input(range(1, 3), range(20, 40), range(20, 40), 11)
+    t.check(t.b.reduce(t.pick("sum", "mean"), x, t.pick([1, 2], [0, 1, 2], [2])), "sum_or_mean_of_rows")
+
+
 @settings(max_examples=30)
 @given(seeds)
 def test_requantize(seed):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from converter.ir import Builder, layers
-from converter.passes.skip_unread_pixels import skip_unread_pixels
+from converter.passes import skip_unread_pixels
 from tests.support.graphs import Case, assert_same_answers
 
 
