@@ -5,17 +5,27 @@
 
 #define IS_WHOLE(count) (__builtin_constant_p(count) && (count) == LANES)
 
+/* A masked access counts as a whole vector, so it waits for stores to the rest, and may straddle two cache lines. */
+#define IS_HALF(count) (__builtin_constant_p(count) && (count) == LANES / 2)
+typedef float half_vec __attribute__((vector_size(2 * LANES), aligned(4), may_alias));
+
 INLINE uint16_t lane_mask(int count) { return (uint16_t)((1u << count) - 1); }
 
 #define load load
 INLINE vec load(const float *from, int count) {
     if (IS_WHOLE(count)) return *(const unaligned_vec *)from;
+    if (IS_HALF(count)) {
+        vec x;
+        __asm__("vmovups %1, %t0" : "=x"(x) : "m"(*(const half_vec *)from));
+        return x;
+    }
     return __builtin_ia32_loadups512_mask(from, (vec){0}, lane_mask(count));
 }
 
 #define store store
 INLINE void store(float *to, int count, vec x) {
     if (IS_WHOLE(count)) *(unaligned_vec *)to = x;
+    else if (IS_HALF(count)) *(half_vec *)to = (half_vec){x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]};
     else __builtin_ia32_storeups512_mask(to, x, lane_mask(count));
 }
 

@@ -20,7 +20,7 @@
 #include "isa_portable.h"
 
 /* Whether the compiler knows that `size` is a multiple of `part`, so that the code for a rest can go. */
-#define DIVIDES(part, size) (__builtin_constant_p(size) && (size) % (part) == 0)
+#define DIVIDES(part, size) (__builtin_constant_p((size) % (part)) && (size) % (part) == 0)
 
 /* How many lanes of the vector that starts at `index` lie within `size`. */
 INLINE int lanes_within(index_t index, index_t size) {

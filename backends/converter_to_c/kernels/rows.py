@@ -141,7 +141,7 @@ def write_padded_copy(k: KernelWriter, x: Operand, y: Operand, pads: Pads, byte:
     function = "pad_row" if x.dtype == y.dtype else "pad_row_as_unsigned"
     shared = max(axis - 1, min(axis, 2))
     with (
-        k.tasks(y.shape[:shared], product(y.shape) * y.dtype.itemsize // 32) as outer,
+        k.tasks(y.shape[:shared], product(y.shape) * y.dtype.itemsize // 8) as outer,
         k.loops(y.shape[shared:axis]) as inner,
     ):
         at = [*outer, *inner]

@@ -12,7 +12,8 @@ _MAX_ROWS, _MAX_PANELS, _MAX_NARROW_VECTORS = 10, 7, 3
 _USUAL_PANELS = 5  # A wider tile has few rows, and is only for columns that no other divides well.
 _LONG_SUM = 256  # gemm.h has the same number.
 _MIN_DYNAMIC_ROWS = 4  # The typical batch is 1, and a larger one must not be slow.
-MIN_SPARSE_PANELS = 3  # With fewer, finding the terms that are not zero takes as long as multiplying by zeros.
+MIN_SPARSE_PANELS = 2  # With one, finding the terms that are not zero takes as long as multiplying by zeros.
+_SPARSE_COSTS = {2: 1.3, 3: 1.15, 6: 1.05, 7: 1.1}  # Narrow tiles have more rows, which share fewer zeros.
 _MIN_SPARSE_CHUNK = 48  # So many rows repay bringing the weights into the first cache.
 _MIN_TASKS = 8  # With so many, threads get even shares.
 
@@ -66,7 +67,9 @@ def choose_tiling(k: KernelWriter, sizes: GemmSizes, *, sums_rows: bool = False,
             total *= 1 - 0.5 / panels  # The last vector is a half one.
         if not is_fixed and tile[0] not in (4, 8):
             total *= 1.03  # Users mostly choose sizes that these two divide.
-        if tile[1] > _USUAL_PANELS:
+        if is_sparse:
+            total *= _SPARSE_COSTS.get(tile[1], 1)
+        elif tile[1] > _USUAL_PANELS:
             total *= 1.1
         if sizes.width != 0 and terms <= _LONG_SUM and line % tile[0]:
             total *= 1 + min(tile[0] / line, 0.2)  # Such a share of the tiles spans two lines.
@@ -78,7 +81,8 @@ def choose_tiling(k: KernelWriter, sizes: GemmSizes, *, sums_rows: bool = False,
     tiles, weights = -(-rows // height), terms * panels * PANEL
     if weights > far_words or (weights * groups > near_words and (columns > rows or groups > 1)):
         # The rows stay in the second cache while the weights pass by.
-        chunks, blocks = -(-rows * depth // far_words), groups * -(-panels // width)
+        room = far_words * 3 // 2 if is_sparse else far_words
+        chunks, blocks = -(-rows * depth // room), groups * -(-panels // width)
         if chunks * blocks < _MIN_TASKS and chunks * blocks % 2 == 1:
             chunks += 1  # Two threads then get equal shares.
         batch = 0 if is_fixed or rows > _MIN_DYNAMIC_ROWS else min(far_words // (depth * height), _MIN_TASKS)

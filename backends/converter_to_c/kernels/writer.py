@@ -13,8 +13,8 @@ from converter_to_c.processor import Processor
 
 LANES = 16
 """Of the widest vectors, for which costs are estimated."""
-MIN_SHARED_CYCLES = 6000
-"""A shorter kernel ends before another thread could help."""
+MIN_SHARED_CYCLES = 1200
+"""A shorter kernel ends before another thread could help. Sharing a short one keeps data in each core's own cache."""
 
 _UNKNOWN_SIZE = 64
 _FIELDS_WIDTH = 96

@@ -62,7 +62,9 @@ def _suffix(platform_name: str) -> str:
 
 
 def _default_flags() -> str:
-    return "-O2 -ftree-vectorize -march=native" if this_platform().endswith("x86_64") else "-O2 -ftree-vectorize"
+    """Tuned for AMD's processors, gcc keeps addresses in vector registers, which slows the kernels down."""
+    native = " -march=native -mtune=generic" if this_platform().endswith("x86_64") else ""
+    return f"-O2 -ftree-vectorize{native}"
 
 
 def _compiler() -> list[str]:

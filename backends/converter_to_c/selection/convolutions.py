@@ -6,19 +6,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from converter.ir import Array, Builder, Tensor, layers
+from converter.ir import Array, Builder, Node, Tensor, layers
 from converter.ir.dims import is_at_least
+from converter_to_c.kernels.resize import ImageResize
 from converter_to_c.kernels.windows import Depthwise, fits_window
 from converter_to_c.processor import Site
 from converter_to_c.selection.direct import direct_convolution, output_size
 from converter_to_c.selection.operands import are_constant, biased, value_of
 from converter_to_c.selection.winograd import by_winograd
 
+_RESIZE_COST = 16  # Resizing a vector takes no longer than so many terms of a sum.
 _MIN_FOLDED_TERMS, _MAX_FOLDED_COST = 24, 0.7  # Below these gains, the further passes over the output cost more.
 
 
 def convolution(site: Site, layer: layers.Conv, x: Tensor, weights: Tensor, *bias: Tensor) -> Tensor | None:
-    return _convolution(site, layer, x, weights, *bias) if _has_kernel(x, weights) else None
+    if not _has_kernel(x, weights):
+        return None
+    if site.producer and _is_cheaper_before(site.producer, layer, weights):
+        small = direct_convolution(site.b, layer, site.producer.inputs[0], weights)
+        return biased(site.b, site.replace_producer(site.producer.layer, [small]), *bias)
+    return _convolution(site, layer, x, weights, *bias)
+
+
+def _is_cheaper_before(producer: Node, layer: layers.Conv, weights: Tensor) -> bool:
+    """A 1x1 convolution mixes channels and a resize mixes pixels, so either may come first."""
+    if not isinstance(producer.layer, ImageResize) or weights.shape[2:] != (1, 1):
+        return False
+    if (layer.strides, layer.pads, layer.groups) != ((1, 1), ((0, 0), (0, 0)), 1):
+        return False
+    small, large = producer.inputs[0].shape, producer.outputs[0].shape
+    enlarges = all(is_at_least(large[axis], 2 * small[axis]) for axis in (1, 2))
+    return enlarges and is_at_least(weights.shape[1], min(int(weights.shape[0]), _RESIZE_COST))
 
 
 def _has_kernel(x: Tensor, *constants: Tensor) -> bool:

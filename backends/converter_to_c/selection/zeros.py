@@ -10,7 +10,7 @@ from converter_to_c.kernels.tiling import MIN_SPARSE_PANELS
 from converter_to_c.kernels.windows import FloatPool
 from converter_to_c.selection.operands import value_of
 
-_MIN_TERMS = 48
+_MIN_TERMS = 32
 _MAX_LAYERS_BACK = 8
 _KEEP_ZEROS = (layers.Concat, layers.Reshape, layers.Slice, layers.Transpose, FloatPool, RowPad)
 

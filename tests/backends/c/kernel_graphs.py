@@ -50,6 +50,8 @@ def products(sizes):
         b.apply(transposed, x, m.weights(18, 3, 3, 4), m.weights(6)),
         b.apply(layers.FullyConnected(), x, m.weights(100, 18)),
         b.matmul(x, b.transpose(x, [0, 1, 3, 2])),
+        b.add(m.conv(x, 24, (1, 1)), m.conv(x, 24, (1, 1))),
+        m.conv(b.apply(layers.Resize((1, 2), (2 * x.shape[1], 3 * x.shape[2]), "linear", "half_pixel"), x), 7, (1, 1)),
     ]
     return m.case(outputs, (2, 11, 13, 18), *([(1, 3, 4, 18)] if isinstance(sizes[0], str) else []))
 

@@ -3,17 +3,23 @@
 #include "integer_softmax.h"
 #include "integers.h"
 #include "padding.h"
+#include "tasks.h"
 #include "vector.h"
 
-KERNEL void conv_3x3_1(const int8_t *input, const int8_t *weights, const int32_t *bias, uint8_t *scratch,
-        int8_t *output) {
-    for (index_t n0 = 0; n0 < 26; n0++) {
-        if (n0 - 1 >= 0 && n0 - 1 < 24) {
-            pad_row_as_unsigned(scratch + (n0 * 104), input + (n0 * 96 - 96), 125, 4, 96, 4);
-        }
-        else memset(scratch + (n0 * 104), 125, 104);
-    }
-    for (index_t n1 = 0; n1 < 8; n1++) {
+typedef struct {
+    const int8_t *weights;
+    const int32_t *bias;
+    uint8_t *scratch;
+    int8_t *output;
+} conv_3x3_1_job;
+
+KERNEL void conv_3x3_1_tasks(const void *job, index_t first, index_t last) {
+    const conv_3x3_1_job *given = job;
+    const int8_t *weights = given->weights;
+    const int32_t *bias = given->bias;
+    uint8_t *scratch = given->scratch;
+    int8_t *output = given->output;
+    for (index_t task = first; task < last; task++) {
         const gemm p = {
             .words = UINT8_WORDS, .input = scratch, .weights = weights, .rows = 576, .columns = 16,
             .depth = 3, .taps_y = 3, .taps_x = 1, .tap_y_step = 104, .height = 24, .width = 24, .x_step = 4,
@@ -21,7 +27,7 @@ KERNEL void conv_3x3_1(const int8_t *input, const int8_t *weights, const int32_t
             .term_step = 16, .tile_rows = 8, .tile_panels = 1, .narrow_rows = 6, .narrow_vectors = 2,
             .packed = 1,
         };
-        MULTIPLY(p, n1 * 72, 72, 0, {
+        MULTIPLY(p, task * 72, 72, 0, {
             const int_vec total = (int_vec)sum;
             const int_vec multiplier = splat_integer(1717986893);
             const int_vec shift = splat_integer(2);
@@ -29,6 +35,17 @@ KERNEL void conv_3x3_1(const int8_t *input, const int8_t *weights, const int32_t
                     -128, -8);
         })
     }
+}
+
+static void conv_3x3_1(const run_context *context, const int8_t *input, const int8_t *weights, const int32_t *bias,
+        uint8_t *scratch, int8_t *output) {
+    for (index_t n0 = 0; n0 < 26; n0++) {
+        if (n0 - 1 >= 0 && n0 - 1 < 24) {
+            pad_row_as_unsigned(scratch + (n0 * 104), input + (n0 * 96 - 96), 125, 4, 96, 4);
+        }
+        else memset(scratch + (n0 * 104), 125, 104);
+    }
+    run_tasks(context, conv_3x3_1_tasks, &(conv_3x3_1_job){weights, bias, scratch, output}, 8);
 }
 
 KERNEL void sum_1(const int8_t *input, int8_t *output) {

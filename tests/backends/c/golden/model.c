@@ -41,7 +41,7 @@ int model_run(model_context *context, const model_inputs *inputs, model_outputs 
 
     /* "features": Conv 3x3 + ReLU6, int8, [1, 24, 24, 4] -> [1, 24, 24, 16] */
     int8_t *features_out = ARENA(0);
-    LAYER(0, conv_3x3_1(image_in, FEATURES_WEIGHTS, FEATURES_BIAS, ARENA(9216), features_out));
+    LAYER(0, conv_3x3_1(context, image_in, FEATURES_WEIGHTS, FEATURES_BIAS, ARENA(9216), features_out));
 
     /* "pooled": Mean over axes [1, 2], int8, [1, 24, 24, 16] -> [1, 1, 1, 16] */
     int8_t *pooled_out = ARENA(9216);
