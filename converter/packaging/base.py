@@ -49,7 +49,7 @@ class BaseModel:
         self.threads = None if threads is None else int(threads)
         self._weights_file, self._weights = load_weights(self._fingerprint, mapped=self._maps_weights)
         self._lock = threading.Lock()
-        self._last_checked: tuple[object, dict[str, int]] = None, {}
+        self._last_checked: tuple[object, tuple[int, ...]] = None, ()
         """The types and shapes of the last inputs that were accepted, and their dynamic sizes."""
         _FORKS.watch(self)
 
@@ -76,19 +76,19 @@ class BaseModel:
         type(self).__init__(self, saved["threads"])
         self._write_states(saved["states"])
 
-    @np.errstate(all="ignore")
     def _checked_run(self, inputs: Mapping[str, ArrayLike], timings: Timings | None) -> dict[str, Array]:
         arrays = self._in_order(inputs)
         signature = [(array.dtype, array.shape) for array in arrays]
         checked, sizes = self._last_checked
         if signature != checked:  # the checks cost more than a small model does
-            sizes = self._sizes(arrays)
+            sizes = tuple(self._sizes(arrays).values())
             self._last_checked = signature, sizes
         with self._lock:
             try:
-                return dict(zip(self.outputs, self._compute(arrays, tuple(sizes.values()), timings)))
+                return dict(zip(self.outputs, self._compute(arrays, sizes, timings)))
             except ZeroDivisionError as error:
-                raise RunError(f"the model divides by a size that is 0, with the dynamic sizes {sizes}") from error
+                named = self._sizes(arrays)
+                raise RunError(f"the model divides by a size that is 0, with the dynamic sizes {named}") from error
 
     def _in_order(self, inputs: Mapping[str, ArrayLike]) -> list[Array]:
         if not isinstance(inputs, dict) or inputs.keys() != self.inputs.keys():

@@ -27,17 +27,18 @@ extern "C" {
 
 typedef void thread_pool_task(const void *job, ptrdiff_t first, ptrdiff_t last);
 
+/* A thread finds all that it needs to start in one cache line, since each line takes long to come from another core. */
 typedef struct {
     struct thread_pool *pool;
     system_thread thread;
+    thread_pool_task *task;
+    const void *job;
+    ptrdiff_t count;
     int state, next_slice;
 } __attribute__((aligned(64))) thread_pool_part;
 
 typedef struct thread_pool {
     thread_pool_part parts[THREAD_POOL_MAX];
-    thread_pool_task *task;
-    const void *job;
-    ptrdiff_t count;
     int threads, sleepers;
     system_signal wake;
 } thread_pool;
@@ -56,7 +57,8 @@ static inline void thread_pool_spin(unsigned turn) {
 }
 
 static inline void thread_pool_run_slices(thread_pool *pool, ptrdiff_t own_part) {
-    const ptrdiff_t slices = (ptrdiff_t)pool->threads * POOL_SLICES;
+    const thread_pool_part *own = &pool->parts[own_part];
+    const ptrdiff_t count = own->count, slices = (ptrdiff_t)pool->threads * POOL_SLICES;
     for (ptrdiff_t i = 0; i < pool->threads; i++) {
         const ptrdiff_t part = (own_part + i) % pool->threads;
         int *next = &pool->parts[part].next_slice;
@@ -64,9 +66,9 @@ static inline void thread_pool_run_slices(thread_pool *pool, ptrdiff_t own_part)
             const int slice = __atomic_fetch_add(next, 1, __ATOMIC_RELAXED);
             if (slice >= POOL_SLICES) break;
             /* These round up, so that the empty slices of a short job come last. */
-            const ptrdiff_t first = (pool->count * (part * POOL_SLICES + slice) + slices - 1) / slices;
-            const ptrdiff_t last = (pool->count * (part * POOL_SLICES + slice + 1) + slices - 1) / slices;
-            if (first < last) pool->task(pool->job, first, last);
+            const ptrdiff_t first = (count * (part * POOL_SLICES + slice) + slices - 1) / slices;
+            const ptrdiff_t last = (count * (part * POOL_SLICES + slice + 1) + slices - 1) / slices;
+            if (first < last) own->task(own->job, first, last);
         }
     }
 }
@@ -131,12 +133,13 @@ THREAD_POOL_LINKAGE void thread_pool_stop(thread_pool *pool) {
 
 THREAD_POOL_LINKAGE void thread_pool_share(void *shared, thread_pool_task *task, const void *job, ptrdiff_t count) {
     thread_pool *pool = (thread_pool *)shared;
-    pool->task = task, pool->job = job, pool->count = count;
-    for (int i = 0; i < pool->threads; i++) pool->parts[i].next_slice = 0;
+    for (thread_pool_part *part = pool->parts; part < pool->parts + pool->threads; part++)
+        part->task = task, part->job = job, part->count = count, part->next_slice = 0;
     for (int i = 1; i < pool->threads; i++) POOL_WRITE(pool->parts[i].state, POOL_OFFERED);
     thread_pool_wake_all(pool);
     thread_pool_run_slices(pool, 0);
-    for (int i = 1; i < pool->threads; i++) thread_pool_end_offer(&pool->parts[i], POOL_IDLE);
+    for (int i = 1; i < pool->threads; i++)
+        if (POOL_READ(pool->parts[i].state) == POOL_OFFERED) thread_pool_end_offer(&pool->parts[i], POOL_IDLE);
     for (int i = 1; i < pool->threads; i++)
         for (unsigned turn = 1; POOL_READ(pool->parts[i].state) != POOL_IDLE; turn++) thread_pool_spin(turn);
 }

@@ -52,11 +52,12 @@ class NumpyModel(BaseModel):
         self._arena = Arena()
         self._programs: dict[tuple[int, ...], Program] = {}
 
+    @np.errstate(all="ignore")
     def _compute(self, inputs: Arrays, sizes: tuple[int, ...], timings: Timings | None) -> Arrays:
         program = self._program(sizes)
         for place, array in zip(program.inputs, inputs):
             place[...] = array
-        np.setbufsize(_UFUNC_BUFFER)  # the caller's `np.errstate` restores it
+        np.setbufsize(_UFUNC_BUFFER)  # `np.errstate` restores it
         with BlasThreads(self.threads):
             run_layers(program.layers, timings)
             views = program.results

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from converter.packaging.base import Array, BaseModel, RunError, Timings
@@ -62,6 +63,7 @@ class DeviceModel(BaseModel):
         finally:
             self._write_states(states)
 
+    @np.errstate(all="ignore")
     def _compute(self, inputs: Sequence[Array], sizes: tuple[int, ...], timings: Timings | None) -> Sequence[Array]:
         check_process()
         if timings is not None or (replay := self._memory.replays.get(sizes)) is None:
