@@ -66,11 +66,13 @@ def _shared_loop(name: str, loop: TaskLoop, parameters: Sequence[Parameter]) -> 
     lines = _without_unused_constants(loop.lines)
     fields = _used(parameters, lines)
     job = "\n".join(["typedef struct {", *indented(f"{field};" for field in fields), f"}} {name}_job;\n"])
-    unpacking = [f"const {name}_job *given = job;", *(f"{field} = given->{field.name};" for field in fields)]
-    tasks = _definition(f"KERNEL void {name}_tasks(const void *job, index_t first, index_t last)", unpacking + lines)
+    declared, given = "".join(f"{field}, " for field in fields), "".join(f"given->{field.name}, " for field in fields)
+    body = _definition(f"KERNEL void {name}_loop({declared}index_t first, index_t last)", lines)
+    unpacking = [f"const {name}_job *given = job;", f"{name}_loop({given}first, last);"]
+    tasks = _definition(f"static void {name}_tasks(const void *job, index_t first, index_t last)", unpacking)
     arguments = f"context, {name}_tasks, &({name}_job){{{', '.join(field.name for field in fields)}}}, {loop.tasks}"
     call = f"run_tasks_shared_if({loop.is_long}, {arguments});" if loop.is_long else f"run_tasks({arguments});"
-    return f"{job}\n{tasks}", [call]
+    return f"{body}\n{job}\n{tasks}", [call]
 
 
 def _definition(head: str, body: Sequence[str]) -> str:
@@ -86,9 +88,9 @@ def _parameters(k: KernelWriter) -> Iterator[Parameter]:
     yield Parameter("const run_context *", "context", "context")
     for number in sorted(range(len(k.arguments)), key=rank):
         element = DIALECT.stored_type(k.arguments[number].dtype)
-        yield Parameter(
-            f"{element} *" if number in k.written else f"const {element} *", k.argument_names[number], number
-        )
+        pointer = f"{element} *" if number in k.written else f"const {element} *"
+        # Without `restrict`, a compiler loads a table again after each store.
+        yield Parameter(f"{pointer}restrict " if number in k.packings else pointer, k.argument_names[number], number)
     for number, size in enumerate(k.sizes):
         yield Parameter("index_t ", k.size_name(number), size)
     yield Parameter("int *", "status", "status")

@@ -52,9 +52,9 @@ INLINE index_t next_tile(const gemm *p, size_t row) {
     return (index_t)((row + tile_rows(p) - 1) / tile_rows(p) * tile_rows(p));
 }
 
-/* The last tile steps back so that it is whole, if there are rows enough. */
+/* The last tile steps back so that it ends with the last row. If there are few rows, it starts before the first. */
 INLINE index_t tile_start(const gemm *p, index_t row) {
-    return has_whole_tiles(p) ? row : index_max(index_min(row, p->rows - tile_rows(p)), 0);
+    return has_whole_tiles(p) ? row : index_min(row, p->rows - tile_rows(p));
 }
 
 /* Where a row starts in the input. */
@@ -71,7 +71,8 @@ INLINE int is_in_image(padded_axis axis, index_t pixel, index_t tap) {
 
 /* Tiles whose rows are evenly spaced get simpler code of their own, unless long sums make that needless. */
 INLINE int is_regular(const gemm *p, index_t row, int rows) {
-    if (!p->width) return p->rows >= rows;
+    if (p->rows < rows) return 0;
+    if (!p->width) return 1;
     return p->taps_y * p->taps_x * p->depth <= LONG_SUM && (index_t)((size_t)row % (size_t)p->width) + rows <= p->width;
 }
 
@@ -125,10 +126,10 @@ INLINE void multiply_tile(const gemm *p, index_t row, index_t column, const int 
     integer_tile integer_sums;
     int_vec zero_point_sums[MAX_TILE_ROWS]; /* These hold what the weights' zero point adds to a row. */
     UNROLL for (int r = 0; r < rows; r++) {
-        starts[r] = regular ? find_row(p, row) + r * p->x_step : find_row(p, index_min(row + r, p->rows - 1));
+        starts[r] = regular ? find_row(p, row) + r * p->x_step : find_row(p, index_max(row + r, 0));
         UNROLL for (int v = 0; v < vectors; v++) {
             sums[r][v] = (vec){0}, integer_sums[r][v] = (int_vec){0};
-            if (p->words != FLOAT_WORDS) integer_sums[r][v] = load_constants(p->biases + column + v * LANES);
+            if (p->words != FLOAT_WORDS) integer_sums[r][v] = load_integers(p->biases + column + v * LANES, LANES);
         }
         zero_point_sums[r] = (int_vec){0};
     }
@@ -151,17 +152,25 @@ INLINE void multiply_tile(const gemm *p, index_t row, index_t column, const int 
     }
 }
 
-/* Gives the statements each `sum` of `count` lanes, with its `row` and `column`, from the tile's row `first` on. */
-#define FINISH_TILE(p, start, first, tile_height, ...)                                 \
-    UNROLL for (int r = 0; r < (tile_height); r++) {                                   \
-        if (r < (first) || r >= p.rows) continue;                                      \
-        UNROLL for (int v = 0; v < vectors; v++) {                                     \
-            const index_t row = (start) + r, column = left + v * LANES;                \
-            const int count = lanes_within(column, p.columns);                         \
-            const vec sum = sums[r][v];                                                \
-            (void)row;                                                                 \
-            if (DIVIDES(vectors * LANES, p.columns) || column < p.columns) __VA_ARGS__ \
-        }                                                                              \
+/* Gives the statements each `sum` of `count` lanes in one row, with its `row` and `column`. */
+#define FINISH_ROW(p, own_row, row_sums, ...)                                      \
+    UNROLL for (int v = 0; v < vectors; v++) {                                     \
+        const index_t row = own_row, column = left + v * LANES;                    \
+        const int count = lanes_within(column, p.columns);                         \
+        const vec sum = row_sums[v];                                               \
+        (void)row;                                                                 \
+        if (DIVIDES(vectors * LANES, p.columns) || column < p.columns) __VA_ARGS__ \
+    }
+
+/* The same from a tile's row `first` on. A whole tile has code of its own, in which the rows share their constants. */
+#define FINISH_TILE(p, start, first, tile_height, ...)                                                        \
+    if ((first) == 0) {                                                                                       \
+        UNROLL for (int r = 0; r < (tile_height); r++) FINISH_ROW(p, (start) + r, sums[r], __VA_ARGS__)       \
+    } else {                                                                                                  \
+        float_tile in_memory;                                                                                 \
+        UNROLL for (int r = 0; r < (tile_height); r++)                                                        \
+            UNROLL for (int v = 0; v < vectors; v++) in_memory[r][v] = sums[r][v];                            \
+        for (index_t r = first; r < (tile_height); r++) FINISH_ROW(p, (start) + r, in_memory[r], __VA_ARGS__) \
     }
 
 /* Multiplies the tiles that start within `row_count` rows from `first_row` by one block of `tile_panels` panels.

@@ -42,9 +42,10 @@ INLINE int_vec upper_halves(long_bit_vec even, long_bit_vec odd);
 /* For the lower half of each 64-bit lane. One addition does both roundings. */
 INLINE long_bit_vec rounded_product(long_bit_vec x, long_bit_vec multiplier, long_bit_vec shift, int keeps_negatives) {
     const long_bit_vec sign = (long_bit_vec){0} + 0x80000000u;
+    const long_bit_vec halves = (sign << (shift & 31)) | 1 << 30;
     long_bit_vec product;
     __asm__("vpmuldq %2, %1, %0" : "=v"(product) : "v"(x), "v"(multiplier));
-    product += (sign << (shift & 31)) | 1 << 30;
+    product += halves;
     return keeps_negatives ? product - (x & sign) : product;
 }
 

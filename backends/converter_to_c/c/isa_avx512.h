@@ -9,23 +9,31 @@
 #define IS_HALF(count) (__builtin_constant_p(count) && (count) == LANES / 2)
 typedef float half_vec __attribute__((vector_size(2 * LANES), aligned(4), may_alias));
 
+INLINE half_vec lower_half(vec x) { return (half_vec){x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]}; }
 INLINE uint16_t lane_mask(int count) { return (uint16_t)((1u << count) - 1); }
+
+INLINE vec load_half(const float *from) {
+#ifdef __clang__ /* It misnames the lower half of a register in assembly. */
+    const half_vec x = *(const half_vec *)from;
+    return __builtin_shufflevector(x, (half_vec){0}, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+#else
+    vec x;
+    __asm__("vmovups %1, %t0" : "=x"(x) : "m"(*(const half_vec *)from));
+    return x;
+#endif
+}
 
 #define load load
 INLINE vec load(const float *from, int count) {
     if (IS_WHOLE(count)) return *(const unaligned_vec *)from;
-    if (IS_HALF(count)) {
-        vec x;
-        __asm__("vmovups %1, %t0" : "=x"(x) : "m"(*(const half_vec *)from));
-        return x;
-    }
+    if (IS_HALF(count)) return load_half(from);
     return __builtin_ia32_loadups512_mask(from, (vec){0}, lane_mask(count));
 }
 
 #define store store
 INLINE void store(float *to, int count, vec x) {
     if (IS_WHOLE(count)) *(unaligned_vec *)to = x;
-    else if (IS_HALF(count)) *(half_vec *)to = (half_vec){x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]};
+    else if (IS_HALF(count)) *(half_vec *)to = lower_half(x);
     else __builtin_ia32_storeups512_mask(to, x, lane_mask(count));
 }
 
@@ -40,8 +48,14 @@ INLINE vec multiply_add(vec a, vec b, vec sum) {
 /* AMD's Zen 4 works on 256 bits at a time, so this takes half as long there. */
 #define multiply_add_half multiply_add_half
 INLINE vec multiply_add_half(const float *a, vec b, vec sum) {
+#ifdef __clang__
+#pragma STDC FP_CONTRACT ON
+    const half_vec low = *a * lower_half(b) + lower_half(sum);
+    return __builtin_shufflevector(low, low, 0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 3, 4, 5, 6, 7);
+#else
     __asm__("vfmadd231ps %1%{1to8%}, %t2, %t0" : "+v"(sum) : "m"(*a), "v"(b));
     return sum;
+#endif
 }
 #endif
 
@@ -103,7 +117,8 @@ INLINE void store_shorts(void *to, int count, int_vec x) {
 
 #define store_bytes store_bytes
 INLINE void store_bytes(void *to, int count, int_vec x) {
-    if (IS_WHOLE(count)) *(byte_pairs *)to = (byte_pairs)__builtin_convertvector(x, lane_bytes);
+    const lane_bytes bytes = __builtin_convertvector(x, lane_bytes);
+    if (IS_WHOLE(count)) memcpy(to, &bytes, sizeof bytes);
     else __asm__("vpmovdb %1, %0%{%2%}" : "+m"(*(uint8_t(*)[LANES])to) : "v"(x), "Yk"(lane_mask(count)));
 }
 
@@ -118,5 +133,5 @@ INLINE void store_bytes_within(void *to, int count, int_vec x, int low, int high
     if (low > INT8_MIN) __asm__("vpmaxsd %2, %1, %0" : "=v"(x) : "v"(x), "v"(splat_integer(low)));
     if (high == INT8_MAX) __asm__("vpmovsdb %1, %0" : "=x"(bytes) : "v"(x));
     else __asm__("vpmovusdb %1, %0" : "=x"(bytes) : "v"(x));
-    *(byte_pairs *)to = (byte_pairs)bytes;
+    memcpy(to, &bytes, sizeof bytes); /* After a store in assembly, gcc would load every constant again. */
 }

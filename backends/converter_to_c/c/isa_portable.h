@@ -158,7 +158,7 @@ INLINE void store_shorts(void *to, int count, int_vec x) {
 #ifndef store_bytes
 INLINE void store_bytes(void *to, int count, int_vec x) {
     const lane_bytes bytes = __builtin_convertvector(to_shorts(x), lane_bytes);
-    if (count == LANES) *(byte_pairs *)to = (byte_pairs)bytes;
+    if (count == LANES) memcpy(to, &bytes, sizeof bytes);
     else copy_part(to, &bytes, count);
 }
 #endif

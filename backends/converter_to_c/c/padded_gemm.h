@@ -35,7 +35,7 @@ INLINE void prefetch_next_line(const gemm *p, index_t row, int rows) {
                 top = start + rows;                                                                                   \
             } else {                                                                                                  \
                 multiply_tile(&p, top, left, 1, vectors, 0, 1, sums);                                                 \
-                FINISH_TILE(p, top, 0, 1, __VA_ARGS__)                                                                \
+                FINISH_ROW(p, top, sums[0], __VA_ARGS__)                                                              \
                 top++;                                                                                                \
             }                                                                                                         \
         }

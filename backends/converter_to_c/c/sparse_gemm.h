@@ -140,36 +140,32 @@ INLINE void prefetch_for_tile(const gemm *p, const band *b, index_t tile) {
 }
 
 /* As MULTIPLY, for packed weights and an input without padding whose channels lie side by side. */
-#define MULTIPLY_SPARSE(p, first_row, row_count, block, ...)                                                        \
-    const index_t own_start = next_tile(&p, first_row);                                                             \
-    const index_t own_end = index_min(next_tile(&p, (first_row) + (row_count)), p.rows);                            \
-    const index_t own_rows = own_end - own_start;                                                                   \
-    if (own_rows >= MIN_BAND_ROWS && is_sparse(&p, own_start, own_rows)) {                                          \
-        const int rows = sparse_rows(p.tile_panels), vectors = p.tile_panels * PANEL / LANES;                       \
-        const index_t stretches = p.taps_y * p.taps_x * stretches_per_tap(&p);                                      \
-        band b;                                                                                                     \
-        b.number = 0, b.count = (own_rows + MAX_BAND_ROWS - 1) / MAX_BAND_ROWS;                                     \
-        const index_t band_rows = (own_rows + b.count * rows - 1) / (b.count * rows) * rows;                        \
-        for (index_t top = own_start; top < own_end; top += band_rows, b.number++) {                                \
-            start_band(&p, &b, top, index_min(top + band_rows, own_end), block);                                    \
-            for (index_t i = 0; i < stretches; i++) {                                                               \
-                start_stretch(&p, &b, i, rows);                                                                     \
-                for (index_t tile = 0; tile < b.tiles; tile++) {                                                    \
-                    if (p.prefetch) prefetch_for_tile(&p, &b, tile);                                                \
-                    vec *sums = b.sums + tile * rows * vectors;                                                     \
-                    add_terms_apart(&b.stretch, b.terms[tile], b.starts + tile * rows, sums, p.tile_panels);        \
-                    if (i < stretches - 1) continue;                                                                \
-                    for (index_t row = top + tile * rows; row < index_min(top + (tile + 1) * rows, own_end); row++) \
-                        UNROLL for (int v = 0; v < vectors; v++) {                                                  \
-                            const index_t column = ((block) * vectors + v) * LANES;                                 \
-                            const int count = lanes_within(column, p.columns);                                      \
-                            const vec sum = b.sums[(row - top) * vectors + v];                                      \
-                            if (DIVIDES(vectors * LANES, p.columns) || column < p.columns) __VA_ARGS__              \
-                        }                                                                                           \
-                }                                                                                                   \
-            }                                                                                                       \
-        }                                                                                                           \
-    } else {                                                                                                        \
-        MULTIPLY(p, first_row, row_count, block, __VA_ARGS__)                                                       \
+#define MULTIPLY_SPARSE(p, first_row, row_count, block, ...)                                                 \
+    const index_t own_start = next_tile(&p, first_row);                                                      \
+    const index_t own_end = index_min(next_tile(&p, (first_row) + (row_count)), p.rows);                     \
+    const index_t own_rows = own_end - own_start;                                                            \
+    if (own_rows >= MIN_BAND_ROWS && is_sparse(&p, own_start, own_rows)) {                                   \
+        const int rows = sparse_rows(p.tile_panels), vectors = p.tile_panels * PANEL / LANES;                \
+        const index_t left = (block) * p.tile_panels * PANEL;                                                \
+        const index_t stretches = p.taps_y * p.taps_x * stretches_per_tap(&p);                               \
+        band b;                                                                                              \
+        b.number = 0, b.count = (own_rows + MAX_BAND_ROWS - 1) / MAX_BAND_ROWS;                              \
+        const index_t band_rows = (own_rows + b.count * rows - 1) / (b.count * rows) * rows;                 \
+        for (index_t top = own_start; top < own_end; top += band_rows, b.number++) {                         \
+            start_band(&p, &b, top, index_min(top + band_rows, own_end), block);                             \
+            for (index_t i = 0; i < stretches; i++) {                                                        \
+                start_stretch(&p, &b, i, rows);                                                              \
+                for (index_t tile = 0; tile < b.tiles; tile++) {                                             \
+                    if (p.prefetch) prefetch_for_tile(&p, &b, tile);                                         \
+                    vec *sums = b.sums + tile * rows * vectors;                                              \
+                    add_terms_apart(&b.stretch, b.terms[tile], b.starts + tile * rows, sums, p.tile_panels); \
+                    if (i < stretches - 1) continue;                                                         \
+                    for (index_t r = 0; r < index_min(rows, own_end - top - tile * rows); r++)               \
+                        FINISH_ROW(p, top + tile * rows + r, (sums + r * vectors), __VA_ARGS__)              \
+                }                                                                                            \
+            }                                                                                                \
+        }                                                                                                    \
+    } else {                                                                                                 \
+        MULTIPLY(p, first_row, row_count, block, __VA_ARGS__)                                                \
     }
 #endif

@@ -43,7 +43,6 @@ static inline void store_strided(float *to, index_t stride, int count, vec x) {
 }
 
 INLINE int_vec load_integers(const int32_t *from, int count) { return (int_vec)load((const float *)from, count); }
-INLINE int_vec load_constants(const int32_t *from) { return *(const constant_vec *)from; }
 INLINE void store_integers(int32_t *to, int count, int_vec x) { store((float *)to, count, (vec)x); }
 INLINE vec to_floats(int_vec x) { return __builtin_convertvector(x, vec); }
 INLINE int_vec truncated(vec x) { return __builtin_convertvector(x, int_vec); }

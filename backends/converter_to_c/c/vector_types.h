@@ -26,11 +26,6 @@ typedef int16_t lane_shorts __attribute__((vector_size(2 * LANES)));
 typedef int8_t lane_bytes __attribute__((vector_size(LANES)));
 typedef uint8_t lane_unsigned_bytes __attribute__((vector_size(LANES)));
 
-/* A store of bytes may change anything, so a compiler would load every constant again after it. Pairs of bytes cannot
-   change 32-bit constants. */
-typedef int32_t constant_vec __attribute__((vector_size(4 * LANES), aligned(4)));
-typedef uint16_t byte_pairs __attribute__((vector_size(LANES), aligned(1)));
-
 INLINE vec splat(float x) { return x - (vec){0}; }
 INLINE int_vec splat_integer(int32_t x) { return (int_vec){0} + x; }
 INLINE int_vec add_wrapping(int_vec a, int_vec b) { return (int_vec)((bit_vec)a + (bit_vec)b); }

@@ -49,7 +49,7 @@ INLINE void slide_run(const window *w, index_t first, index_t channel, int count
     const vec padding = (vec)splat_integer(w->zero_point);
     const int has_biases = w->kind == WEIGHTED && w->cells != FLOAT_CELLS;
     const vec neutral = splat(w->kind == LARGEST ? -INFINITY : 0);
-    const vec initial = has_biases ? (vec)load_constants(w->biases + channel) : neutral;
+    const vec initial = has_biases ? (vec)load_integers(w->biases + channel, LANES) : neutral;
     UNROLL for (int i = 0; i < run; i++) results[i] = initial;
     _Pragma("GCC unroll 1") for (int tap_y = 0; tap_y < w->taps_y; tap_y++) {
         const index_t y = w->top + tap_y * w->dilation_y;

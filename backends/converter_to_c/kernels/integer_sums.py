@@ -76,7 +76,7 @@ class ChannelTables(NamedTuple):
     def integers(self, name: str, values: Array) -> str:
         if values.size == 1:
             return f"splat_integer({values.item()})"
-        return f"load_constants({self.pointer(name, self.padded(values.astype(np.int32)))})"
+        return f"load_integers({self.pointer(name, self.padded(values.astype(np.int32)))}, LANES)"
 
 
 def _requantized(k: VectorWriter, layer: layers.Requantize, tables: ChannelTables) -> str:

@@ -4,6 +4,7 @@ import importlib.util
 import json
 import platform
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ STRICT = ["-Wall", "-Wextra", "-Werror"]
 BUILDS = {
     "gcc": (["gcc", "-O2", "-march=native"], []),
     "clang": (["clang", "-O2", "-march=native"], []),
+    "zig": ([sys.executable, "-m", "ziglang", "cc", "-O2", "-march=native"], []),
     "avx2": (["gcc", "-O2", "-mavx2", "-mfma"], []),
     "plain": (["gcc", "-O2"], []),
     "sanitized": (["gcc", "-Og", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"], []),
@@ -44,7 +46,9 @@ def run(*command, cwd):
 def built(graph, folder, build):
     compiler, emulator = BUILDS[build]
     need(compiler[0], *emulator)
-    if build in ("gcc", "clang", "avx2") and platform.machine() != "x86_64":
+    if build == "zig":
+        need_module("ziglang")
+    if build in ("gcc", "clang", "zig", "avx2") and platform.machine() != "x86_64":
         pytest.skip("needs an x86 processor")
     run(*compiler, *STRICT, "-o", "example", "example.c", "model.c", "weights.c", "-lm", cwd=emitted(graph, folder))
     return ExampleProgram(graph, folder, *emulator, "./example")

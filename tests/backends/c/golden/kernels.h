@@ -6,19 +6,8 @@
 #include "tasks.h"
 #include "vector.h"
 
-typedef struct {
-    const int8_t *weights;
-    const int32_t *bias;
-    uint8_t *scratch;
-    int8_t *output;
-} conv_3x3_1_job;
-
-KERNEL void conv_3x3_1_tasks(const void *job, index_t first, index_t last) {
-    const conv_3x3_1_job *given = job;
-    const int8_t *weights = given->weights;
-    const int32_t *bias = given->bias;
-    uint8_t *scratch = given->scratch;
-    int8_t *output = given->output;
+KERNEL void conv_3x3_1_loop(const int8_t *restrict weights, const int32_t *restrict bias, uint8_t *scratch,
+        int8_t *output, index_t first, index_t last) {
     for (index_t task = first; task < last; task++) {
         const gemm p = {
             .words = UINT8_WORDS, .input = scratch, .weights = weights, .rows = 576, .columns = 16,
@@ -37,8 +26,20 @@ KERNEL void conv_3x3_1_tasks(const void *job, index_t first, index_t last) {
     }
 }
 
-static void conv_3x3_1(const run_context *context, const int8_t *input, const int8_t *weights, const int32_t *bias,
-        uint8_t *scratch, int8_t *output) {
+typedef struct {
+    const int8_t *restrict weights;
+    const int32_t *restrict bias;
+    uint8_t *scratch;
+    int8_t *output;
+} conv_3x3_1_job;
+
+static void conv_3x3_1_tasks(const void *job, index_t first, index_t last) {
+    const conv_3x3_1_job *given = job;
+    conv_3x3_1_loop(given->weights, given->bias, given->scratch, given->output, first, last);
+}
+
+static void conv_3x3_1(const run_context *context, const int8_t *input, const int8_t *restrict weights,
+        const int32_t *restrict bias, uint8_t *scratch, int8_t *output) {
     for (index_t n0 = 0; n0 < 26; n0++) {
         if (n0 - 1 >= 0 && n0 - 1 < 24) {
             pad_row_as_unsigned(scratch + (n0 * 104), input + (n0 * 96 - 96), 125, 4, 96, 4);
@@ -63,6 +64,6 @@ KERNEL void sum_1(const int8_t *input, int8_t *output) {
     }
 }
 
-KERNEL void softmax_1(const int8_t *input, const int32_t *exponentials, int8_t *output) {
+KERNEL void softmax_1(const int8_t *input, const int32_t *restrict exponentials, int8_t *output) {
     integer_softmax_row(input, output, 16, exponentials, 0x80, -128);
 }
