@@ -104,10 +104,15 @@ def encoded(dtype, *shape, seed=0):
     return integers(dtype, *shape, seed=seed), F32(0.02 + seed / 100), dtype(100 if dtype is U8 else -7 - seed)
 
 
+def weights(*shape, dtype=I8):
+    """Of 7 bits, since ONNX Runtime saturates sums of larger products on an x86 processor without VNNI."""
+    return integers(dtype, *shape) // 2
+
+
 def quantized_cases(dtype):
     x, y, result = encoded(dtype, 2, 4, 5, 6), encoded(dtype, 2, 4, 5, 6, seed=1), encoded(dtype, 1, seed=2)[1:]
     window = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 0, 1, 1]}
-    matrix, columns = encoded(dtype, 3, 8), (integers(I8, 8, 4), F32([0.001, 0.002, 0.003, 0.001]), np.zeros(4, I8))
+    matrix, columns = encoded(dtype, 3, 8), (weights(8, 4), F32([0.001, 0.002, 0.003, 0.001]), np.zeros(4, I8))
     return [
         microsoft("QLinearAdd", *x, *encoded(dtype, 4, 1, 1, seed=1), *result),
         microsoft("QLinearMul", *x, *y, *result),
@@ -128,16 +133,16 @@ def quantized_cases(dtype):
         microsoft("QLinearGlobalAveragePool", *x, *result, channels_last=1),
         microsoft("QLinearConcat", *result, *x, *y, axis=-3, fed=3),
         microsoft("QLinearWhere", floats(5, 6) > 0, *x, *y, *result),
-        microsoft("QLinearConv", *x, integers(I8, 3, 6, 2, 2), F32(0.001), I8(0), *result, channels_last=1),
+        microsoft("QLinearConv", *x, weights(3, 6, 2, 2), F32(0.001), I8(0), *result, channels_last=1),
         microsoft("QGemm", *matrix, *columns, I32([900, -50, 0, 7]), *result, alpha=0.5),
         microsoft("QGemm", *encoded(dtype, 8, 3), *encoded(dtype, 4, 8, seed=1), transA=1, transB=1),
         microsoft("MatMulIntegerToFloat", matrix[0], columns[0], matrix[1], columns[1], matrix[2], None, floats(4)),
-        microsoft("DynamicQuantizeMatMul", TOKENS, *encoded(dtype, 8, 4), floats(4)),
+        microsoft("DynamicQuantizeMatMul", TOKENS, weights(8, 4, dtype=dtype), *x[1:], floats(4)),
     ]
 
 
 def dynamic_lstm(directions, scales, *states, **options):
-    matrices = integers(I8, directions, 8, 12) // 2, integers(I8, directions, 3, 12) // 2
+    matrices = weights(directions, 8, 12), weights(directions, 3, 12)
     encoding = np.abs(floats(directions, *scales)) / 100, np.zeros((directions, *scales), I8)
     operands = [TOKENS, *matrices, floats(directions, 24), *[*states, None, None, None, None][:4], *encoding * 2]
     return microsoft("DynamicQuantizeLSTM", *operands, hidden_size=3, outputs=3, **options)
@@ -153,9 +158,7 @@ BYTES, STEP, ZERO = encoded(U8, 2, 5, 8)
 QUANTIZED = [
     *quantized_cases(U8),
     *quantized_cases(I8),
-    microsoft(
-        "QAttention", BYTES, integers(I8, 8, 24) // 2, floats(24), STEP, F32(0.01), MASK, ZERO, I8(1), num_heads=2
-    ),
+    microsoft("QAttention", BYTES, weights(8, 24), floats(24), STEP, F32(0.01), MASK, ZERO, I8(1), num_heads=2),
     microsoft(
         "QEmbedLayerNormalization",
         *(IDS, MASK, *(integers(U8, *shape) for shape in ([6, 8], [7, 8], [2, 8], [8], [8])), MASK),
@@ -196,6 +199,12 @@ def test_float_operator(operator, operands, options):
 @pytest.mark.parametrize(("operator", "operands", "options"), QUANTIZED)
 def test_quantized_operator_is_within_one_step(operator, operands, options):
     assert_node_agrees(operator, operands, steps=1, **options)
+
+
+def test_products_of_whole_bytes_do_not_saturate():
+    x, matrix = np.full((1, 8), 255, U8), np.tile(I8([127, -128]), (8, 1))
+    model, inputs = one_node("com.microsoft.MatMulIntegerToFloat", [x, matrix, F32(1), F32(1)])
+    np.testing.assert_array_equal(load(model).run(inputs)["y0"], [[8 * 255 * 127, 8 * 255 * -128]])
 
 
 @pytest.mark.parametrize(
