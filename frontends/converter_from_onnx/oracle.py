@@ -19,7 +19,10 @@ def answer(
     """`changed` is empty, or holds in base 64 a model that takes the place of the file."""
     runtime = import_module("onnxruntime")
     options = runtime.SessionOptions()
-    if not optimized:
+    if optimized:
+        # Without VNNI, its usual products of uint8 and int8 saturate. These kernels show when that is the difference.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    else:
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     os.chdir(Path(model).parent)  # where a model that is given as bytes has its external data
     content = base64.b64decode(changed) or model

@@ -9,6 +9,7 @@ import pytest
 import converter_from_caffe
 from converter.tools.verify.comparison import Tolerance, compare, why_inconclusive
 from tests.end_to_end.trust.support import WEIGHTS, onnx, save
+from tests.frontends.onnx.oracle import onnx_runtime, parse
 from tests.frontends.tflite.writer import Graph, Tensor, serialize
 from tests.support.samples import MODELS
 
@@ -214,6 +215,17 @@ def test_a_difference_within_the_frameworks_own_is_named(cli, stand_in, spread, 
     stand_in("Mock 1", f"return {{names[0]: {load} + 0.01}}\n{other}")
     result = cli("verify", CAFFE, "--input", CAFFE / "input.npz", status=1)
     assert ("among themselves" in result.stderr) == ("own kernels differ" in result.stdout) == is_said
+
+
+def test_saturation_in_onnx_runtime_is_not_blamed_on_the_conversion(cli):
+    """It saturates only on an x86 processor without VNNI. Elsewhere the answers agree."""
+    product = parse("(uint8[1, 8] x) => (int32[1, 4] y) { y = MatMulInteger(x, w) }", w=np.full((8, 4), 127, np.int8))
+    (model,) = save({"m.onnx": product.SerializeToString()})
+    inputs = {"x": np.full((1, 8), 255, np.uint8)}
+    np.savez("x.npz", **inputs)
+    saturates = np.any(onnx_runtime(product).run(None, inputs)[0] != 8 * 255 * 127)
+    result = cli("verify", model, "--input", "x.npz", status=int(saturates))
+    assert ("own kernels differ" if saturates else "agrees") in result.stdout
 
 
 def test_a_refusal_is_json_too(cli):
