@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 class OnnxOptions:
     opset: int | None = option(None, "The operator set to write.")
     dequantize: bool = option(False, "Write an integer model in plain floats.")
+    signed_weights: bool = option(False, "Keep int8 weights: faster in ONNX Runtime, but wrong on x86 without VNNI.")
 
 
 def _emit(graph: Graph, request: EmitRequest) -> None:

@@ -13,6 +13,7 @@ from .opsets import DEFAULT_OPSET, OpsetTooOldError, check_opset
 from .program import Block
 from .qdq import has_quantization, spell_out_lone_dequantizes, tighten
 from .recoding import use_floats, use_unsigned_bytes
+from .saturation import use_unsigned_weights
 from .saving import save
 from .table import EXPORTERS, LOWERINGS
 from .writer import Writer
@@ -34,13 +35,13 @@ def _write(graph: Graph, request: EmitRequest, opset: int) -> Block:
 
 
 def _pipeline(request: EmitRequest, opset: int) -> list[Pass]:
+    options = request.options_as(OnnxOptions)
     passes = [Pass("inline_quantized", partial(inline_quantized, form="real"))]
-    if request.options_as(OnnxOptions).dequantize:
+    if options.dequantize:
         passes += [Pass("tighten", tighten), Pass("use_floats", use_floats)]
     if request.optimize:
         passes += simplifying_passes(rounds_weights=bool(request.weights_dtype))
-    return [
-        *passes,
+    passes += [
         Pass("set_layout", partial(set_layout, channel_axis=1)),
         Pass("legalize", partial(_legalize, opset=opset)),
         # These come last, since the others may part a Dequantize from its reader.
@@ -48,6 +49,9 @@ def _pipeline(request: EmitRequest, opset: int) -> list[Pass]:
         _if_quantized(use_unsigned_bytes),
         _if_quantized(spell_out_lone_dequantizes),
     ]
+    if not options.signed_weights:
+        passes.append(_if_quantized(use_unsigned_weights))
+    return passes
 
 
 def _if_quantized(run: Callable[[Graph], Graph]) -> Pass:

@@ -73,7 +73,7 @@ class _Floats:
 
 
 def use_unsigned_bytes(graph: Graph) -> Graph:
-    """On x86, ONNX Runtime fuses only activations of uint8. Weights, inputs and outputs keep their types."""
+    """On x86, ONNX Runtime fuses only activations of uint8. This leaves weights, inputs and outputs alone."""
     return rewrite(graph, _Recoder(_Unsigned()).recode)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 from converter.errors import UnsupportedError
 from converter.ir import Builder, Interpreter, Quantization, layers
@@ -21,7 +22,7 @@ def real(b, x):
 def parameters(b, x, *shape):
     scales = np.linspace(0.001, 0.002, shape[0])
     steps = [Quantization(tuple(factor * scales), (0,) * shape[0], 0) for factor in (1, x.quantization.scales[0])]
-    arrays = numbers(INT8, *shape) // 2, numbers(INT8, shape[0]).astype(np.int32)  # 7 bits never saturate on x86
+    arrays = numbers(INT8, *shape), numbers(INT8, shape[0]).astype(np.int32)
     return [real(b, b.constant(array, "", quantization)) for array, quantization in zip(arrays, steps)]
 
 
@@ -39,19 +40,60 @@ def residual_network():
     return b.finish({"scores": b.apply(layers.Quantize(STEPS, INT8), scores)})
 
 
+def weight_types(exported):
+    graph = exported.model.graph
+    decoded = {node.input[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    return {tensor.data_type for tensor in graph.initializer if tensor.name in decoded and len(tensor.dims) > 1}
+
+
 def test_qdq_fuses_and_answers_within_a_step(tmp_path):
     graph = residual_network()
     exported, reference = Exported(graph), Interpreter(graph)
     for _ in range(2):
         np.testing.assert_allclose(exported.run(IMAGE)["scores"], reference.run(IMAGE)["scores"], atol=1)
     assert exported.operators.count("QuantizeLinear") == 3 and "Clip" not in exported.operators
-    assert {tensor.data_type for tensor in exported.model.graph.initializer if len(tensor.dims) > 1} == {
-        onnx.TensorProto.INT8
-    }
+    assert weight_types(exported) == {onnx.TensorProto.UINT8}
 
     open_session(exported.model.SerializeToString(), tmp_path / "fused.onnx")
     fused = {node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node}
     assert {"QLinearConv", "QLinearAdd", "QGemm"} <= fused and "DequantizeLinear" not in fused
+
+
+def convolution(groups):
+    return layers.Conv((1, 1), (1, 1), ((0, 0), (0, 0)), groups)
+
+
+@pytest.mark.parametrize("weight", [-128, -65, -64, 64, 65, 127])
+@pytest.mark.parametrize(
+    ("layer", "x_shape", "weights_shape", "is_depthwise"),
+    [
+        (layers.FullyConnected(), (2, 32), (16, 32), False),
+        (layers.MatMul(), (2, 3, 32), (32, 16), False),
+        (convolution(1), (1, 16, 4, 4), (16, 16, 3, 3), False),
+        (convolution(16), (1, 16, 4, 4), (32, 1, 3, 3), False),
+        (convolution(16), (1, 16, 4, 4), (16, 1, 3, 3), True),
+        (convolution(3), (1, 3, 6, 6), (3, 1, 5, 5), True),
+    ],
+)
+def test_the_largest_products_do_not_saturate(layer, x_shape, weights_shape, is_depthwise, weight):
+    """Only a processor without VNNI would show it in the answers, so the weights' type is checked too."""
+    terms = 32 if len(weights_shape) == 2 else np.prod(weights_shape[1:])
+    b = Builder()
+    x = b.input("x", INT8, x_shape, Quantization((1.0,), (-128,)))
+    weights = b.constant(np.full(weights_shape, weight, INT8), "weights", Quantization((1.0,), (0,)))
+    sums = b.apply(layer, real(b, x), real(b, weights))
+    exported = Exported(b.finish({"y": b.apply(layers.Quantize(Quantization((255.0 * terms,), (0,)), INT8), sums)}))
+
+    np.testing.assert_array_equal(exported.run({"x": np.full(x_shape, 127, INT8)})["y"], weight)
+    stays_signed = is_depthwise or abs(weight) <= 64
+    assert weight_types(exported) == {onnx.TensorProto.INT8 if stays_signed else onnx.TensorProto.UINT8}
+
+
+def test_signed_weights_are_kept_on_request_and_mean_the_same():
+    graph = residual_network()
+    signed, unsigned = Exported(graph, opset=21, options={"signed_weights": True}), Exported(graph, opset=21)
+    assert weight_types(signed) == {onnx.TensorProto.INT8}
+    np.testing.assert_array_equal(*(ReferenceEvaluator(x.model).run(["scores"], IMAGE) for x in (signed, unsigned)))
 
 
 def test_dequantize_gives_plain_floats():

@@ -26,9 +26,7 @@ def test_a_target_keeps_the_answers_and_the_report_is_true(cli, graph, to, flags
 
 def test_onnx_runtime_runs_the_result(graph):
     converter.convert("net.onnx", "small.onnx", quantize="int8", calibration="data.npz")
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.disable_quant_qdq", "1")  # its kernels saturate without VNNI
-    session = onnxruntime.InferenceSession("small.onnx", options)
+    session = onnxruntime.InferenceSession("small.onnx")
 
     class Model:
         def run(self, inputs):
