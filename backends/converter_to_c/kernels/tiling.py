@@ -14,6 +14,7 @@ _LONG_SUM = 256  # gemm.h has the same number.
 _MIN_DYNAMIC_ROWS = 4  # The typical batch is 1, and a larger one must not be slow.
 MIN_SPARSE_PANELS = 2  # With one, finding the terms that are not zero takes as long as multiplying by zeros.
 _SPARSE_COSTS = {2: 1.3, 3: 1.15, 6: 1.05, 7: 1.1}  # Narrow tiles have more rows, which share fewer zeros.
+_STRADDLING_COST = 1.07  # A narrow tile that ends within a panel uses only a part of each cache line there.
 _MIN_SPARSE_CHUNK = 48  # So many rows repay bringing the weights into the first cache.
 _MIN_TASKS = 8  # With so many, threads get even shares.
 
@@ -101,7 +102,12 @@ def _narrow_tile(registers: Registers, rows: int, columns: int | None, block: in
         return _tile_with_all_operands(registers.number, rows, needed)
     widths = [w for w in range(1, _MAX_NARROW_VECTORS + 1) if needed + -needed % w <= room]
     tiles = ((h, w) for h in range(1, _MAX_ROWS + 1) for w in widths if (h + 1) * w < registers.number)
-    return min(tiles, key=lambda tile: _cycles_per_term(tile, rows, needed))
+
+    def cycles(tile: tuple[int, int]) -> float:
+        straddles = tile[1] < needed and tile[1] * registers.lanes % PANEL != 0
+        return _cycles_per_term(tile, rows, needed) * (_STRADDLING_COST if straddles else 1)
+
+    return min(tiles, key=cycles)
 
 
 def _tile_with_all_operands(registers: int, rows: int, vectors: int) -> tuple[int, int]:
