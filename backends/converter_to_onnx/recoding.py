@@ -39,10 +39,10 @@ class _Unsigned:
         return dtype == np.int8 and quantization.axis is None and x.value is None
 
     def from_real(self, b: Builder, x: Tensor, layer: layers.Quantize) -> Tensor:
-        return b.apply(replace(layer, quantization=_raised(layer.quantization), dtype=np.dtype(np.uint8)), x)
+        return b.apply(replace(layer, quantization=as_unsigned(layer.quantization), dtype=np.dtype(np.uint8)), x)
 
     def to_real(self, b: Builder, twin: Tensor, quantization: Quantization) -> Tensor:
-        return b.apply(layers.Dequantize(_raised(quantization)), twin)
+        return b.apply(layers.Dequantize(as_unsigned(quantization)), twin)
 
     def from_source(self, b: Builder, x: Tensor, quantization: Quantization) -> Tensor:
         return b.cast(b.add(b.cast(x, np.int32), 128), np.uint8)
@@ -117,8 +117,9 @@ class _Recoder:
         return original
 
 
-def _raised(quantization: Quantization) -> Quantization:
-    return replace(quantization, zero_points=(quantization.zero_points[0] + 128,))
+def as_unsigned(quantization: Quantization) -> Quantization:
+    """For the same real values, once 128 is added to each int8."""
+    return replace(quantization, zero_points=tuple(zero + 128 for zero in quantization.zero_points))
 
 
 def _with_real_interface(graph: Graph) -> Graph:

@@ -5,13 +5,13 @@ Its products of uint8 and uint8 are exact everywhere.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from converter.ir import Builder, Graph, Node, Tensor, layers, rewrite
 
 from .qdq import DequantizeByArithmetic
+from .recoding import as_unsigned
 
 _LARGEST_SAFE_WEIGHT = np.iinfo(np.int16).max // (2 * 255)
 
@@ -26,12 +26,12 @@ def use_unsigned_weights(graph: Graph) -> Graph:
         weights = inputs[0].value
         if weights is None or weights.dtype != np.int8 or node.outputs[0] not in at_risk:
             return None
-        unsigned = weights.astype(np.int16) + 128
-        if np.all(np.abs(unsigned - 128) <= _LARGEST_SAFE_WEIGHT):
+        wide = weights.astype(np.int16)
+        if np.all(np.abs(wide) <= _LARGEST_SAFE_WEIGHT):
             return None
-        signed = node.layer.quantization
-        raised = replace(signed, zero_points=tuple(zero + 128 for zero in signed.zero_points))
-        return b.apply(layers.Dequantize(raised), b.constant(unsigned.astype(np.uint8), inputs[0].name, raised))
+        quantization = as_unsigned(node.layer.quantization)
+        unsigned = b.constant((wide + 128).astype(np.uint8), inputs[0].name, quantization)
+        return b.apply(layers.Dequantize(quantization), unsigned)
 
     return rewrite(graph, recode)
 
