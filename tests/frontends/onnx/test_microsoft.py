@@ -105,8 +105,8 @@ def encoded(dtype, *shape, seed=0):
 
 
 def weights(*shape, dtype=I8):
-    """Of 7 bits, since ONNX Runtime saturates sums of larger products on an x86 processor without VNNI."""
-    return integers(dtype, *shape) // 2
+    """Signed ones have 7 bits, since ONNX Runtime saturates sums of larger products on x86 without VNNI."""
+    return integers(dtype, *shape) // (2 if dtype is I8 else 1)
 
 
 def quantized_cases(dtype):
